@@ -1,0 +1,50 @@
+"""The `buyagain` command."""
+
+import importlib
+import pkgutil
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from buyagain.cli import commands
+from buyagain.cli.console import note, showing_progress
+from buyagain.errors import BuyAgainError
+
+USER_MISTAKE = 2
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("buyagain"))
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """From a shop's order history: what each customer needs again, and when."""
+    context.with_resource(showing_progress())
+
+
+for module in pkgutil.iter_modules(commands.__path__):
+    importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+
+
+def main() -> None:
+    # Unwind on SIGTERM as on Ctrl-C, so that half-written files are removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="buyagain")
+    except (BuyAgainError, OSError) as error:
+        note(f"Error: {error}")
+        sys.exit(USER_MISTAKE)

@@ -1,0 +1,1 @@
+"""Orders: reading them, the ledger of their lines, and customers' histories."""
