@@ -36,3 +36,39 @@ def rows_of(starts: IntArray, groups: IntArray) -> tuple[IntArray, IntArray]:
     counts = starts[groups + 1] - starts[groups]
     chosen = starts_of(counts)
     return chosen, np.arange(chosen[-1]) + np.repeat(starts[groups] - chosen[:-1], counts)
+
+
+@kernel
+def stable_order(keys: IntArray, size: int, order: IntArray) -> IntArray:
+    """Return `order` stably sorted by keys[order], each in range(size): a counting sort."""
+    places = np.zeros(size + 1, np.int64)
+    for key in keys:
+        places[key + 1] += 1
+    for key in range(size):
+        places[key + 1] += places[key]
+    result = np.empty_like(order)
+    for row in order:
+        result[places[keys[row]]] = row
+        places[keys[row]] += 1
+    return result
+
+
+def order_by(*keys: IntArray) -> IntArray:
+    """Return the rows sorted by several small, non-negative keys, the first foremost."""
+    order: IntArray = np.arange(len(keys[0]), dtype=np.int32)
+    for key in reversed(keys):
+        order = stable_order(key.astype(np.int32), int(key.max(initial=0)) + 1, order)
+    return order
+
+
+@kernel
+def position(values: IntArray, start: int, end: int, wanted: int) -> int:
+    """Return where `wanted` stands in the sorted values[start:end], or -1."""
+    low, high = start, end
+    while low < high:
+        middle = (low + high) >> 1
+        if values[middle] < wanted:
+            low = middle + 1
+        else:
+            high = middle
+    return low if low < end and values[low] == wanted else -1

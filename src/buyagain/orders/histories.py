@@ -1,0 +1,286 @@
+"""Customers' purchases as flat arrays: what every statistic, feature and score is made from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from buyagain.arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    kernel,
+    order_by,
+    owners_of,
+    rows_of,
+    starts_of,
+)
+
+NOTHING_LEFT = 1e-6
+
+
+class Pairs(NamedTuple):
+    """One entry for each customer and product that they bought, in the histories' order."""
+
+    starts: IntArray  # customer c owns pairs starts[c]:starts[c + 1]
+    rows: IntArray  # pair p owns the histories' rows rows[p]:rows[p + 1]
+    products: IntArray
+    counts: IntArray  # purchase days
+    first: IntArray
+    last: IntArray
+
+
+class Baskets(NamedTuple):
+    """One entry for each customer and day on which they bought, oldest first."""
+
+    starts: IntArray  # customer c owns baskets starts[c]:starts[c + 1]
+    of_row: IntArray  # the basket of each of the histories' rows
+    days: IntArray
+    sizes: IntArray  # distinct products
+    totals: FloatArray  # NaN where an amount is unknown
+
+
+class Returns(NamedTuple):
+    """What came off purchases, kept so that a backtest can undo what had not yet happened."""
+
+    customers: IntArray
+    products: IntArray
+    days: IntArray  # of the purchase
+    quantities: FloatArray
+    amounts: FloatArray
+    known: IntArray  # the day of the return
+
+    def where(self, chosen: BoolArray) -> "Returns":
+        return Returns(*(column[chosen] for column in self))  # type: ignore[arg-type]
+
+
+@dataclass
+class Histories:
+    """One row for each customer, product and day, sorted in that order and net of returns.
+
+    Customer c owns rows starts[c]:starts[c + 1].
+    """
+
+    starts: IntArray  # int64
+    products: IntArray  # int32
+    days: IntArray  # int32
+    quantities: FloatArray  # float32, above 0
+    amounts: FloatArray  # float32, NaN where unknown
+    # The rest have one entry a customer.
+    keys: IntArray  # uint32 hash of the id, for stable samples
+    ages: FloatArray  # float32, NaN where unknown
+    genders: FloatArray  # float32: 0 female, 1 male, NaN otherwise
+    returns: Returns | None = None
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @classmethod
+    def blank(cls, customers: int) -> "Histories":
+        """Return customers of whom nothing is known."""
+        whole, real = np.zeros(0, np.int32), np.zeros(0, np.float32)
+        unknown = np.full(customers, np.nan, np.float32)
+        starts, keys = np.zeros(customers + 1, np.int64), np.zeros(customers, np.uint32)
+        return cls(starts, whole, whole, real, real, keys, unknown, unknown)
+
+    def holding(
+        self,
+        customers: IntArray,
+        products: IntArray,
+        days: IntArray,
+        quantities: FloatArray,
+        amounts: FloatArray,
+    ) -> "Histories":
+        """Return the same customers with these lines, given in any order, as their purchases."""
+        # One dtype and one writable layout for each argument, so that the kernel compiles once.
+        customers, products, days = (np.array(a, np.int32) for a in (customers, products, days))
+        if len(self) == 1:
+            order: IntArray = np.lexsort((days, products)).astype(np.int32)
+        else:
+            order = order_by(customers, products, days - (days.min() if len(days) else 0))
+        columns = _add_up(
+            len(self), order, customers, products, days,
+            np.array(quantities, np.float64), np.array(amounts, np.float64),
+        )  # fmt: skip
+        return Histories(*columns, self.keys, self.ages, self.genders)
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        return Pairs(*_pairs(self.starts, self.products, self.days))
+
+    @cached_property
+    def baskets(self) -> Baskets:
+        return Baskets(*_baskets(self.starts, self.days, self.amounts))
+
+    def before(self, day: int) -> "Histories":
+        """Return what was known on the morning of `day`: later returns have not yet happened."""
+        known = self
+        if self.returns is not None:
+            later = self.returns.known >= day
+            undone = self.returns.where(later & (self.returns.days < day))
+            if len(undone.days):
+                own = (
+                    owners_of(self.starts),
+                    self.products,
+                    self.days,
+                    self.quantities,
+                    self.amounts,
+                )
+                known = self.holding(*map(np.concatenate, zip(own, undone[:5], strict=True)))
+            known = replace(known, returns=self.returns.where(~later))
+        return known.where(known.days < day)
+
+    def since(self, day: int) -> "Histories":
+        return self.where(self.days >= day)
+
+    def where(self, chosen: BoolArray) -> "Histories":
+        """Return the same customers with only the chosen rows."""
+        if chosen.all():
+            return self
+        rows = np.flatnonzero(chosen)
+        return self._with_rows(np.searchsorted(rows, self.starts), rows)
+
+    def take(self, customers: IntArray) -> "Histories":
+        """Return the chosen customers, each at most once, in the order given."""
+        taken = self._with_rows(*rows_of(self.starts, customers))
+        taken.keys, taken.ages = self.keys[customers], self.ages[customers]
+        taken.genders = self.genders[customers]
+        if self.returns is not None:
+            places = np.full(len(self), -1, np.int32)
+            places[customers] = np.arange(len(customers))
+            moved = self.returns._replace(customers=places[self.returns.customers])
+            taken.returns = moved.where(moved.customers >= 0)
+        return taken
+
+    def part(self, first: int, end: int) -> "Histories":
+        """Return a copy of a run of customers, to be scored: it cannot undo returns."""
+        rows, people = slice(self.starts[first], self.starts[end]), slice(first, end)
+        return Histories(
+            self.starts[first : end + 1] - self.starts[first],
+            self.products[rows].copy(),
+            self.days[rows].copy(),
+            self.quantities[rows].copy(),
+            self.amounts[rows].copy(),
+            self.keys[people].copy(),
+            self.ages[people].copy(),
+            self.genders[people].copy(),
+        )
+
+    def _with_rows(self, starts: IntArray, rows: IntArray) -> "Histories":
+        return replace(
+            self,
+            starts=starts,
+            products=self.products.take(rows),
+            days=self.days.take(rows),
+            quantities=self.quantities.take(rows),
+            amounts=self.amounts.take(rows),
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Histories"]) -> "Histories":
+        """Return the customers of all parts, one part after another."""
+        names = "products", "days", "quantities", "amounts", "keys", "ages", "genders"
+        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        firsts = starts_of(np.array([len(part) for part in parts]))
+        returns = [
+            part.returns._replace(customers=part.returns.customers + first)
+            for part, first in zip(parts, firsts, strict=False)
+            if part.returns is not None
+        ]
+        return cls(
+            starts_of(np.concatenate([np.diff(part.starts) for part in parts])),
+            returns=Returns(*map(np.concatenate, zip(*returns, strict=True))) if returns else None,
+            **columns,
+        )
+
+
+@kernel
+def _add_up(
+    size: int,
+    order: IntArray,
+    customers: IntArray,
+    products: IntArray,
+    days: IntArray,
+    quantities: FloatArray,
+    amounts: FloatArray,
+) -> tuple[IntArray, IntArray, IntArray, FloatArray, FloatArray]:
+    """Add up the lines, visited in `order`, that share customer, product and day."""
+    lines = len(order)
+    starts = np.zeros(size + 1, np.int64)
+    out_products, out_days = np.empty(lines, np.int32), np.empty(lines, np.int32)
+    out_quantities, out_amounts = np.empty(lines, np.float32), np.empty(lines, np.float32)
+    rows, quantity, amount, gross = 0, 0.0, 0.0, 0.0
+    for place in range(lines):
+        line = order[place]
+        quantity += quantities[line]
+        gross += abs(quantities[line])
+        amount += amounts[line]
+        after = order[min(place + 1, lines - 1)]
+        same = products[after] == products[line] and days[after] == days[line]
+        if after != line and same and customers[after] == customers[line]:
+            continue
+        if quantity > NOTHING_LEFT * gross:
+            out_products[rows], out_days[rows] = products[line], days[line]
+            out_quantities[rows], out_amounts[rows] = quantity, amount
+            starts[customers[line] + 1] += 1
+            rows += 1
+        quantity, amount, gross = 0.0, 0.0, 0.0
+    for customer in range(size):
+        starts[customer + 1] += starts[customer]
+    return starts, out_products[:rows], out_days[:rows], out_quantities[:rows], out_amounts[:rows]
+
+
+@kernel
+def _pairs(
+    starts: IntArray, products: IntArray, days: IntArray
+) -> tuple[IntArray, IntArray, IntArray, IntArray, IntArray, IntArray]:
+    pair_starts, rows = np.zeros(len(starts), np.int64), np.empty(len(days) + 1, np.int64)
+    pairs = 0
+    for customer in range(len(starts) - 1):
+        previous = -1
+        for row in range(starts[customer], starts[customer + 1]):
+            rows[pairs] = row
+            pairs += products[row] != previous
+            previous = products[row]
+        pair_starts[customer + 1] = pairs
+    rows[pairs] = len(days)
+    out = np.empty((4, pairs), np.int32)
+    for pair in range(pairs):
+        out[0, pair], out[1, pair] = products[rows[pair]], rows[pair + 1] - rows[pair]
+        out[2, pair], out[3, pair] = days[rows[pair]], days[rows[pair + 1] - 1]
+    return pair_starts, rows[: pairs + 1], out[0], out[1], out[2], out[3]
+
+
+@kernel
+def _baskets(
+    starts: IntArray, days: IntArray, amounts: FloatArray
+) -> tuple[IntArray, IntArray, IntArray, IntArray, FloatArray]:
+    earliest, latest = 1 << 30, -(1 << 30)
+    for day in days:
+        earliest, latest = min(earliest, day), max(latest, day)
+    basket_of_day = np.full(max(latest - earliest + 1, 0), -1, np.int32)
+    basket_starts, of_row = np.zeros(len(starts), np.int64), np.empty(len(days), np.int32)
+    basket_days, baskets = np.empty(len(days), np.int32), 0
+    for customer in range(len(starts) - 1):
+        first = baskets
+        for row in range(starts[customer], starts[customer + 1]):
+            if basket_of_day[days[row] - earliest] < first:
+                basket_of_day[days[row] - earliest] = first
+                place = baskets  # an insertion sort: a customer has few baskets
+                while place > first and basket_days[place - 1] > days[row]:
+                    basket_days[place] = basket_days[place - 1]
+                    place -= 1
+                basket_days[place] = days[row]
+                baskets += 1
+        for basket in range(first, baskets):
+            basket_of_day[basket_days[basket] - earliest] = basket
+        for row in range(starts[customer], starts[customer + 1]):
+            of_row[row] = basket_of_day[days[row] - earliest]
+        basket_starts[customer + 1] = baskets
+    sizes, totals = np.zeros(baskets, np.int32), np.zeros(baskets, np.float64)
+    for row in range(len(days)):
+        sizes[of_row[row]] += 1
+        totals[of_row[row]] += amounts[row]
+    return basket_starts, of_row, basket_days[:baskets], sizes, totals

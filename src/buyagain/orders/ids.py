@@ -1,0 +1,67 @@
+"""Text ids: their dense numbers, and the hash that shards and samples customers."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from buyagain.arrays import IntArray, kernel
+
+LINES_PER_SHARD = 500_000
+MOST_SHARDS = 256
+
+
+def encoded(column: pa.ChunkedArray) -> pa.DictionaryArray:
+    """Return a column of text as one dictionary-encoded array."""
+    array = pc.dictionary_encode(column).combine_chunks()
+    return array.cast(pa.dictionary(pa.int32(), pa.string()))
+
+
+def sorted_codes(column: pa.ChunkedArray) -> tuple[IntArray, pa.StringArray]:
+    """Return the ids that occur, sorted, and each row's place among them."""
+    array = encoded(column)
+    codes = array.indices.to_numpy()
+    used = np.flatnonzero(np.bincount(codes, minlength=len(array.dictionary)))
+    used = used[pc.sort_indices(array.dictionary.take(used)).to_numpy()]
+    places = np.zeros(len(array.dictionary), np.int32)
+    places[used] = np.arange(len(used))
+    return places[codes], array.dictionary.take(used)
+
+
+def codes_in(column: pa.ChunkedArray, ids: pa.Array) -> IntArray:
+    """Return each row's place among `ids`, or -1."""
+    array = encoded(column)
+    places: IntArray = pc.index_in(array.dictionary, ids).fill_null(-1).to_numpy()
+    return places.take(array.indices.to_numpy())
+
+
+def customer_keys(ids: pa.StringArray) -> IntArray:
+    """Return a 32-bit hash of each id. Stored folders depend on it, so it never changes."""
+    if not len(ids):
+        return np.zeros(0, np.uint32)
+    _, offsets, text = ids.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(ids) + 1, 4 * ids.offset)
+    return _hashes(bounds.copy(), np.frombuffer(text or b"", np.uint8).copy())
+
+
+@kernel
+def _hashes(bounds: IntArray, text: IntArray) -> IntArray:
+    """FNV-1a of text[bounds[i]:bounds[i + 1]], then mixed, since ids often differ in one digit."""
+    keys = np.empty(len(bounds) - 1, np.uint32)
+    for row in range(len(keys)):
+        key = np.uint64(0xCBF29CE484222325)
+        for place in range(bounds[row], bounds[row + 1]):
+            key = (key ^ np.uint64(text[place])) * np.uint64(0x100000001B3)
+        key = (key ^ (key >> np.uint64(33))) * np.uint64(0xFF51AFD7ED558CCD)
+        key = (key ^ (key >> np.uint64(33))) * np.uint64(0xC4CEB9FE1A85EC53)
+        keys[row] = key >> np.uint64(32)
+    return keys
+
+
+def shard_of(keys: IntArray, shards: int) -> IntArray:
+    """Shards are equal ranges of the hash, so doubling their number splits each in two."""
+    return (keys.astype(np.int64) * shards) >> 32
+
+
+def shard_count(lines: int, most: int = MOST_SHARDS) -> int:
+    """Return the power of two that keeps a shard near LINES_PER_SHARD."""
+    return min(most, 1 << (max(lines - 1, 0) // LINES_PER_SHARD).bit_length())

@@ -1,0 +1,110 @@
+"""Every order line that a model knows, in shards of whole customers."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from buyagain.days import to_date
+from buyagain.errors import UnknownCustomerError
+from buyagain.orders.catalogue import Catalogue
+from buyagain.orders.ids import codes_in, customer_keys, shard_count, shard_of
+from buyagain.orders.netting import merge, merge_people
+from buyagain.orders.scratch import Kept, Scratch
+from buyagain.orders.shard import Shard
+from buyagain.orders.spool import LineSpool, in_shard
+from buyagain.parallel import thread_map
+from buyagain.progress import track
+
+Result = TypeVar("Result")
+
+BYTES_PER_PURCHASE = 16
+
+
+class Ledger:
+    """Shards are in memory or mapped from disk one at a time, so memory follows the shard."""
+
+    def __init__(self, shards: Sequence[Shard | Kept], lines: int) -> None:
+        self._shards = list(shards)
+        self._looked_up: dict[int, Shard] = {}
+        self.line_count = lines
+
+    def __len__(self) -> int:
+        return len(self._shards)
+
+    def shard(self, index: int) -> Shard:
+        kept = self._shards[index]
+        return kept if isinstance(kept, Shard) else Shard.from_table(kept())
+
+    def table(self, index: int) -> pa.Table:
+        kept = self._shards[index]
+        return kept.to_table() if isinstance(kept, Shard) else kept()
+
+    def shards(self) -> Iterator[Shard]:
+        return map(self.shard, range(len(self)))
+
+    def map(self, work: Callable[[Shard], Result], label: str) -> Iterator[Result]:
+        """Yield work(shard) for each shard in order, worked out in threads."""
+        results = thread_map(lambda index: work(self.shard(index)), range(len(self)))
+        return track(results, label, len(self))
+
+    def lookup(self, index: int) -> Shard:
+        """Return a shard that stays mapped, shared between processes, to find customers in."""
+        if index not in self._looked_up:
+            kept = self._shards[index]
+            shard = kept if isinstance(kept, Shard) else Shard.from_table(kept(), copy=False)
+            self._looked_up[index] = shard
+        return self._looked_up[index]
+
+    def find(self, customer: str) -> tuple[Shard, int] | None:
+        """Return a customer's shard and row, if they have one."""
+        index = 0
+        if len(self) > 1:
+            index = int(shard_of(customer_keys(pa.array([customer], pa.string())), len(self))[0])
+        shard = self.lookup(index)
+        row = shard.rows.get(customer)
+        return None if row is None else (shard, row)
+
+    def locate(self, customer: str) -> tuple[Shard, int]:
+        # Shop exports lower-case their e-mail addresses, which users may not.
+        found = self.find(customer) or ("@" in customer and self.find(customer.lower()))
+        if not found:
+            raise UnknownCustomerError(
+                f"The model holds no orders of customer {customer!r}. Check the id, or give "
+                "their orders as a history."
+            )
+        return found
+
+    def extended(
+        self,
+        lines: LineSpool,
+        people: pa.Table | None,
+        catalogue: Catalogue,
+        *,
+        until: int | None = None,
+        without: Collection[str] = (),
+    ) -> "Ledger":
+        """Return a ledger that also has the `lines` from before `until`, less some customers."""
+        count = max(len(self), shard_count(self.line_count + len(lines)))
+        scratch, gone = Scratch(), pa.array(without, pa.string())
+        lines.ids("customer")  # united once here, not in every thread
+
+        def build(index: int) -> tuple[Shard | Kept, int]:
+            own = lines.shard(index, count)
+            known = None if people is None else in_shard(people, index, count)
+            if until is not None:
+                own = own.filter(pc.less(own["date"], to_date(until)))
+            if len(self):
+                old = self.shard(index * len(self) // count)
+                earlier = old.lines if count == len(self) else in_shard(old.lines, index, count)
+                own = merge(earlier, own)
+                known = old.people if known is None else merge_people(old.people, known)
+            if len(gone):
+                own = own.filter(codes_in(own["customer"], gone) < 0)
+            shard = Shard.build(own, known, catalogue.ids)
+            small = scratch.fits(own.nbytes + BYTES_PER_PURCHASE * len(own))
+            return shard if small else scratch.spill(shard.to_table()), len(own)
+
+        built = list(track(thread_map(build, range(count)), "Sorting orders", count))
+        return Ledger([shard for shard, _ in built], sum(size for _, size in built))

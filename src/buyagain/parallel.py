@@ -1,0 +1,39 @@
+"""Work on shards in threads, holding only a few results at a time."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from buyagain.errors import UsageError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count() -> int:
+    """Return BUYAGAIN_THREADS, or else the number of cores that this process may use."""
+    asked = os.environ.get("BUYAGAIN_THREADS")
+    if asked is None:
+        affinity = getattr(os, "sched_getaffinity", None)
+        return len(affinity(0)) if affinity else os.cpu_count() or 1
+    if not asked.isdecimal() or int(asked) < 1:
+        raise UsageError(f"BUYAGAIN_THREADS is {asked!r}. Set it to a whole number from 1.")
+    return int(asked)
+
+
+def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Yield work(item) in order. Unlike Executor.map, this does not run ahead without bound."""
+    threads = thread_count()
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
