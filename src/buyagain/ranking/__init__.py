@@ -1,0 +1,1 @@
+"""Candidates, features, training and the evaluation of trees."""

@@ -1,0 +1,145 @@
+"""LightGBM's trees as plain arrays, scored without LightGBM.
+
+Every candidate starts at leaf 0. A tree's splits are replayed in the order they were grown: each
+moves the candidates that stand at one leaf, and lie above its threshold, to a new leaf. Features
+are first reduced to one-byte bins, so a split costs three vector instructions and no branch.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from buyagain.arrays import FloatArray, IntArray
+from buyagain.errors import UsageError
+from buyagain.ranking.lanes import GROVE, add_trees, pack_splits
+
+MAX_LEAVES = 256
+_MAX_EDGES = 255
+
+# The bits of LightGBM's `decision_type`, and the magnitude up to which it reads a value as zero.
+_CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+_ZERO = np.float32(1e-35)
+
+
+@dataclass
+class Forest:
+    """Boosted trees whose raw scores equal LightGBM's to the last bit."""
+
+    text: str
+    importances: FloatArray  # Each feature's total gain.
+    columns: IntArray  # A row for each column of bins: feature, first edge, edges, bin of NaN.
+    edges: FloatArray
+    splits: IntArray  # As `pack_splits` lays them out.
+    leaf_values: FloatArray  # By tree and leaf. Empty trees fill the last grove.
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        """Read the result of `Booster.model_to_string`."""
+        header, *trees = map(_fields, text.partition("\nend of trees")[0].split("\nTree="))
+        _check(header, trees)
+
+        def joined(key: str, kind: type) -> NDArray[Any]:
+            return np.array(" ".join(tree[key] for tree in trees).split(), kind)
+
+        features, decisions = joined("split_feature", int), joined("decision_type", int)
+        if (decisions & (_CATEGORICAL | _ZERO_IS_MISSING)).any():
+            raise UsageError(
+                "These trees have categorical splits or treat zero as missing. "
+                "Train them on numerical features, with NaN for a missing value."
+            )
+        thresholds = joined("threshold", float)
+        # A split that met no NaN in training reads it as zero.
+        nan_left = np.where(decisions & _NAN_IS_MISSING, decisions & _DEFAULT_LEFT, thresholds >= 0)
+        columns, edges, column, edge = _columns(features, nan_left > 0, _as_float32(thresholds))
+
+        sizes = [int(tree["num_leaves"]) for tree in trees] + [1] * (-len(trees) % GROVE)
+        leaf_values = np.zeros((len(sizes), max(sizes, default=1)))
+        moves = []
+        for values, tree in zip(leaf_values, trees, strict=False):
+            values[: int(tree["num_leaves"])] = tree["leaf_value"].split()
+            moves += _moves(tree)
+        sources, targets = np.array(moves, int).reshape(-1, 2).T
+        gains = np.bincount(
+            features, joined("split_gain", float), int(header["max_feature_idx"]) + 1
+        )
+        return cls(
+            text=text,
+            importances=gains.astype(float),
+            columns=columns,
+            edges=edges,
+            splits=pack_splits(np.array(sizes, int) - 1, column, edge, sources, targets),
+            leaf_values=leaf_values,
+        )
+
+    def predict(self, features: FloatArray) -> FloatArray:
+        """Return raw scores for float32 features of shape (features, candidates)."""
+        if features.ndim != 2 or len(features) != len(self.importances):
+            raise ValueError(f"Expected {len(self.importances)} features, got {features.shape}.")
+        features = np.ascontiguousarray(features, np.float32)
+        scores = np.zeros(features.shape[1])
+        add_trees(features, self.columns, self.edges, self.splits, self.leaf_values, scores)
+        return scores
+
+
+def _fields(section: str) -> dict[str, str]:
+    return dict(line.partition("=")[::2] for line in section.splitlines())
+
+
+def _check(header: dict[str, str], trees: list[dict[str, str]]) -> None:
+    linear = any(tree.get("is_linear") == "1" for tree in trees)
+    if header.get("num_tree_per_iteration") != "1" or "average_output" in header or linear:
+        raise UsageError(
+            "This is not the text of boosted LightGBM trees with one output and constant leaves. "
+            "Train with a binary, ranking or regression objective and the default booster."
+        )
+    leaves = max((int(tree["num_leaves"]) for tree in trees), default=1)
+    if leaves > MAX_LEAVES:
+        raise UsageError(f"A tree has {leaves} leaves. Train with at most {MAX_LEAVES}.")
+
+
+def _moves(tree: dict[str, str]) -> list[tuple[int, int]]:
+    """Return the leaf that each split takes candidates from, and the one it sends them to.
+
+    Until it is split, a subtree goes by the number of its leftmost leaf.
+    """
+    left, right = ([*map(int, tree[side].split())] for side in ("left_child", "right_child"))
+
+    def leftmost(node: int) -> int:
+        while node >= 0:
+            node = left[node]
+        return ~node
+
+    return [(leftmost(node), leftmost(child)) for node, child in enumerate(right)]
+
+
+def _as_float32(thresholds: FloatArray) -> FloatArray:
+    """Return the greatest float32 that LightGBM sends left at each threshold."""
+    with np.errstate(over="ignore"):
+        rounded = thresholds.astype(np.float32)
+    down = np.float32(-np.inf)
+    rounded = np.where(rounded > thresholds, np.nextafter(rounded, down), rounded)
+    beside_zero = np.where(thresholds >= 0, _ZERO, np.nextafter(-_ZERO, down))
+    return np.where(np.abs(rounded) <= _ZERO, beside_zero, rounded)
+
+
+def _columns(
+    features: IntArray, nan_left: NDArray[np.bool_], thresholds: FloatArray
+) -> tuple[IntArray, FloatArray, IntArray, IntArray]:
+    """Return the columns of bins, their edges, and each split's column and edge in it.
+
+    Splits share a column if they read one feature and send NaN the same way.
+    """
+    keys = np.column_stack([features, nan_left, thresholds])
+    distinct, edge_of_split = np.unique(keys, axis=0, return_inverse=True)
+    edge_of_split = edge_of_split.ravel()
+    groups = distinct[:, 0] * 2 + distinct[:, 1]
+    places = (np.arange(len(groups)) - np.searchsorted(groups, groups)) % _MAX_EDGES
+    firsts = np.flatnonzero(places == 0)
+    counts = np.diff(firsts, append=len(groups))
+    nan_bins = np.where(distinct[firsts, 1], 0, _MAX_EDGES)
+    columns = np.column_stack([distinct[firsts, 0], firsts, counts, nan_bins]).astype(np.int64)
+    column_of_edge = np.cumsum(places == 0) - 1
+    edges = distinct[:, 2].astype(np.float32)
+    return columns, edges, column_of_edge[edge_of_split], places[edge_of_split]
