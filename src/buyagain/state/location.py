@@ -1,0 +1,44 @@
+"""Where a model folder's live database is, and how the folder remembers it."""
+
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from buyagain.errors import StorageError
+
+SQLITE_FILE = "state.db"
+POINTER_FILE = "database.json"
+
+
+class DatabaseUnavailableError(StorageError):
+    """The live database did not answer. The same call may succeed later."""
+
+
+class Pointer(msgspec.Struct, frozen=True):
+    """A PostgreSQL database: its URL without the password, and an id that survives a move."""
+
+    url: str
+    identity: str
+
+
+def has_database(folder: Path) -> bool:
+    return (folder / SQLITE_FILE).exists() or (folder / POINTER_FILE).exists()
+
+
+def read_pointer(folder: Path) -> Pointer | None:
+    path = folder / POINTER_FILE
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Pointer)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except msgspec.DecodeError:
+        raise StorageError(
+            f"{path} is damaged. Delete it and pass the same --database URL as before."
+        ) from None
+
+
+def write_pointer(folder: Path, pointer: Pointer) -> None:
+    with tempfile.NamedTemporaryFile(dir=folder, prefix=f".{POINTER_FILE}", delete=False) as file:
+        file.write(msgspec.json.encode(pointer))
+    Path(file.name).replace(folder / POINTER_FILE)

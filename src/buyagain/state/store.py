@@ -1,0 +1,251 @@
+"""Reading and writing a shop's live facts."""
+
+import hashlib
+import itertools
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date
+from typing import Any, Literal, Self, TypeVar, cast
+
+import msgspec
+import sqlalchemy as sa
+
+from buyagain.days import to_day
+from buyagain.orders.lines import Kind
+from buyagain.state import experiments, tables  # noqa: F401 (puts its tables on the metadata)
+from buyagain.state.database import Database, SQLite
+from buyagain.state.facts import CustomerState, Event, Stock, check_ids, is_storable
+
+Value = TypeVar("Value")
+Outcome = Literal["recorded", "duplicate", "forgotten"]
+
+ROWS_AT_ONCE = 10_000
+
+_decode = msgspec.json.Decoder(Event).decode
+_EVENT, _HIDDEN, _FORGOTTEN, _REVISION = range(4)
+
+
+def chunks(items: Iterable[Value]) -> Iterator[list[Value]]:
+    """Cut a long list of keys into pieces that fit in one query."""
+    rest = iter(items)
+    while chunk := list(itertools.islice(rest, ROWS_AT_ONCE)):
+        yield chunk
+
+
+class State:
+    """One shop's live database. Threads may share it; processes each open their own."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.is_local = isinstance(database, SQLite)
+        self.reading, self.insert = database.reading, database.insert
+        self.identity = self.secret("identity").hex()
+        self._key = self.secret("forgotten")
+        self._cache: dict[object, tuple[int, Any]] = {}
+        self._customer_sql, self._revision_sql = (
+            str(query.compile(database.engine)) for query in _frequent_queries()
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.database.close()
+
+    @contextmanager
+    def writing(self, announce: bool = False) -> Iterator[sa.Connection]:
+        """Open a durable transaction. `announce` tells every worker to reload what it cached."""
+        with self.database.writing() as connection:
+            if announce:
+                self._count(connection, "revision")
+            yield connection
+
+    def secret(self, name: str) -> bytes:
+        """Return 32 random bytes that are made once and are the same for every replica."""
+        settings = tables.settings
+        query = sa.select(settings.c.value).where(settings.c.name == name)
+        with self.reading() as connection:
+            value = connection.scalar(query)
+        if value is None:
+            with self.writing() as connection:
+                made = {"name": name, "value": secrets.token_hex(32)}
+                connection.execute(self.insert(settings).on_conflict_do_nothing(), made)
+                value = connection.execute(query).scalar_one()
+        return bytes.fromhex(value)
+
+    def customer(self, customer: str, after: int = 0) -> CustomerState:
+        """Return a customer's hidden products, and their events after a sequence number."""
+        key = customer if is_storable(customer) else ""
+        asked = {"customer": key, "after": after, "digest": self.digest(customer)}
+        found: tuple[list[str], ...] = ([], [], [], [])
+        for part, text in self.database.fetch(self._customer_sql, asked):
+            found[part].append(text)
+        return CustomerState(
+            [_decode(body) for body in found[_EVENT]],
+            frozenset(found[_HIDDEN]),
+            bool(found[_FORGOTTEN]),
+            int(found[_REVISION][0]),
+        )
+
+    def revision(self) -> int:
+        """Return a number that moves whenever stock or experiments change."""
+        return int(self.database.fetch(self._revision_sql, {})[0][1])
+
+    def cached(self, load: Callable[["State"], Value], revision: int | None = None) -> Value:
+        """Return `load(self)`, calling it again only once the revision has moved."""
+        revision = self.revision() if revision is None else revision
+        kept = self._cache.get(load)
+        if kept is None or kept[0] != revision:
+            kept = self._cache[load] = revision, load(self)
+        return cast(Value, kept[1])
+
+    def record(self, events: Iterable[Event]) -> list[Outcome]:
+        """Store orders and refunds, all or none. Each counts once, however often it is sent."""
+        with self.writing() as connection:
+            return [self._record(connection, event) for event in events]
+
+    def _record(self, connection: sa.Connection, event: Event) -> Outcome:
+        products = (line.product for line in event.lines)
+        check_ids(event.customer, event.id, event.refers_to, *products)
+        if self.forgotten_among([event.customer], connection):
+            return "forgotten"
+        table = tables.events
+        key = {"customer": event.customer, "is_refund": event.kind == Kind.RETURN, "id": event.id}
+        stored = connection.scalar(sa.select(table.c.body).filter_by(**key))
+        newest = event.replacing(_decode(stored) if stored else None, to_day(date.today()))
+        if newest is None:
+            return "duplicate"
+        values = {
+            "sequence": self._count(connection, "events"),
+            "body": msgspec.json.encode(newest).decode(),
+        }
+        if stored:
+            connection.execute(table.update().filter_by(**key), values)
+        else:
+            connection.execute(table.insert(), key | values)
+        return "recorded"
+
+    def events(self, after: int = 0) -> Iterator[list[tuple[int, Event]]]:
+        """Yield batches of (sequence number, event) in the order written.
+
+        An event that is replaced meanwhile may come twice; none is missed.
+        """
+        table = tables.events
+        query = sa.select(table.c.sequence, table.c.body).order_by(table.c.sequence)
+        while True:
+            with self.reading() as connection:
+                page = query.where(table.c.sequence > after).limit(ROWS_AT_ONCE)
+                rows = connection.execute(page).all()
+            if not rows:
+                return
+            yield [(sequence, _decode(body)) for sequence, body in rows]
+            after = rows[-1].sequence
+
+    def set_stock(self, available: Mapping[str, bool]) -> None:
+        check_ids(*available)
+        if not available:
+            return
+        insert = self.insert(tables.stock)
+        with self.writing(announce=True) as connection:
+            connection.execute(
+                insert.on_conflict_do_update(
+                    index_elements=["product"], set_={"available": insert.excluded.available}
+                ),
+                [{"product": key, "available": value} for key, value in available.items()],
+            )
+
+    def stock(self, revision: int | None = None) -> Stock:
+        return self.cached(_load_stock, revision)
+
+    def hide(self, customer: str, product: str, hidden: bool = True) -> None:
+        """Record a customer's "don't show this again", or take it back."""
+        check_ids(customer, product)
+        row = {"customer": customer, "product": product}
+        with self.writing() as connection:
+            if not hidden:
+                connection.execute(tables.hidden.delete().filter_by(**row))
+            elif not self.forgotten_among([customer], connection):
+                connection.execute(self.insert(tables.hidden).on_conflict_do_nothing(), row)
+
+    def hidden(self) -> dict[str, set[str]]:
+        """Return every customer's hidden products."""
+        products: dict[str, set[str]] = {}
+        with self.reading() as connection:
+            for customer, product in connection.execute(tables.hidden.select()):
+                products.setdefault(customer, set()).add(product)
+        return products
+
+    def digest(self, text: str) -> str:
+        """Return a keyed hash, which names a customer only to someone who knows the id already."""
+        data = text.encode(errors="surrogatepass")
+        return hashlib.blake2b(data, key=self._key, digest_size=16).hexdigest()
+
+    def forgotten_digests(self) -> frozenset[str]:
+        with self.reading() as connection:
+            return frozenset(connection.scalars(tables.forgotten.select()))
+
+    def forgotten_among(self, customers: Iterable[str], connection: sa.Connection) -> set[str]:
+        column = tables.forgotten.c.digest
+        by_digest = {self.digest(customer): customer for customer in customers}
+        return {
+            by_digest[digest]
+            for chunk in chunks(by_digest)
+            for digest in connection.scalars(sa.select(column).where(column.in_(chunk)))
+        }
+
+    def forget(self, customers: Sequence[str]) -> int:
+        """Delete the customers from every table and bar them. Return the number of rows deleted."""
+        deleted = 0
+        with self.writing() as connection:
+            for chunk in chunks(customers):
+                digests = [{"digest": self.digest(customer)} for customer in chunk]
+                connection.execute(self.insert(tables.forgotten).on_conflict_do_nothing(), digests)
+                stored = [customer for customer in chunk if is_storable(customer)]
+                for table in tables.metadata.sorted_tables:
+                    if "customer" in table.c:
+                        theirs = table.delete().where(table.c.customer.in_(stored))
+                        deleted += connection.execute(theirs).rowcount
+        self.database.scrub()
+        return deleted
+
+    def _count(self, connection: sa.Connection, name: str) -> int:
+        value = tables.counters.c.value
+        step = tables.counters.update().filter_by(name=name).values(value=value + 1)
+        return int(connection.execute(step.returning(value)).scalar_one())
+
+
+def _load_stock(state: State) -> Stock:
+    with state.reading() as connection:
+        rows = connection.execute(tables.stock.select()).all()
+    return Stock(
+        frozenset(row.product for row in rows if not row.available),
+        frozenset(row.product for row in rows if row.available),
+    )
+
+
+def _frequent_queries() -> tuple[sa.ClauseElement, sa.ClauseElement]:
+    """Return the queries for all about one customer, and for the revision alone."""
+
+    def part(number: int, column: sa.ColumnElement[str], *where: sa.ColumnElement[bool]) -> Any:
+        return sa.select(sa.literal_column(str(number)), column).where(*where)
+
+    events, hidden, counters = tables.events.c, tables.hidden.c, tables.counters.c
+    customer, digest = sa.bindparam("customer", type_=sa.Text), tables.forgotten.c.digest
+    is_revision = counters.name == sa.literal_column("'revision'")
+    revision = part(_REVISION, sa.cast(counters.value, sa.Text), is_revision)
+    everything = sa.union_all(
+        part(
+            _EVENT,
+            events.body,
+            events.customer == customer,
+            events.sequence > sa.bindparam("after"),
+        ),
+        part(_HIDDEN, hidden.product, hidden.customer == customer),
+        part(_FORGOTTEN, digest, digest == sa.bindparam("digest")),
+        revision,
+    )
+    return everything, revision

@@ -1,0 +1,83 @@
+"""The live database's tables. A change here needs a revision in `migrations/versions`.
+
+Those of experiments are declared beside their queries, on the same metadata.
+Days are day numbers. Forgetting a customer clears every table that has a `customer` column.
+"""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+
+# Secrets that replicas share, and the database's identity.
+settings = Table(
+    "settings",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+counters = Table(
+    "counters",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", BigInteger, nullable=False),
+)
+
+# The newest copy of each order and refund. `sequence` rises with every write, in commit order.
+events = Table(
+    "events",
+    metadata,
+    Column("customer", Text, primary_key=True),
+    Column("is_refund", Boolean, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("sequence", BigInteger, nullable=False, index=True),
+    Column("body", Text, nullable=False),
+)
+
+stock = Table(
+    "stock",
+    metadata,
+    Column("product", Text, primary_key=True),
+    Column("available", Boolean, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+hidden = Table(
+    "hidden",
+    metadata,
+    Column("customer", Text, primary_key=True),
+    Column("product", Text, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+forgotten = Table(
+    "forgotten", metadata, Column("digest", Text, primary_key=True), sqlite_with_rowid=False
+)
+
+# A day is here once its whole list is in `reminders`. While the list's file waits to be renamed
+# into place, `staged` is its path.
+reminder_days = Table(
+    "reminder_days",
+    metadata,
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("delivered", Boolean, nullable=False),
+    Column("staged", Text),
+)
+
+reminders = Table(
+    "reminders",
+    metadata,
+    Column("customer", Text, primary_key=True),
+    Column("day", Integer, primary_key=True, index=True),
+    Column("id", Text, nullable=False),
+    Column("held_out", Boolean, nullable=False),
+    Column("items", Text, nullable=False),
+)
