@@ -1,0 +1,42 @@
+"""`buyagain simulate`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from buyagain.errors import UsageError
+
+
+def simulate(
+    customers: Annotated[int, typer.Option(help="How many customers.")] = 1000,
+    products: Annotated[int, typer.Option(help="How many products.")] = 500,
+    days: Annotated[int, typer.Option(help="How many days of orders.")] = 120,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same shop.")] = 0,
+    sparse: Annotated[
+        bool, typer.Option("--sparse", help="A web shop where most people order once or twice.")
+    ] = False,
+    start: Annotated[str, typer.Option(metavar="DATE", help="The first day.")] = "2025-01-01",
+    out: Annotated[
+        Path | None, typer.Option(help="Write the orders here: .csv, .parquet or .jsonl.")
+    ] = None,
+    catalogue: Annotated[
+        Path | None, typer.Option(help="Also write names, categories, brands and prices here.")
+    ] = None,
+) -> None:
+    """Make up a shop's orders, to try buyagain without data of your own."""
+    from buyagain import output
+    from buyagain.orders import simulation
+
+    for path in filter(None, (out, catalogue)):
+        output.check_destination(path)
+    if out and catalogue and out.resolve() == catalogue.resolve():
+        raise UsageError(f"--out and --catalogue are both {out}. Give each a file of its own.")
+    shop = simulation.simulate(customers, products, days, seed, sparse=sparse, start=start)
+    output.write_table(shop.batches(), simulation.ORDERS, out)
+    if catalogue:
+        output.write_table(shop.catalogue(), shop.catalogue().schema, catalogue)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(simulate)
