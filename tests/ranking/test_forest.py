@@ -57,7 +57,7 @@ def test_full_trees_with_more_thresholds_than_a_byte_holds():
     features = awkward_features(random, forest, 3000)
 
     assert forest.leaf_values.shape[1] == 256
-    assert forest.columns[:, 2].max() == 255
+    assert forest.columns[:, 2].max() == 32  # Rows of eight edges.
     np.testing.assert_array_equal(forest.predict(features), booster.predict(features.T))
     np.testing.assert_allclose(forest.importances, booster.feature_importance("gain"), rtol=1e-4)
 

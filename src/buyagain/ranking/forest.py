@@ -2,7 +2,7 @@
 
 Every candidate starts at leaf 0. A tree's splits are replayed in the order they were grown: each
 moves the candidates that stand at one leaf, and lie above its threshold, to a new leaf. Features
-are first reduced to one-byte bins, so a split costs three vector instructions and no branch.
+are first reduced to one-byte bins, so a split costs a few vector instructions and no branch.
 """
 
 from dataclasses import dataclass
@@ -11,9 +11,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from buyagain.arrays import FloatArray, IntArray
+from buyagain.arrays import FloatArray, IntArray, starts_of
 from buyagain.errors import UsageError
-from buyagain.ranking.lanes import GROVE, add_trees, pack_splits
+from buyagain.ranking.lanes import GROVE, add_trees, pack_edges, pack_splits
 
 MAX_LEAVES = 256
 _MAX_EDGES = 255
@@ -29,8 +29,10 @@ class Forest:
 
     text: str
     importances: FloatArray  # Each feature's total gain.
-    columns: IntArray  # A row for each column of bins: feature, first edge, edges, bin of NaN.
-    edges: FloatArray
+    columns: (
+        IntArray  # A row for each column of bins: feature, first row of edges, rows, bin of NaN.
+    )
+    edges: FloatArray  # As `pack_edges` lays them out.
     splits: IntArray  # As `pack_splits` lays them out.
     leaf_values: FloatArray  # By tree and leaf. Empty trees fill the last grove.
 
@@ -137,9 +139,10 @@ def _columns(
     groups = distinct[:, 0] * 2 + distinct[:, 1]
     places = (np.arange(len(groups)) - np.searchsorted(groups, groups)) % _MAX_EDGES
     firsts = np.flatnonzero(places == 0)
-    counts = np.diff(firsts, append=len(groups))
+    tables = [pack_edges(edges) for edges in np.split(distinct[:, 2], firsts)]
+    depths = np.array([len(table) for table in tables[1:]], int)
     nan_bins = np.where(distinct[firsts, 1], 0, _MAX_EDGES)
-    columns = np.column_stack([distinct[firsts, 0], firsts, counts, nan_bins]).astype(np.int64)
+    columns = np.column_stack([distinct[firsts, 0], starts_of(depths)[:-1], depths, nan_bins])
     column_of_edge = np.cumsum(places == 0) - 1
-    edges = distinct[:, 2].astype(np.float32)
-    return columns, edges, column_of_edge[edge_of_split], places[edge_of_split]
+    edges = np.ascontiguousarray(np.concatenate(tables))
+    return columns.astype(np.int64), edges, column_of_edge[edge_of_split], places[edge_of_split]

@@ -16,10 +16,12 @@ from numba.extending import intrinsic
 from buyagain.arrays import FloatArray, IntArray, kernel, owners_of, starts_of
 
 LANES = 64  # Candidates scored together.
+FLOATS = 16  # Candidates binned together.
 GROVE = 4  # Trees descended together, so that one's comparison runs while another's is awaited.
+RUNS = 8  # A column's edges are cut into this many runs, and only one is searched.
 
 _BYTE, _WORD = ir.IntType(8), ir.IntType(32)
-_BYTES, _FLOATS = ir.VectorType(_BYTE, LANES), ir.VectorType(ir.FloatType(), LANES)
+_BYTES, _FLOATS = ir.VectorType(_BYTE, LANES), ir.VectorType(ir.FloatType(), FLOATS)
 
 
 def _pointer(builder: Any, address: Any, kind: Any) -> Any:
@@ -32,24 +34,47 @@ def _repeat(builder: Any, value: Any, lanes: int) -> Any:
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_WORD, lanes), None))
 
 
+def _look_up(builder: Any, table: Any, places: Any) -> Any:
+    """Return table[place] in each lane, in the form that LLVM turns into one permutation."""
+    found = ir.Constant(ir.VectorType(table.type.element, places.type.count), None)
+    for lane in map(_WORD, range(places.type.count)):
+        entry = builder.extract_element(table, builder.extract_element(places, lane))
+        found = builder.insert_element(found, entry, lane)
+    return found
+
+
 @intrinsic  # type: ignore[untyped-decorator]
-def _bin(_: Any, values: Any, edges: Any, count: Any, missing_bin: Any, bins: Any) -> Any:
-    """Count the edges below each of LANES values. Arrays are passed by address."""
+def _bin(_: Any, values: Any, edges: Any, depth: Any, missing_bin: Any, bins: Any) -> Any:
+    """Count the edges below each of FLOATS values. Arrays are passed by address."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        values, edges, count, missing_bin, bins = arguments
-        words = ir.VectorType(_WORD, LANES)
+        values, edges, depth, missing_bin, bins = arguments
+        words, row = ir.VectorType(_WORD, FLOATS), ir.VectorType(ir.FloatType(), RUNS)
         values = builder.load(_pointer(builder, values, _FLOATS), align=1)
-        edges = _pointer(builder, edges, ir.FloatType())
-        below = cgutils.alloca_once_value(builder, ir.Constant(words, None))
-        with cgutils.for_range(builder, count) as loop:
-            edge = _repeat(builder, builder.load(builder.gep(edges, [loop.index])), LANES)
-            above = builder.zext(builder.fcmp_ordered(">", values, edge), words)
-            builder.store(builder.add(builder.load(below), above), below)
-        found = builder.trunc(builder.load(below), _BYTES)
+        edges = _pointer(builder, edges, row)
+
+        def above(edge: Any) -> Any:
+            return builder.zext(builder.fcmp_ordered(">", values, edge), words)
+
+        ends = builder.load(builder.gep(edges, [builder.sub(depth, depth.type(1))]), align=1)
+        run = words(0)
+        for passed in map(_WORD, range(RUNS - 1)):
+            end = _repeat(builder, builder.extract_element(ends, passed), FLOATS)
+            run = builder.add(run, above(end))
+        # The count rides in the bits above the run. Were the run a constant of the loop, LLVM
+        # would move half of the look-up out of it and no longer recognise the rest.
+        state = cgutils.alloca_once_value(builder, run)
+        with cgutils.for_range(builder, depth) as loop:
+            table = builder.load(builder.gep(edges, [loop.index]), align=1)
+            edge = _look_up(builder, table, builder.and_(builder.load(state), words(RUNS - 1)))
+            step = builder.mul(above(edge), words(RUNS))
+            builder.store(builder.add(builder.load(state), step), state)
+        skipped = builder.mul(run, _repeat(builder, builder.trunc(depth, _WORD), FLOATS))
+        below = builder.add(skipped, builder.udiv(builder.load(state), words(RUNS)))
+        found = builder.trunc(below, ir.VectorType(_BYTE, FLOATS))
         missing = builder.fcmp_unordered("uno", values, values)
-        found = builder.select(missing, _repeat(builder, missing_bin, LANES), found)
-        builder.store(found, _pointer(builder, bins, _BYTES), align=1)
+        found = builder.select(missing, _repeat(builder, missing_bin, FLOATS), found)
+        builder.store(found, _pointer(builder, bins, found.type), align=1)
 
     return types.void(types.intp, types.intp, types.intp, types.uint8, types.intp), build
 
@@ -75,16 +100,22 @@ def _descend(_: Any, bins: Any, splits: Any, count: Any, leaves: Any) -> Any:
                 address = builder.add(bins, builder.zext(offset, bins.type))
                 column = builder.load(_pointer(builder, address, _BYTES), align=1)
                 here = builder.load(leaf)
-                moves = builder.and_(
-                    builder.icmp_unsigned(">", column, edge),
-                    builder.icmp_unsigned("==", here, source),
-                )
+                # Both conditions in one comparison, since comparisons are the scarce instruction.
+                least = builder.select(builder.icmp_unsigned("<", column, edge), column, edge)
+                misses = builder.or_(builder.sub(edge, least), builder.xor(here, source))
+                moves = builder.icmp_unsigned("==", misses, start)
                 builder.store(builder.select(moves, target, here), leaf)
         leaves = _pointer(builder, leaves, _BYTES)
         for tree, leaf in enumerate(trees):
             builder.store(builder.load(leaf), builder.gep(leaves, [_WORD(tree)]), align=1)
 
     return types.void(types.intp, types.intp, types.intp, types.intp), build
+
+
+def pack_edges(edges: FloatArray) -> FloatArray:
+    """Lay out one column's ascending edges as RUNS runs side by side, padded with infinity."""
+    padded = np.append(edges, np.full(-len(edges) % RUNS, np.inf))
+    return padded.astype(np.float32).reshape(RUNS, -1).T
 
 
 def pack_splits(
@@ -97,7 +128,7 @@ def pack_splits(
     processors spread a word across a vector for free.
     """
     spread = 0x01010101
-    fields = [columns * LANES, edges * spread, sources * spread, targets * spread]
+    fields = [columns * LANES, (edges + 1) * spread, sources * spread, targets * spread]
     starts = starts_of(sizes)
     trees = owners_of(starts)
     packed = np.zeros((-(-len(sizes) // GROVE), sizes.max(initial=0), GROVE, 4), np.uint32)
@@ -123,20 +154,23 @@ def add_trees(
     tail = np.empty(LANES, np.float32)
     total = len(scores)
     for first in range(0, total, LANES):
+        size = min(LANES, total - first)
         for column in range(len(columns)):
-            feature, start, count = columns[column, 0], columns[column, 1], columns[column, 2]
+            feature, start, depth = columns[column, 0], columns[column, 1], columns[column, 2]
             position = feature * total + first
             values = np.intp(features.ctypes.data) + 4 * position
             if position + LANES > features.size:  # Spare lanes may not read past the array.
-                for lane in range(min(LANES, total - first)):
+                for lane in range(size):
                     tail[lane] = features[feature, first + lane]
                 values = np.intp(tail.ctypes.data)
-            found = bins + column * LANES
-            _bin(values, edges.ctypes.data + 4 * start, count, columns[column, 3], found)
+            table = edges.ctypes.data + 4 * RUNS * start
+            for lane in range(0, size, FLOATS):
+                found = bins + column * LANES + lane
+                _bin(values + 4 * lane, table, depth, columns[column, 3], found)
         for grove in range(len(splits)):
             nodes = splits.ctypes.data + grove * splits.strides[0]
             _descend(bins, nodes, splits.shape[1], leaves.ctypes.data)
-            for lane in range(min(LANES, total - first)):
+            for lane in range(size):
                 # Unsigned indexes skip the check for negative ones. The order is LightGBM's.
                 score = scores[np.uintp(first + lane)]
                 for tree in range(GROVE):
