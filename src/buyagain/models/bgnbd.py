@@ -1,0 +1,73 @@
+"""BG/NBD for each product, which the paper names as future work."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from buyagain.arrays import FloatArray
+from buyagain.errors import UsageError
+from buyagain.models.base import PastProductsModel
+from buyagain.orders.catalogue import ProductSubset
+from buyagain.orders.histories import Histories, Pairs
+from buyagain.ranking.targets import WEEK
+from buyagain.settings import Mode
+from buyagain.statistics.bgnbd import Buyers, chance_of_purchase, fit_bgnbd
+from buyagain.statistics.products import ProductStatistics
+from buyagain.statistics.shop import Shop
+
+VARIANTS = ("modified", "classic")
+
+
+@dataclass
+class BetaGeometric(PastProductsModel):
+    """score = P(still a buyer of the product) × P(a purchase within a week, if so)
+
+    Each product is drawn towards its category's fit, and each category towards the shop's.
+    The `classic` variant, unlike the default, holds one-time buyers alive for ever.
+    """
+
+    name = "bgnbd"
+    learns = True
+
+    variant: str = "modified"
+    products: ProductSubset = field(init=False)
+    # r, α (days), a and b for each of `products`, and last the shop's, for any other product.
+    parameters: FloatArray = field(init=False)
+
+    def __post_init__(self) -> None:
+        if self.variant not in VARIANTS:
+            raise UsageError(
+                f"bgnbd has no variant {self.variant!r}. Choose from: {', '.join(VARIANTS)}."
+            )
+
+    def fit(self, shop: Shop, mode: Mode) -> None:
+        pairs, classic = shop.sample.pairs, self.variant == "classic"
+        buyers = _buyers(pairs, shop.day)
+        self.products = ProductSubset.of(np.unique(pairs.products), len(shop.catalogue))
+        rows = self.products.rows[pairs.products]
+        kinds, kind = np.unique(
+            shop.catalogue.categories[self.products.products], return_inverse=True
+        )
+        whole = fit_bgnbd(buyers, classic=classic)
+        pools = np.repeat(whole, len(kinds), axis=0)
+        if len(kinds) > 1:
+            pools = fit_bgnbd(buyers, kind[rows], classic, pools)
+        self.parameters = np.vstack([fit_bgnbd(buyers, rows, classic, pools[kind]), whole])
+
+    def score_pairs(
+        self, histories: Histories, statistics: ProductStatistics, day: int
+    ) -> FloatArray:
+        return self.chances(histories, day, WEEK)
+
+    def chances(self, histories: Histories, day: int, within: int) -> FloatArray:
+        """Return each pair's chance of a purchase within so many days."""
+        pairs = histories.pairs
+        parameters = self.parameters[self.products.rows[pairs.products]]
+        return chance_of_purchase(
+            _buyers(pairs, day), parameters, within, self.variant == "classic"
+        )
+
+
+def _buyers(pairs: Pairs, day: int) -> Buyers:
+    first = pairs.first.astype(float)
+    return Buyers(pairs.counts - 1, pairs.last - first, np.maximum(day, pairs.last) - first)
