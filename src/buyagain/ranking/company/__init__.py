@@ -1,0 +1,1 @@
+"""The company that products keep: parts fitted to a sample of histories."""

@@ -1,0 +1,157 @@
+"""How often products share a basket."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from buyagain.arrays import FloatArray, IntArray, kernel, owners_of, starts_of
+from buyagain.orders.catalogue import ProductSubset
+from buyagain.orders.histories import Histories, Pairs
+from buyagain.parallel import thread_map
+from buyagain.ranking.company.matrices import MOST_PRODUCTS, Matrix, by_basket, commonest
+from buyagain.ranking.company.sparse import SparseRows, keep_best
+
+FEATURES = tuple(
+    f"{weighting}together_per_{base}_{summary}"
+    for weighting in ("", "weighted_")
+    for base in ("owned", "candidate")
+    for summary in ("min", "max", "sum", "mean")
+)
+
+_PRODUCTS_AT_ONCE = 512
+
+
+@dataclass
+class Cooccurrence:
+    """n_pi baskets hold both p and i, and n_i hold i."""
+
+    subset: ProductSubset
+    baskets: FloatArray  # n_i
+    together: SparseRows  # n_pi
+
+    @classmethod
+    def fit(cls, histories: Histories, catalogue_size: int, least: int = 5) -> Self:
+        """Count pairs, taking n_pi as 0 on the diagonal and below `least`."""
+        subset = commonest(histories.products, catalogue_size, MOST_PRODUCTS, least)
+        matrix = by_basket(histories, subset)
+        holders = matrix.T.tocsr()
+
+        def count(first: int) -> tuple[IntArray, IntArray, FloatArray]:
+            return _frequent(holders[first : first + _PRODUCTS_AT_ONCE] @ matrix, first, least)
+
+        parts = thread_map(count, range(0, max(matrix.shape[1], 1), _PRODUCTS_AT_ONCE))
+        sizes, columns, counts = map(np.concatenate, zip(*parts, strict=True))
+        together = SparseRows(starts_of(sizes), columns, counts)
+        return cls(subset, np.diff(holders.indptr).astype(np.float64), together)
+
+    def features(
+        self, pairs: Pairs, weights: FloatArray, starts: IntArray, products: IntArray
+    ) -> FloatArray:
+        """Return FEATURES × candidates for customer c's products[starts[c]:starts[c + 1]].
+
+        They summarise n_pi / n_i and n_pi / n_p for candidate p over all the history's products i,
+        plain and times w_i.
+        """
+        rows = self.subset.rows
+        return _features(
+            self.together.arrays, self.baskets, pairs.starts, rows[pairs.products],
+            np.asarray(weights, np.float64), starts, rows[products],
+        )  # fmt: skip
+
+
+@dataclass
+class BoughtTogether:
+    """For each product i, the products p that most often share its basket.
+
+        score = n_pi / √(n_i × n_p)
+
+    Dividing by √n_p keeps the shop's bestsellers from heading every list.
+    """
+
+    subset: ProductSubset
+    partners: SparseRows  # best first
+
+    @classmethod
+    def fit(cls, histories: Histories, catalogue_size: int, most: int = 50, least: int = 3) -> Self:
+        counts = Cooccurrence.fit(histories, catalogue_size, least)
+        starts, columns, together = counts.together.arrays
+        owners = owners_of(starts)
+        scores = together / np.sqrt(counts.baskets[owners] * counts.baskets[columns])
+        partners = columns.astype(np.int32)
+        _order_rows(starts, scores, partners, most)
+        kept = np.arange(len(owners)) - starts[owners] < most
+        starts = starts_of(np.minimum(np.diff(starts), most))
+        rows = SparseRows(starts, partners[kept].astype(np.uint32), scores[kept].astype(np.float32))
+        return cls(counts.subset, rows)
+
+    def of(self, product: int) -> tuple[IntArray, FloatArray]:
+        """Return a product's partners and their scores, best first; none for a rare product."""
+        row = self.subset.rows[product]
+        entries = slice(*self.partners.starts[row : row + 2]) if row >= 0 else slice(0)
+        return self.subset.products[self.partners.columns[entries]], self.partners.values[entries]
+
+
+def _frequent(counts: Matrix, first: int, least: int) -> tuple[IntArray, IntArray, FloatArray]:
+    """Return the row sizes, columns and values worth keeping; the rows start at product `first`."""
+    entries = np.flatnonzero(counts.data >= least)
+    rows = np.searchsorted(counts.indptr, entries, "right") - 1
+    others = counts.indices[entries] != first + rows
+    entries, sizes = entries[others], np.bincount(rows[others], minlength=counts.shape[0])
+    return sizes, counts.indices[entries].astype(np.uint32), counts.data[entries]
+
+
+@kernel
+def _order_rows(starts: IntArray, scores: FloatArray, products: IntArray, most: int) -> None:
+    for row in range(len(starts) - 1):
+        first, end = starts[row], starts[row + 1]
+        keep_best(scores[first:end], products[first:end], most)
+
+
+@kernel
+def _features(
+    together: tuple[IntArray, IntArray, FloatArray],
+    baskets: FloatArray,
+    pair_starts: IntArray,
+    pair_rows: IntArray,
+    weights: FloatArray,
+    starts: IntArray,
+    rows: IntArray,
+) -> FloatArray:
+    row_starts, columns, counts = together
+    out = np.zeros((len(FEATURES), len(rows)), np.float32)
+    slots = np.full(len(baskets), -1, np.int32)
+    for customer in range(len(starts) - 1):
+        first, size = starts[customer], starts[customer + 1] - starts[customer]
+        for slot in range(size):
+            if rows[first + slot] >= 0:
+                slots[rows[first + slot]] = slot
+        least, most, total = np.full((size, 4), np.inf), np.zeros((size, 4)), np.zeros((size, 4))
+        met = np.zeros(size, np.int64)
+        for pair in range(pair_starts[customer], pair_starts[customer + 1]):
+            row, weight = pair_rows[pair], weights[pair]
+            if row < 0:
+                continue
+            for entry in range(row_starts[row], row_starts[row + 1]):
+                slot = slots[columns[entry]]
+                if slot < 0:
+                    continue
+                met[slot] += 1
+                owned, wanted = (
+                    counts[entry] / baskets[row],
+                    counts[entry] / baskets[columns[entry]],
+                )
+                for kind, value in enumerate((owned, wanted, weight * owned, weight * wanted)):
+                    least[slot, kind] = min(least[slot, kind], value)
+                    most[slot, kind] = max(most[slot, kind], value)
+                    total[slot, kind] += value
+        history = pair_starts[customer + 1] - pair_starts[customer]
+        for slot in range(size):
+            if rows[first + slot] >= 0:
+                slots[rows[first + slot]] = -1
+            for kind in range(4 if met[slot] else 0):
+                out[4 * kind, first + slot] = least[slot, kind] if met[slot] == history else 0.0
+                out[4 * kind + 1, first + slot] = most[slot, kind]
+                out[4 * kind + 2, first + slot] = total[slot, kind]
+                out[4 * kind + 3, first + slot] = total[slot, kind] / history
+    return out

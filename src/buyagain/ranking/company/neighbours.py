@@ -1,0 +1,167 @@
+"""Each product's nearest products, and the scores that they give a history."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.orders.catalogue import ProductSubset
+from buyagain.orders.histories import Histories, Pairs
+from buyagain.parallel import thread_count
+from buyagain.ranking.company.matrices import (
+    MOST_PER_CUSTOMER,
+    MOST_PRODUCTS,
+    Matrix,
+    by_customer,
+    commonest,
+    shares,
+)
+from buyagain.ranking.company.sparse import SparseRows, add_rows, keep_best
+from buyagain.ranking.selection import Scored
+
+
+@dataclass
+class Neighbours:
+    """score(p) = own × w_p + Σ w_i × S_ip over the history's products i
+
+    S holds each product's cosine with its nearest others. `own` stands for the diagonal, so a
+    product too rare to have neighbours still counts for itself.
+    """
+
+    subset: ProductSubset
+    similar: SparseRows
+
+    @classmethod
+    def fit(
+        cls,
+        histories: Histories,
+        catalogue_size: int,
+        neighbours: int = 50,
+        *,
+        tfidf: bool = False,
+        weights: FloatArray | None = None,
+        most_products: int = MOST_PRODUCTS,
+        most_per_customer: int = MOST_PER_CUSTOMER,
+        least_buyers: int = 2,
+    ) -> Self:
+        """Compare products by their buyers. `neighbours` counts the product itself.
+
+        `weights` has a value above 0 for each pair, by default its share of the customer's
+        purchases. `tfidf` takes their roots and discounts customers who buy many products.
+        """
+        pairs = histories.pairs
+        subset = commonest(pairs.products, catalogue_size, most_products, least_buyers)
+        weights = shares(pairs) if weights is None else weights
+        matrix = by_customer(histories, weights, subset, most_per_customer)
+        if tfidf:
+            breadth = np.diff(matrix.indptr)
+            # Smoothed, so that a customer who bought every product of a small shop still counts.
+            rarity = np.log((2 + matrix.shape[1]) / (1 + breadth))
+            matrix.data = np.sqrt(matrix.data) * np.repeat(rarity, breadth)
+        return cls(subset, SparseRows.of(nearest_columns(matrix, neighbours)))
+
+    def suggest(
+        self, pairs: Pairs, weights: FloatArray, most: int | None = None, own: float = 1.0
+    ) -> Scored:
+        """Return each customer's `most` best products in order, or else all that score, in none.
+
+        With `own` = -inf, only products new to the customer are listed.
+        """
+        return Scored(
+            *_suggest(
+                self.similar.arrays, self.subset.products, self.subset.rows[pairs.products],
+                pairs.starts, pairs.products, np.asarray(weights, np.float64),
+                float(own), -1 if most is None else most,
+            )
+        )  # fmt: skip
+
+    def score(
+        self, pairs: Pairs, weights: FloatArray, starts: IntArray, products: IntArray
+    ) -> FloatArray:
+        """Score customer c's products[starts[c]:starts[c + 1]] by the history's other products."""
+        rows = self.subset.rows
+        return _score(
+            self.similar.arrays, pairs.starts, rows[pairs.products],
+            np.asarray(weights, np.float64), starts, rows[products],
+        )  # fmt: skip
+
+
+def nearest_columns(matrix: Matrix, neighbours: int) -> Matrix:
+    """Return each column's cosine with its `neighbours` - 1 nearest others, a row a column."""
+    from implicit.nearest_neighbours import all_pairs_knn
+    from scipy.sparse import csr_matrix
+
+    size = matrix.shape[1]
+    if not matrix.nnz or neighbours < 2:
+        return csr_matrix((size, size))
+    unit = matrix.astype(np.float64)
+    unit.data /= np.sqrt(np.bincount(unit.indices, unit.data**2))[unit.indices]
+    found = all_pairs_knn(unit, min(neighbours, size), thread_count(), show_progress=False)
+    kept = (found.row != found.col) & (found.data > 1e-9)
+    return csr_matrix((found.data[kept], (found.row[kept], found.col[kept])), (size, size))
+
+
+@kernel
+def _suggest(
+    similar: tuple[IntArray, IntArray, FloatArray],
+    subset: IntArray,
+    pair_rows: IntArray,
+    pair_starts: IntArray,
+    pair_products: IntArray,
+    weights: FloatArray,
+    own: float,
+    most: int,
+) -> tuple[IntArray, IntArray, FloatArray]:
+    # A customer's candidates are gathered at the end of the output, and cut down in place.
+    room, longest = 0, 0
+    for customer in range(len(pair_starts) - 1):
+        reach = 0
+        for pair in range(pair_starts[customer], pair_starts[customer + 1]):
+            row = pair_rows[pair]
+            reach += similar[0][row + 1] - similar[0][row] if row >= 0 else 0
+        reach = min(reach, len(subset)) + pair_starts[customer + 1] - pair_starts[customer]
+        room, longest = room + (reach if most < 0 else min(reach, most)), max(longest, reach)
+    starts, taken = np.zeros(len(pair_starts), np.int64), 0
+    products, scores = np.empty(room + longest, np.int32), np.empty(room + longest)
+    totals, touched = np.zeros(len(subset)), np.empty(len(subset) + 1, np.uint32)
+    for customer in range(len(pair_starts) - 1):
+        first, end = pair_starts[customer], pair_starts[customer + 1]
+        size = add_rows(similar, pair_rows[first:end], weights[first:end], totals, touched)
+        for pair in range(first, end):
+            score, row = own * weights[pair], pair_rows[pair]
+            if row >= 0:
+                score, totals[row] = score + totals[row], 0.0
+            products[taken], scores[taken] = pair_products[pair], score
+            taken += score > 0
+        for column in touched[:size]:
+            if totals[column] > 0:
+                products[taken], scores[taken], totals[column] = subset[column], totals[column], 0.0
+                taken += 1
+        if most >= 0:
+            start = starts[customer]
+            taken = start + keep_best(scores[start:taken], products[start:taken], most)
+        starts[customer + 1] = taken
+    return starts, products[:taken], scores[:taken]
+
+
+@kernel
+def _score(
+    similar: tuple[IntArray, IntArray, FloatArray],
+    pair_starts: IntArray,
+    pair_rows: IntArray,
+    weights: FloatArray,
+    starts: IntArray,
+    rows: IntArray,
+) -> FloatArray:
+    scores = np.zeros(len(rows))
+    totals, touched = np.zeros(len(similar[0]) - 1), np.empty(len(similar[0]), np.uint32)
+    for customer in range(len(starts) - 1):
+        first, end = pair_starts[customer], pair_starts[customer + 1]
+        size = add_rows(similar, pair_rows[first:end], weights[first:end], totals, touched)
+        for place in range(starts[customer], starts[customer + 1]):
+            if rows[place] >= 0:
+                scores[place] = totals[rows[place]]
+        for column in touched[:size]:
+            totals[column] = 0.0
+    return scores

@@ -1,0 +1,78 @@
+"""Sparse rows that can be saved and added up without SciPy, and the best of a list of scores."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.ranking.company.matrices import Matrix
+from buyagain.ranking.selection import _sift as sift
+
+
+@dataclass
+class SparseRows:
+    """Row r holds values[starts[r]:starts[r + 1]], all above 0, in those `columns`."""
+
+    starts: IntArray  # int64
+    columns: IntArray  # uint32, which spares kernels the check for a negative index
+    values: FloatArray  # float32
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> Self:
+        starts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32)
+        return cls(starts, columns, matrix.data.astype(np.float32))
+
+    @property
+    def arrays(self) -> tuple[IntArray, IntArray, FloatArray]:
+        return self.starts, self.columns, self.values
+
+
+@kernel
+def add_rows(
+    matrix: tuple[IntArray, IntArray, FloatArray],
+    rows: IntArray,
+    weights: FloatArray,
+    totals: FloatArray,
+    touched: IntArray,
+) -> int:
+    """Add weighted rows to `totals`, which must be zero, and list the columns that they reach.
+
+    A row of -1 is skipped. `touched` has one place more than `totals`. Returns how many it holds.
+    """
+    starts, columns, values = matrix
+    size = 0
+    for place in range(len(rows)):
+        row, weight = rows[place], weights[place]
+        if row < 0 or not weight > 1e-30:  # A vanishing sum would list its column twice.
+            continue
+        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            column = columns[entry]
+            touched[np.uintp(size)] = column
+            size += totals[column] == 0
+            totals[column] += weight * values[entry]
+    return size
+
+
+@kernel
+def keep_best(scores: FloatArray, products: IntArray, most: int) -> int:
+    """Move the `most` best to the front, best first, ties by number. Returns how many there are."""
+    size = min(most, len(scores))
+    if size == 0:
+        return 0
+    # Negated, the heap has the worst of those kept on top, and most newcomers fail at one glance.
+    for place in range(size):
+        scores[place], products[place] = -scores[place], -products[place]
+    for place in range(size // 2 - 1, -1, -1):
+        sift(scores, products, place, size)
+    for place in range(size, len(scores)):
+        score, product = -scores[place], -products[place]
+        if score < scores[0] or (score == scores[0] and product > products[0]):
+            scores[0], products[0] = score, product
+            sift(scores, products, np.intp(0), size)
+    for last in range(size - 1, -1, -1):
+        score, product = scores[0], products[0]
+        scores[0], products[0] = scores[last], products[last]
+        sift(scores, products, np.intp(0), last)
+        scores[last], products[last] = -score, -product
+    return size
