@@ -1,0 +1,47 @@
+"""From a shop's order history: what each customer needs again, when, and their next basket."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from buyagain.errors import BuyAgainError
+
+if TYPE_CHECKING:
+    from buyagain.evaluation.backtest import evaluate
+    from buyagain.orders.reading import read_catalogue, read_orders
+    from buyagain.orders.simulation import simulate
+    from buyagain.ranking.rules import Rules
+    from buyagain.recommender import Recommender, fit, load
+
+__all__ = [
+    "BuyAgainError",
+    "Recommender",
+    "Rules",
+    "evaluate",
+    "fit",
+    "load",
+    "read_catalogue",
+    "read_orders",
+    "simulate",
+]
+
+# Imported on first use, so that `buyagain --help` loads no numerical library.
+_HOMES = {
+    "Recommender": "recommender",
+    "Rules": "ranking.rules",
+    "evaluate": "evaluation.backtest",
+    "fit": "recommender",
+    "load": "recommender",
+    "read_catalogue": "orders.reading",
+    "read_orders": "orders.reading",
+    "simulate": "orders.simulation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

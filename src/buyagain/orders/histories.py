@@ -1,8 +1,8 @@
 """Customers' purchases as flat arrays: what every statistic, feature and score is made from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from buyagain.arrays import (
 )
 
 NOTHING_LEFT = 1e-6
+LONG_AGO = -(1 << 30)
 
 
 class Pairs(NamedTuple):
@@ -73,6 +74,9 @@ class Histories:
     ages: FloatArray  # float32, NaN where unknown
     genders: FloatArray  # float32: 0 female, 1 male, NaN otherwise
     returns: Returns | None = None
+    # Not cached_property, which in Python 3.11 lets only one thread work at a time.
+    _pairs: Pairs | None = field(default=None, init=False, repr=False)
+    _baskets: Baskets | None = field(default=None, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -106,13 +110,23 @@ class Histories:
         )  # fmt: skip
         return Histories(*columns, self.keys, self.ages, self.genders)
 
-    @cached_property
+    @property
     def pairs(self) -> Pairs:
-        return Pairs(*_pairs(self.starts, self.products, self.days))
+        if self._pairs is None:
+            self._pairs = Pairs(*_find_pairs(self.starts, self.products, self.days))
+        return self._pairs
 
-    @cached_property
+    @property
     def baskets(self) -> Baskets:
-        return Baskets(*_baskets(self.starts, self.days, self.amounts))
+        if self._baskets is None:
+            self._baskets = Baskets(*_find_baskets(self.starts, self.days, self.amounts))
+        return self._baskets
+
+    @property
+    def last_day(self) -> int:
+        """The day of the newest purchase or return."""
+        returned = () if self.returns is None else self.returns.known
+        return int(max(self.days.max(initial=LONG_AGO), np.max(returned, initial=LONG_AGO)))
 
     def before(self, day: int) -> "Histories":
         """Return what was known on the morning of `day`: later returns have not yet happened."""
@@ -167,6 +181,16 @@ class Histories:
             self.ages[people].copy(),
             self.genders[people].copy(),
         )
+
+    def runs(self, rows: int, customers: int) -> list[tuple[int, int]]:
+        """Cut into runs for `part`, each of at most so many customers and about so many rows."""
+        by_rows = np.searchsorted(self.starts, np.arange(0, len(self.days), rows))
+        cuts = np.unique([0, *by_rows, len(self)]).tolist()
+        return [
+            (first, min(first + customers, end))
+            for start, end in pairwise(cuts)
+            for first in range(start, end, customers)
+        ]
 
     def _with_rows(self, starts: IntArray, rows: IntArray) -> "Histories":
         return replace(
@@ -233,7 +257,7 @@ def _add_up(
 
 
 @kernel
-def _pairs(
+def _find_pairs(
     starts: IntArray, products: IntArray, days: IntArray
 ) -> tuple[IntArray, IntArray, IntArray, IntArray, IntArray, IntArray]:
     pair_starts, rows = np.zeros(len(starts), np.int64), np.empty(len(days) + 1, np.int64)
@@ -254,7 +278,7 @@ def _pairs(
 
 
 @kernel
-def _baskets(
+def _find_baskets(
     starts: IntArray, days: IntArray, amounts: FloatArray
 ) -> tuple[IntArray, IntArray, IntArray, IntArray, FloatArray]:
     earliest, latest = 1 << 30, -(1 << 30)

@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 from buyagain.days import to_date
 from buyagain.errors import UnknownCustomerError
 from buyagain.orders.catalogue import Catalogue
+from buyagain.orders.events import merge_events
+from buyagain.orders.histories import LONG_AGO
 from buyagain.orders.ids import codes_in, customer_keys, shard_count, shard_of
 from buyagain.orders.netting import merge, merge_people
 from buyagain.orders.scratch import Kept, Scratch
@@ -25,10 +27,13 @@ BYTES_PER_PURCHASE = 16
 class Ledger:
     """Shards are in memory or mapped from disk one at a time, so memory follows the shard."""
 
-    def __init__(self, shards: Sequence[Shard | Kept], lines: int) -> None:
+    def __init__(
+        self, shards: Sequence[Shard | Kept] = (), lines: int = 0, last_day: int = LONG_AGO
+    ) -> None:
         self._shards = list(shards)
         self._looked_up: dict[int, Shard] = {}
         self.line_count = lines
+        self.last_day = last_day  # of the newest purchase or return
 
     def __len__(self) -> int:
         return len(self._shards)
@@ -67,12 +72,10 @@ class Ledger:
         return None if row is None else (shard, row)
 
     def locate(self, customer: str) -> tuple[Shard, int]:
-        # Shop exports lower-case their e-mail addresses, which users may not.
-        found = self.find(customer) or ("@" in customer and self.find(customer.lower()))
-        if not found:
+        found = self.find(customer)
+        if found is None:
             raise UnknownCustomerError(
-                f"The model holds no orders of customer {customer!r}. Check the id, or give "
-                "their orders as a history."
+                f"These orders hold none of customer {customer!r}. Check the id."
             )
         return found
 
@@ -82,15 +85,16 @@ class Ledger:
         people: pa.Table | None,
         catalogue: Catalogue,
         *,
+        events: LineSpool | None = None,
         until: int | None = None,
         without: Collection[str] = (),
     ) -> "Ledger":
         """Return a ledger that also has the `lines` from before `until`, less some customers."""
-        count = max(len(self), shard_count(self.line_count + len(lines)))
+        events = events or LineSpool()
+        count = max(len(self), shard_count(self.line_count + len(lines) + len(events)))
         scratch, gone = Scratch(), pa.array(without, pa.string())
-        lines.ids("customer")  # united once here, not in every thread
 
-        def build(index: int) -> tuple[Shard | Kept, int]:
+        def build(index: int) -> tuple[Shard | Kept, int, int]:
             own = lines.shard(index, count)
             known = None if people is None else in_shard(people, index, count)
             if until is not None:
@@ -100,11 +104,14 @@ class Ledger:
                 earlier = old.lines if count == len(self) else in_shard(old.lines, index, count)
                 own = merge(earlier, own)
                 known = old.people if known is None else merge_people(old.people, known)
+            own = merge_events(own, events.shard(index, count))
             if len(gone):
                 own = own.filter(codes_in(own["customer"], gone) < 0)
             shard = Shard.build(own, known, catalogue.ids)
             small = scratch.fits(own.nbytes + BYTES_PER_PURCHASE * len(own))
-            return shard if small else scratch.spill(shard.to_table()), len(own)
+            kept = shard if small else scratch.spill(shard.to_table())
+            return kept, len(own), shard.histories.last_day
 
-        built = list(track(thread_map(build, range(count)), "Sorting orders", count))
-        return Ledger([shard for shard, _ in built], sum(size for _, size in built))
+        built = track(thread_map(build, range(count)), "Sorting orders", count)
+        shards, sizes, last_days = zip(*built, strict=True)
+        return Ledger(shards, sum(sizes), max(last_days))

@@ -60,12 +60,12 @@ class Shard:
 
     def lines_of(self, row: int) -> pa.Table:
         """Return one customer's lines, with ids as plain text."""
-        own = pa.Table.from_struct_array(self._listed[row].values)
+        own = pa.Table.from_struct_array(self.listed[row].values)
         own = own.set_column(0, "product", own["product"].cast(pa.string()))
         return own.add_column(0, "customer", pa.repeat(self.customers[row], len(own)))
 
     @cached_property
-    def _listed(self) -> pa.LargeListArray:
+    def listed(self) -> pa.LargeListArray:
         if not isinstance(self._lines, pa.Table):
             return self._lines
         owners = codes_in(self._lines["customer"], self.customers)
@@ -91,7 +91,7 @@ class Shard:
             returns = pa.StructArray.from_arrays([c[order] for c in columns], Returns._fields[1:])
             starts = starts_of(np.bincount(owners, minlength=len(table)))
             table = table.append_column("returns", pa.LargeListArray.from_arrays(starts, returns))
-        return table.append_column("lines", replace(self)._listed).combine_chunks()
+        return table.append_column("lines", replace(self).listed).combine_chunks()
 
     @classmethod
     def from_table(cls, table: pa.Table, *, copy: bool = True) -> "Shard":

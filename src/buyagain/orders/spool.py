@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -72,9 +73,7 @@ class LineSpool:
             own = [batch.ids[name] for batch in self._batches]
             every = pa.concat_arrays([pa.array([], pa.string()), *own]).dictionary_encode()
             starts = starts_of(np.array([len(ids) for ids in own], np.int64))
-            places = [
-                every.indices[start:end] for start, end in zip(starts, starts[1:], strict=False)
-            ]
+            places = [every.indices[start:end] for start, end in pairwise(starts)]
             united[name] = every.dictionary, places
         return united
 

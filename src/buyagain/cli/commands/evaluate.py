@@ -1,0 +1,51 @@
+"""`buyagain evaluate`"""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from buyagain.cli import options
+from buyagain.cli.reading import with_reading_options
+
+
+@with_reading_options
+def evaluate(
+    orders: options.Orders,
+    reading: dict[str, Any],
+    products: options.Products = None,
+    models: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B", help="The models to compare.", show_default="auto and the simple ones"
+        ),
+    ] = None,
+    mode: Annotated[str, typer.Option(help="again or basket.")] = "again",
+    folds: Annotated[int, typer.Option(help="How many of the last weeks to test on.")] = 4,
+    until: options.Until = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a report as one HTML page.")
+    ] = None,
+    threshold: options.Threshold = None,
+    lookback_days: options.Lookback = None,
+    setting: options.Set = None,
+) -> None:
+    """Backtest models on the latest weeks, to see whether to trust them."""
+    import buyagain
+    from buyagain.cli.comparison import print_comparison
+
+    settings = options.settings_of(setting, threshold=threshold, lookback_days=lookback_days)
+    evaluation = buyagain.evaluate(
+        orders, products=products, models=models, mode=mode, folds=folds, until=until,
+        reading=reading, **settings,
+    )  # fmt: skip
+    if as_json:
+        print(json.dumps(evaluation.to_dict(), indent=2, allow_nan=False))
+    else:
+        print_comparison(evaluation)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(evaluate)

@@ -1,0 +1,39 @@
+"""`buyagain update`"""
+
+from typing import Annotated, Any
+
+import typer
+
+from buyagain.cli import options
+from buyagain.cli.console import note
+from buyagain.cli.reading import ORDERS_HELP, with_reading_options
+
+
+@with_reading_options
+def update(
+    model: options.Model,
+    reading: dict[str, Any],
+    orders: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ORDERS]...", help=ORDERS_HELP, show_default=False),
+    ] = None,
+    products: options.Products = None,
+    database: options.Database = None,
+) -> None:
+    """Add new orders and live events to a model: the daily refresh."""
+    import buyagain
+    from buyagain.days import to_date
+    from buyagain.storage import folder
+
+    folder.current_version(model)  # refuse any other folder before putting a lock in it
+    with folder.writer_lock(model):
+        recommender = buyagain.load(model, database)
+        read = recommender.read(orders, reading) if orders else None
+        if read is not None:
+            note(read.report.summary())
+        recommender.update(read, products=products).save(model)
+    note(f"Updated {model}, with orders through {to_date(recommender.day - 1)}.")
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(update)

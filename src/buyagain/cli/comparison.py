@@ -1,0 +1,72 @@
+"""A backtest as tables for a terminal."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from buyagain.evaluation.measures import RANKS
+from buyagain.evaluation.results import BASELINE, LIFTED, Evaluation
+
+SOURCE = "source_recall:"
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    for place, name in enumerate(header):
+        table.add_column(name, justify="right" if place else "left")
+    for row in rows:
+        table.add_row(*row)
+    console = Console(markup=False, highlight=False)
+    console.width = console.width if console.is_terminal else 160
+    console.print(table)
+
+
+def _shown(value: float | None, form: str = ".3f") -> str:
+    return "–" if value is None else format(value, form)
+
+
+def print_comparison(evaluation: Evaluation, *, brief: bool = False) -> None:
+    metrics, headline, folds = evaluation.metrics, evaluation.headline, evaluation.folds
+    models = sorted(metrics, key=lambda model: -metrics[model][headline])
+
+    def print_metrics(title: str, names: Sequence[str], header: Iterable[str]) -> None:
+        rows = ([model, *(_shown(metrics[model].get(n)) for n in names)] for model in models)
+        print_table(title, ["model", *header], rows)
+
+    def summary(model: str) -> list[str]:
+        gain = evaluation.difference(model, BASELINE)
+        against = f"{gain.mean:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})"
+        early = _shown(metrics[model].get("too_early"), ".0%")
+        return [
+            model,
+            _shown(metrics[model][headline]),
+            "" if model == BASELINE else against,
+            early,
+        ]
+
+    tests = sum(len(fold.customers) for fold in folds)
+    print_table(
+        f"Mode {evaluation.mode}: {tests:,} tests in {len(folds)} week(s) from {folds[0].cutoff}",
+        ["model", headline, f"against {BASELINE} (95%)", "too early"],
+        map(summary, models),
+    )
+    if evaluation.mode == "again" and not brief:
+        lifts = (
+            [m, *(_shown(evaluation.lift(m, "rcp", n), "+.1%") for n in LIFTED)] for m in models
+        )
+        print_table("Lift over rcp", ["model", *LIFTED], lifts)
+    for metric in () if brief else ("precision", "recall", "ndcg"):
+        print_metrics(f"{metric} by rank", [f"{metric}@{k}" for k in RANKS], map(str, RANKS))
+    if evaluation.mode == "basket" and not brief:
+        apart = [
+            f"{part}_{name}" for part in ("repeat", "new") for name in ("recall@10", "mnap@30")
+        ]
+        print_metrics("Repeat and new products apart", apart, (n.replace("_", " ") for n in apart))
+        for model, means in metrics.items():
+            if rows := [(n.removeprefix(SOURCE), _shown(means[n])) for n in means if SOURCE in n]:
+                print_table(f"Candidates of {model}", ["source", "share of the basket"], rows)
+    if "auto" in metrics:
+        print("auto chose, week by week: " + ", ".join(fold.chosen["auto"] for fold in folds) + ".")
+    print(evaluation.verdict())

@@ -1,0 +1,1 @@
+"""Backtests: how the models would have done on the shop's own latest weeks."""

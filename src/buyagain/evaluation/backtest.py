@@ -1,0 +1,116 @@
+"""Rolling time splits: fit on what came before a week, and test on that week."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from buyagain.arrays import BoolArray, FloatArray, IntArray
+from buyagain.days import DateLike, to_date, to_day
+from buyagain.errors import DataError, UsageError
+from buyagain.evaluation.measures import measure
+from buyagain.evaluation.results import BASELINE, Evaluation, Fold
+from buyagain.models.base import Model
+from buyagain.models.registry import AUTO, SIMPLE, shared_settings
+from buyagain.orders.shard import Shard
+from buyagain.progress import log, track
+from buyagain.ranking.selection import Selector
+from buyagain.ranking.targets import WEEK, questions
+from buyagain.recommender.fitting import fit_model
+from buyagain.recommender.intake import Intake, read
+from buyagain.settings import FITTED_MODES, Mode, checked_mode
+from buyagain.statistics.shop import Shop
+
+DEFAULT_MODELS = {
+    "again": (AUTO, *SIMPLE),
+    "basket": (AUTO, "itemknn", "frequency", "decayed", "popular"),
+}
+ALWAYS_SHOWN = {"again": ("rcp", BASELINE), "basket": (BASELINE,)}
+# Mode `basket` tests one customer in this many each week, and keeps them out of that week's fit.
+HELD_OUT_ONE_IN = 5
+# More would narrow the intervals by nothing that matters.
+MOST_TESTED_A_WEEK = 50_000
+
+
+def evaluate(
+    orders: Any,
+    *,
+    products: Any = None,
+    models: str | Iterable[str] | None = None,
+    mode: str = "again",
+    folds: int = 4,
+    until: DateLike | None = None,
+    reading: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Evaluation:
+    """Backtest models on the last `folds` weeks before `until`, each week with its own fit.
+
+    `frequency`, and `rcp` in mode `again`, are always included to compare with.
+    """
+    tested = checked_mode(mode, FITTED_MODES)
+    if isinstance(models, str):
+        models = [name.strip() for name in models.split(",") if name.strip()]
+    names = list(dict.fromkeys([*(models or DEFAULT_MODELS[tested]), *ALWAYS_SHOWN[tested]]))
+    shared = shared_settings(names, settings)
+    if folds < 1:
+        raise UsageError(f"{folds} folds were asked for. Give 1 or more weeks to test on.")
+    orders = read(orders, reading or {})
+    shop = Intake.of(orders, products, until=None if until is None else to_day(until)).shop(shared)
+    evaluation = backtest(shop, names, tested, folds, settings)
+    evaluation.frame_kind = orders.frame_kind
+    return evaluation
+
+
+def backtest(
+    whole: Shop, names: Sequence[str], mode: Mode, folds: int, options: Mapping[str, Any]
+) -> Evaluation:
+    evaluation = None
+    for week in track(range(folds), "Backtesting", folds):
+        shop = whole.until(whole.day - WEEK * (week + 1))
+        if mode == "basket":
+            shop = replace(shop, held_out=partial(_held_out, turn=week))
+        if not shop.statistics().sums.any():
+            break
+        fitted = {name: fit_model(shop, name, mode, options)[0] for name in names}
+        if fold := tested_week(shop, fitted, mode):
+            evaluation = evaluation or Evaluation(mode, [], shop, fitted)
+            evaluation.folds.insert(0, fold)
+    if evaluation is None:
+        happened = "bought a product again" if mode == "again" else "who was held out came back"
+        raise DataError(
+            f"There is nothing to test on: in the last {folds} week(s), to {to_date(whole.day - 1)}, "
+            f"no customer {happened}. Raise --folds, or give orders with repeats from a longer period."
+        )
+    if len(evaluation.folds) < folds:
+        log.info("Only %d of %d weeks had customers to test on.", len(evaluation.folds), folds)
+    return evaluation
+
+
+def _held_out(keys: IntArray, turn: int) -> BoolArray:
+    return np.asarray(keys % HELD_OUT_ONE_IN == turn % HELD_OUT_ONE_IN)
+
+
+def tested_week(shop: Shop, fitted: Mapping[str, Model], mode: Mode) -> Fold | None:
+    """Test models on the week from the shop's day, or return None if nobody can be tested."""
+    selector, most = Selector(shop.statistics(), mode), MOST_TESTED_A_WEEK // len(shop.ledger) + 1
+
+    def test(shard: Shard) -> list[tuple[IntArray, dict[str, dict[str, FloatArray]]]]:
+        histories = shard.histories
+        if shop.held_out:
+            histories = histories.take(np.flatnonzero(shop.held_out(histories.keys)))
+        return [
+            (asked.past.keys, {name: measure(m, selector, asked) for name, m in fitted.items()})
+            for asked in questions(histories, mode, shop.day, shop.day + WEEK, shop.settings, most)
+        ]
+
+    parts = [part for shard in shop.ledger.map(test, "Testing") for part in shard]
+    if not parts:
+        return None
+    values = {
+        name: {metric: np.concatenate([own[name][metric] for _, own in parts]) for metric in first}
+        for name, first in parts[0][1].items()
+    }
+    chosen = {name: model.name for name, model in fitted.items()}
+    return Fold(to_date(shop.day), np.concatenate([keys for keys, _ in parts]), values, chosen)

@@ -1,0 +1,80 @@
+"""What a backtest records about each tested customer."""
+
+import numpy as np
+
+from buyagain.arrays import FloatArray, owners_of
+from buyagain.models.base import Model
+from buyagain.models.two_stage import TwoStage
+from buyagain.orders.histories import Histories
+from buyagain.ranking.candidates import blend
+from buyagain.ranking.metrics import DEPTH, Hits
+from buyagain.ranking.selection import Ranking, Selector
+from buyagain.ranking.targets import Question, bought
+from buyagain.statistics.products import ProductStatistics
+
+RANKS = (1, 2, 3, 4, 5, 10)
+# A listed product comes too early before this share of its usual interval has passed.
+TOO_EARLY_SHARE = 0.25
+TOO_EARLY_RANK = 3
+
+
+def measure(model: Model, selector: Selector, question: Question) -> dict[str, FloatArray]:
+    """Return each metric for each customer, NaN where it does not apply to them."""
+    statistics, mode, past, day = selector.statistics, selector.mode, question.past, question.day
+    ranking = selector.select(model.score(past, statistics, day, mode), past, day, DEPTH[mode])
+    hits = Hits.of(ranking, question.future, DEPTH[mode])
+    found = {
+        f"{metric.__name__}@{k}": metric(k)
+        for metric in (hits.precision, hits.recall, hits.ndcg)
+        for k in RANKS
+    }
+    found["too_early"] = too_early(ranking, past, statistics, day)
+    if mode == "basket":
+        found |= {"mnap@30": hits.mnap(), "recall@30": hits.recall(30), "ndcg@30": hits.ndcg(30)}
+        repeats = question.repeats()
+        for part, rows in (("repeat", repeats), ("new", ~repeats)):
+            apart = Hits.of(ranking, question.future.where(rows), DEPTH[mode])
+            with np.errstate(invalid="ignore"):
+                own = {
+                    "recall@10": apart.recall(10),
+                    "ndcg@10": apart.ndcg(10),
+                    "mnap@30": apart.mnap(),
+                }
+            found |= {f"{part}_{k}": np.where(apart.wanted, v, np.nan) for k, v in own.items()}
+        if isinstance(model, TwoStage) and model.trained:
+            found |= source_recall(model, statistics, question)
+    return {name: values.astype(np.float32) for name, values in found.items()}
+
+
+def too_early(
+    ranking: Ranking, past: Histories, statistics: ProductStatistics, day: int
+) -> FloatArray:
+    """The share of each list's top products that were bought only just now.
+
+    The usual interval is the customer's own, or the product's if they bought it once.
+    """
+    owners, pairs = owners_of(ranking.starts), past.pairs
+    top = np.arange(len(owners)) - ranking.starts[owners] < TOO_EARLY_RANK
+    known = top & (ranking.pairs >= 0)
+    listed = ranking.pairs[known]
+    gaps, last = pairs.counts[listed] - 1, pairs.last[listed]
+    own = (last - pairs.first[listed]) / np.maximum(gaps, 1)
+    usual = np.where(gaps > 0, own, statistics.repeats.interval[pairs.products[listed]])
+    early = np.bincount(owners[known], day - last < TOO_EARLY_SHARE * usual, len(past))
+    with np.errstate(invalid="ignore"):
+        return early / np.bincount(owners[top], minlength=len(past))
+
+
+def source_recall(
+    model: TwoStage, statistics: ProductStatistics, question: Question
+) -> dict[str, FloatArray]:
+    """The share of each basket that each source of candidates proposed, and all together."""
+    past, future = question.past, question.future
+    sources = dict(model.sources(past, statistics))
+    sources["all"] = blend(past, list(sources.values()), len(statistics))
+    found = {}
+    for name, source in sources.items():
+        hits = bought(future, source.starts, source.products)
+        proposed = np.bincount(owners_of(source.starts), hits, len(past))
+        found[f"source_recall:{name}"] = proposed / np.diff(future.pairs.starts)
+    return found

@@ -1,0 +1,98 @@
+"""`auto`: the learned ranker where there is enough to learn from, and else a simple model."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from buyagain.arrays import FloatArray, IntArray
+from buyagain.models.base import Model
+from buyagain.models.boosted import Boosted
+from buyagain.models.registry import SIMPLE, create
+from buyagain.ranking.metrics import DEPTH, HEADLINE, Hits, paired_difference
+from buyagain.ranking.selection import Selector
+from buyagain.ranking.targets import Question
+from buyagain.settings import Mode
+from buyagain.statistics.products import ProductStatistics
+from buyagain.statistics.shop import Shop
+
+# The ranker needs this many lists to learn from, each one customer's outcome in one week.
+LEAST_LISTS = 1_000
+# Models are compared on at most so many lists, from at most so many weeks.
+TRIAL_LISTS = 1_500
+TRIAL_WEEKS = 8
+# Without evidence for another, this one is the safest: it needs nobody else's orders.
+SAFEST = "decayed"
+PROBE_TREES = 30
+
+Trial = Sequence[tuple[ProductStatistics, Question]]
+
+
+def choose(shop: Shop, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, str]:
+    """Return a model fitted through the last day, and a sentence on why it was chosen."""
+    boosted = create("boosted", options)
+    assert isinstance(boosted, Boosted)
+    lessons = boosted.lessons(shop, mode)
+    lists = sum(len(question.past) for asked in lessons.values() for question in asked)
+    if lists < LEAST_LISTS or len(lessons) < 2:
+        trial = _trial(shop, lessons, TRIAL_WEEKS)
+        model, scores = _best_simple(trial, mode, options)
+        small = f"the {lists:,} outcomes here are too few to train a ranker on"
+        if not trial:
+            return model, f"chose {model.name}: there are too few orders to compare models on."
+        return (
+            model,
+            f"chose {model.name} ({HEADLINE[mode]} {scores.mean():.3f} in the latest weeks): {small}.",
+        )
+
+    examples, trial = boosted.examples(shop, lessons, mode), _trial(shop, lessons, 1)
+    simple, theirs = _best_simple(trial, mode, options)
+    # A quick, weaker ranker that never saw the latest week stands in for the real one.
+    probe = copy.copy(boosted)
+    probe.trees = min(PROBE_TREES, boosted.trees)
+    earlier = examples and examples.lists(examples.days < max(lessons))
+    if earlier and len(earlier.sizes):
+        probe.learn(earlier, mode)
+    ours = _scores(probe, trial, mode)
+    figures = f"{HEADLINE[mode]} in the latest week: {ours.mean():.3f} for a quick ranker, {theirs.mean():.3f} for {simple.name}"
+    if not probe.trained or paired_difference(theirs - ours, _customers(trial)).low > 0:
+        return simple, f"chose {simple.name}, which clearly beat the ranker ({figures})."
+    boosted.finish(shop, examples, mode)
+    return boosted, f"chose boosted ({figures})."
+
+
+def _trial(shop: Shop, lessons: Mapping[int, list[Question]], weeks: int) -> Trial:
+    trial: list[tuple[ProductStatistics, Question]] = []
+    for start in sorted(lessons, reverse=True)[:weeks]:
+        if len(_customers(trial)) < TRIAL_LISTS:
+            statistics = shop.statistics(start)
+            trial += [(statistics, question) for question in lessons[start]]
+    return trial
+
+
+def _customers(trial: Trial) -> IntArray:
+    return np.concatenate([np.zeros(0, np.uint32), *(question.past.keys for _, question in trial)])
+
+
+def _scores(model: Model, trial: Trial, mode: Mode) -> FloatArray:
+    scores: list[FloatArray] = [np.zeros(0)]
+    for statistics, question in trial:
+        scored = model.score(question.past, statistics, question.day, mode)
+        ranking = Selector(statistics, mode).select(
+            scored, question.past, question.day, DEPTH[mode]
+        )
+        scores.append(Hits.of(ranking, question.future, DEPTH[mode]).headline(mode))
+    return np.concatenate(scores)
+
+
+def _best_simple(trial: Trial, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, FloatArray]:
+    """Return the best simple model, unless its lead over the safest may well be luck."""
+    scores = {name: _scores(create(name, options), trial, mode) for name in SIMPLE}
+    best = SAFEST
+    if trial:
+        leader = max(scores, key=lambda name: scores[name].mean())
+        lead = paired_difference(scores[leader] - scores[SAFEST], _customers(trial))
+        if lead.mean > (lead.high - lead.low) / 4:  # about one standard error
+            best = leader
+    return create(best, options), scores[best]

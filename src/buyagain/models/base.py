@@ -1,0 +1,57 @@
+"""What every model is."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from buyagain.arrays import FloatArray
+from buyagain.orders.histories import Histories
+from buyagain.ranking.selection import Scored
+from buyagain.settings import Mode
+from buyagain.statistics.products import ProductStatistics
+from buyagain.statistics.shop import Shop
+
+
+@dataclass
+class Model(ABC):
+    """Scores are a pure function of one history, the product statistics and the day.
+
+    Fields are settings, or fitted parts if declared with `init=False`. All are saved.
+    """
+
+    name: ClassVar[str]
+    # Has fitted parts. A model without any can answer from any model folder.
+    learns: ClassVar[bool] = False
+    # `again` and `basket` each need a fit of their own.
+    per_mode: ClassVar[bool] = False
+    # Its fitted parts hold customers' purchases, so `forget` fits it again.
+    keeps_customers: ClassVar[bool] = False
+
+    def fit(self, shop: Shop, mode: Mode) -> None:  # noqa: B027
+        """Learn the fitted parts, if there are any."""
+
+    @abstractmethod
+    def score(
+        self, histories: Histories, statistics: ProductStatistics, day: int, mode: Mode
+    ) -> Scored:
+        """Score candidates for purchases up to and on `day`.
+
+        Selection drops what the mode does not list, and fills short lists with what sells now.
+        """
+
+
+@dataclass
+class PastProductsModel(Model):
+    """A model that scores only what the customer has bought."""
+
+    @abstractmethod
+    def score_pairs(
+        self, histories: Histories, statistics: ProductStatistics, day: int
+    ) -> FloatArray:
+        """Return a score for each of `histories.pairs`."""
+
+    def score(
+        self, histories: Histories, statistics: ProductStatistics, day: int, mode: Mode
+    ) -> Scored:
+        pairs = histories.pairs
+        return Scored(pairs.starts, pairs.products, self.score_pairs(histories, statistics, day))

@@ -1,0 +1,75 @@
+"""The first stage: blend what several sources propose into one list for each customer."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from buyagain.arrays import IntArray, kernel
+from buyagain.orders.histories import Histories
+from buyagain.ranking.selection import Scored
+
+
+class Candidates(NamedTuple):
+    """Customer c has products[starts[c]:starts[c + 1]], each once."""
+
+    starts: IntArray
+    products: IntArray
+    pairs: IntArray  # the entry in the histories' pairs, or -1 for a product new to the customer
+
+
+def own(histories: Histories) -> Candidates:
+    """Every product that the customer has bought."""
+    pairs = histories.pairs
+    return Candidates(pairs.starts, pairs.products, np.arange(len(pairs.products)))
+
+
+def for_everyone(products: IntArray, histories: Histories) -> Scored:
+    """A source that proposes the same products to every customer with a history."""
+    has_history = histories.starts[1:] > histories.starts[:-1]
+    starts = np.zeros(len(histories) + 1, np.int64)
+    starts[1:] = has_history.cumsum() * len(products)
+    return Scored(starts, products[None].repeat(has_history.sum(), 0).ravel(), np.zeros(0))
+
+
+def blend(
+    histories: Histories, sources: Sequence[Scored | Candidates], catalogue_size: int
+) -> Candidates:
+    """Return the union of the sources, in order of first mention."""
+    pairs = histories.pairs
+    starts = np.array([source.starts for source in sources])
+    products = np.concatenate([source.products for source in sources])
+    return Candidates(*_union(starts, products, pairs.starts, pairs.products, catalogue_size))
+
+
+@kernel
+def _union(
+    source_starts: IntArray,
+    source_products: IntArray,
+    pair_starts: IntArray,
+    pair_products: IntArray,
+    catalogue_size: int,
+) -> tuple[IntArray, IntArray, IntArray]:
+    """source_starts has a row for each source, whose products lie end to end."""
+    listed = -1
+    marks = np.zeros(catalogue_size, np.int32)  # else 0, or a past product's pair + 1
+    starts, size = np.zeros(len(pair_starts), np.int64), 0
+    products, pairs = np.empty_like(source_products), np.empty(len(source_products), np.int64)
+    for customer in range(len(starts) - 1):
+        for pair in range(pair_starts[customer], pair_starts[customer + 1]):
+            marks[pair_products[pair]] = pair + 1
+        offset = 0
+        for source in range(len(source_starts)):
+            for row in range(source_starts[source, customer], source_starts[source, customer + 1]):
+                product = source_products[offset + row]
+                if marks[product] != listed:
+                    products[size], pairs[size] = product, marks[product] - 1
+                    marks[product] = listed
+                    size += 1
+            offset += source_starts[source, -1]
+        for pair in range(pair_starts[customer], pair_starts[customer + 1]):
+            marks[pair_products[pair]] = 0
+        for row in range(starts[customer], size):
+            marks[products[row]] = 0
+        starts[customer + 1] = size
+    return starts, products[:size], pairs[:size]

@@ -1,0 +1,93 @@
+"""What customers went on to buy after a day: the truth for training and for backtests."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from buyagain.arrays import BoolArray, IntArray, kernel, position
+from buyagain.orders.histories import Histories
+from buyagain.settings import Mode, Settings
+from buyagain.statistics.shop import known_on
+
+WEEK = 7
+
+
+@dataclass
+class Question:
+    """Some customers as known on the morning of `day`, and the purchases to be foreseen."""
+
+    day: int
+    past: Histories
+    future: Histories  # the same customers
+
+    def take(self, customers: IntArray) -> "Question":
+        return Question(self.day, self.past.take(customers), self.future.take(customers))
+
+    def repeats(self) -> BoolArray:
+        """Mark the future's rows whose product the customer had bought before."""
+        return bought(self.past, self.future.starts, self.future.products)
+
+    def only(self, rows: BoolArray) -> "Question":
+        """Keep the chosen rows of the future, and the customers who still have any."""
+        narrowed = Question(self.day, self.past, self.future.where(rows))
+        return narrowed.take(np.flatnonzero(np.diff(narrowed.future.starts)))
+
+
+def questions(
+    histories: Histories, mode: Mode, start: int, end: int, settings: Settings, most: int = 0
+) -> Iterator[Question]:
+    """Yield what the days from `start` to before `end` ask, of at `most` so many customers.
+
+    Mode `again` asks on the first morning which past products will be bought in those days.
+    Mode `basket` asks, on the day of each customer's first basket in them, what it holds.
+    """
+    first_visits = _first_visits(
+        histories.pairs.starts, histories.pairs.rows, histories.days, start, end, mode == "again"
+    )
+    visitors = np.flatnonzero(first_visits < end)
+    if 0 < most < len(visitors):
+        visitors = np.sort(np.random.default_rng(abs(start)).choice(visitors, most, replace=False))
+    days = np.full(len(visitors), start) if mode == "again" else first_visits[visitors]
+    for day in np.unique(days).tolist():
+        asked, until = histories.take(visitors[days == day]), end if mode == "again" else day + 1
+        future = asked.where((asked.days >= day) & (asked.days < until))
+        question = Question(day, known_on(asked, day, settings), future)
+        if mode == "again":
+            question = question.only(question.repeats())
+        elif not np.diff(question.past.starts).all():
+            question = question.take(np.flatnonzero(np.diff(question.past.starts)))
+        if len(question.past):
+            yield question
+
+
+@kernel
+def _first_visits(
+    pair_starts: IntArray, pair_rows: IntArray, days: IntArray, start: int, end: int, repeats: bool
+) -> IntArray:
+    """Return each customer's first day from `start` with a purchase or a repeat, at most `end`."""
+    first_visits = np.full(len(pair_starts) - 1, end)
+    for customer in range(len(first_visits)):
+        for pair in range(pair_starts[customer], pair_starts[customer + 1]):
+            if days[pair_rows[pair]] < start or not repeats:
+                for row in range(pair_rows[pair], pair_rows[pair + 1]):
+                    if days[row] >= start:
+                        first_visits[customer] = min(first_visits[customer], days[row])
+    return first_visits
+
+
+def bought(histories: Histories, starts: IntArray, products: IntArray) -> BoolArray:
+    """Mark which of each customer's products[starts[c]:starts[c + 1]] are in their history."""
+    return _among(histories.starts, histories.products, starts, products)
+
+
+@kernel
+def _among(
+    sorted_starts: IntArray, sorted_products: IntArray, starts: IntArray, products: IntArray
+) -> BoolArray:
+    found = np.empty(len(products), np.bool_)
+    for customer in range(len(starts) - 1):
+        first, end = sorted_starts[customer], sorted_starts[customer + 1]
+        for row in range(starts[customer], starts[customer + 1]):
+            found[row] = position(sorted_products, first, end, products[row]) >= 0
+    return found

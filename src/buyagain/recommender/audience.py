@@ -1,0 +1,118 @@
+"""Who is asked about, and as of which morning."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from buyagain.days import DateLike, to_date, to_day
+from buyagain.errors import UsageError
+from buyagain.orders.histories import Histories
+from buyagain.orders.ledger import Ledger
+from buyagain.orders.shard import Shard
+from buyagain.parallel import thread_map
+from buyagain.progress import log, track
+from buyagain.recommender.live import Live, forgotten_in, read_events
+from buyagain.settings import Settings
+from buyagain.statistics.shop import known_on
+
+if TYPE_CHECKING:
+    from buyagain.recommender.core import Recommender
+
+Result = TypeVar("Result")
+Customers: TypeAlias = str | int | Iterable[str | int] | None
+Group: TypeAlias = tuple[pa.StringArray, Histories]
+
+# Enough work for a thread to outweigh handing it over, and little enough to share it evenly.
+PURCHASES_AT_ONCE = 50_000
+CUSTOMERS_AT_ONCE = 2_048
+
+
+@dataclass
+class Audience:
+    """Groups of customers' ids with their histories as known on the morning of `day`."""
+
+    day: int
+    groups: Iterable[Group]
+    count: int  # of groups
+
+    def map(
+        self, work: Callable[[pa.StringArray, Histories], Result], label: str
+    ) -> Iterator[Result]:
+        """Yield work(ids, histories) for a few customers at a time, in order, using threads."""
+        if isinstance(self.groups, list) and len(self.groups[0][0]) == self.count == 1:
+            return iter([work(*self.groups[0])])
+        pieces = (
+            (ids, histories, first, end)
+            for ids, histories in track(self.groups, label, self.count)
+            for first, end in histories.runs(PURCHASES_AT_ONCE, CUSTOMERS_AT_ONCE)
+        )
+
+        def run(piece: tuple[pa.StringArray, Histories, int, int]) -> Result:
+            ids, histories, first, end = piece
+            return work(ids[first:end], histories.part(first, end))
+
+        return thread_map(run, pieces)
+
+
+def buyers_in(shard: Shard, day: int, settings: Settings) -> Group:
+    """Return a shard's customers, less those whose every order was cancelled or returned."""
+    ids, histories = shard.customers, shard.histories
+    bought = np.diff(histories.starts) > 0
+    if not bought.all():
+        ids, histories = ids.filter(bought), histories.take(np.flatnonzero(bought))
+    return ids, known_on(histories, day, settings)
+
+
+def audience(
+    recommender: "Recommender",
+    customers: Customers = None,
+    history: Any = None,
+    at: DateLike | None = None,
+) -> Audience:
+    """Return the named customers or everyone, from the model or else from the `history` orders."""
+    settings, state = recommender.statistics.settings, recommender.state
+    live, ledger = Live(recommender, state), recommender.ledger
+    if history is not None:
+        ledger = _ledger_of(recommender, history)
+    day = chosen_day(recommender, at, ledger.last_day)
+    if customers is None:
+        read = live.shard_reader(until=day) if history is None else ledger.shard
+        groups = (buyers_in(read(index), day, settings) for index in range(len(ledger)))
+        return Audience(day, groups, len(ledger))
+    names = [customers] if isinstance(customers, str | int) else customers
+    ids = list(dict.fromkeys(map(str, names)))
+    if history is None:
+        found = [recommender.history(customer) for customer in ids]
+    else:
+        found = [shard.histories.take(np.array([row])) for shard, row in map(ledger.locate, ids)]
+    joined = found[0] if len(found) == 1 else Histories.joined([Histories.blank(0), *found])
+    return Audience(day, [(pa.array(ids, pa.string()), known_on(joined, day, settings))], 1)
+
+
+def chosen_day(recommender: "Recommender", at: DateLike | None, newest: int) -> int:
+    """Return the day asked about, by default the one after the newest order."""
+    if at is None:
+        events = read_events(recommender.state, after=recommender.live.after).lines
+        day = max(recommender.day, newest + 1, events.last_day + 1 if len(events) else newest)
+        log.info("Answering for %s, the day after the newest order.", to_date(day))
+        return day
+    day = to_day(at)
+    if day < recommender.day - 1:
+        raise UsageError(
+            f"The model has seen orders up to {to_date(recommender.day - 1)}, so it cannot answer "
+            f"for {to_date(day)}. Ask about a later day, or fit with --until {to_date(day)}."
+        )
+    return day
+
+
+def _ledger_of(recommender: "Recommender", history: Any) -> Ledger:
+    orders, catalogue = recommender.read(history), recommender.catalogue
+    unknown = pc.sum(pc.invert(pc.is_in(orders.lines.ids("product"), catalogue.ids))).as_py()
+    if unknown:
+        log.info("Left out %d of the history's products, which the model does not know.", unknown)
+    gone = forgotten_in(recommender.state, orders.lines.ids("customer"))
+    return Ledger().extended(orders.lines, orders.people, catalogue, without=gone)

@@ -1,0 +1,180 @@
+"""A fitted model with its ledger: what `fit` and `load` return."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import pyarrow as pa
+
+from buyagain.days import DateLike
+from buyagain.errors import UnknownCustomerError
+from buyagain.frames import FrameKind, as_frame, kind_of
+from buyagain.orders.histories import Histories
+from buyagain.ranking.rules import NO_RULES, Rules
+from buyagain.recommender.audience import Customers, audience
+from buyagain.recommender.intake import Intake, read, remembered
+from buyagain.recommender.lists import RECOMMENDATIONS
+from buyagain.recommender.live import Live, forgotten_in
+from buyagain.recommender.ranker import Ranker
+from buyagain.settings import Mode
+from buyagain.state import open_state
+from buyagain.statistics.shop import Shop
+from buyagain.storage import folder
+from buyagain.storage.version import Contents, read_version, write_version
+
+if TYPE_CHECKING:
+    from buyagain.orders.reading import Orders
+    from buyagain.state.store import State
+
+
+class Recommender(Ranker):
+    """Answers for the customers that it knows, and for any other history."""
+
+    def __init__(
+        self,
+        contents: Contents,
+        *,
+        path: Path | None = None,
+        version: str | None = None,
+        database: str | None = None,
+        frame_kind: FrameKind | None = None,
+    ) -> None:
+        self.path, self.version, self.database = path, version, database
+        self.frame_kind = frame_kind
+        self._state: State | None = None
+        self._forgotten: set[str] = set()  # until there is a folder to remember them
+        self._hold(contents)
+
+    def _hold(self, contents: Contents) -> None:
+        super().__init__(contents.statistics, contents.models)
+        self.contents, self.ledger, self.timing = contents, contents.ledger, contents.timing
+        self.choices, self.folded = contents.choices, contents.folded
+
+    def __repr__(self) -> str:
+        models = ", ".join(f"{mode}={model.name}" for mode, model in self.models.items())
+        return f"<Recommender {models}, {self.ledger.line_count:,} order lines>"
+
+    @property
+    def state(self) -> "State | None":
+        """The folder's live database, if it has one. It is opened when first needed."""
+        if self._state is None and self.path is not None:
+            self._state = open_state(self.path, self.database, create=False)
+        return self._state
+
+    @property
+    def live(self) -> Live:
+        return Live(self, self.state)
+
+    def read(self, orders: Any, options: Mapping[str, Any] | None = None) -> "Orders":
+        """Read more orders as the first were read, in the same time zone for one."""
+        return read(orders, {**self.contents.reading, **(options or {})})
+
+    def history(self, customer: str) -> Histories:
+        """Return a stored customer's purchases, live events included."""
+        live = self.live
+        # Shop exports are read with their e-mail addresses in lower case.
+        for spelling in (customer, customer.lower()) if "@" in customer else (customer,):
+            found = live.history(spelling, live.facts(spelling))
+            if found is not None:
+                return found
+        raise UnknownCustomerError(
+            f"The model holds no orders of customer {customer!r}. Check the id, or give their "
+            "orders as a history."
+        )
+
+    def recommend(
+        self,
+        customers: Customers = None,
+        *,
+        history: Any = None,
+        mode: Mode = "again",
+        at: DateLike | None = None,
+        k: int = 10,
+        rules: Rules = NO_RULES,
+        model: str | None = None,
+        frame: FrameKind | None = None,
+    ) -> Any:
+        """Return a frame of customer, rank, product, score, name and reason.
+
+        It covers `customers`, or else everyone; with `history`, those in these orders alone.
+        `at` is the morning asked about. `model` names a simple model to use instead.
+        """
+        batches = self.recommendations(
+            customers, history=history, mode=mode, at=at, k=k, rules=rules, model=model
+        )
+        table = pa.Table.from_batches(batches, RECOMMENDATIONS)
+        return as_frame(table, frame or kind_of(history) or self.frame_kind)
+
+    def recommendations(
+        self,
+        customers: Customers = None,
+        *,
+        history: Any = None,
+        mode: Mode = "again",
+        at: DateLike | None = None,
+        k: int = 10,
+        rules: Rules = NO_RULES,
+        model: str | None = None,
+    ) -> Iterator[pa.RecordBatch]:
+        """As `recommend`, a batch at a time, for more rows than memory holds."""
+        self.chosen(mode, k, model)
+        asked, rules = audience(self, customers, history, at), self.live.rules(rules)
+        return asked.map(
+            lambda ids, histories: self.batch(ids, histories, asked.day, mode, k, rules, model),
+            "Recommending",
+        )
+
+    def update(self, orders: Any = None, *, products: Any = None) -> Self:
+        """Take in new orders and live events, and renew the sums. Fitted parts stay as they are."""
+        orders = None if orders is None else self.read(orders)
+        intake = Intake.of(orders, products, self.state, old=self.contents, without=self._forgotten)
+        contents = intake.renewed(self.contents)
+        if orders is not None:
+            contents.reading = {**contents.reading, **remembered(orders)}
+        self._hold(contents)
+        return self
+
+    def forget(self, customers: str | Iterable[str]) -> Self:
+        """Remove customers for good: from this object, and at once from its folder and database."""
+        ids = [customers] if isinstance(customers, str) else list(map(str, customers))
+        if self.path is None:
+            self._forgotten.update(ids)
+        else:
+            from buyagain.recommender.forgetting import forget
+
+            ids += forget(self.path, ids, self.database).removed
+        self._hold(self.without(ids).contents)
+        return self
+
+    def without(self, customers: Iterable[str]) -> "Recommender":
+        """Return a copy in memory from which some customers are gone."""
+        intake = Intake.of(None, old=self.contents, without=list(customers))
+        contents = intake.renewed(self.contents)
+        shop = Shop(contents.ledger, intake.catalogue, self.day, self.statistics.settings)
+        for mode, model in contents.models.items():
+            if model.keeps_customers:
+                contents.models[mode] = replace(model)
+                contents.models[mode].fit(shop, mode)
+        return Recommender(contents, database=self.database, frame_kind=self.frame_kind)
+
+    def save(self, path: str | Path) -> Self:
+        """Make this the live version of a model folder, less anyone whom that has forgotten."""
+        path = Path(path)
+        with folder.writing(path):
+            state = open_state(path, self.database, create=bool(self._forgotten))
+            if state and self._forgotten:
+                state.forget(sorted(self._forgotten))
+            gone = forgotten_in(state, self.ledger)
+            if gone:
+                self._hold(self.without(gone).contents)
+            with folder.new_version(path) as directory:
+                write_version(self.contents, directory)
+            self.path, self.version, self._state = path, folder.current_version(path), state
+        return self
+
+
+def load(path: str | Path, database: str | None = None, *, verify: bool = False) -> Recommender:
+    """Open a model folder. `verify` tests the whole ledger for damage now, not on first use."""
+    contents, version = read_version(Path(path), verify=verify)
+    return Recommender(contents, path=Path(path), version=version, database=database)

@@ -1,0 +1,97 @@
+"""Fitting: all that is learned from the orders."""
+
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from buyagain.days import DateLike, to_day
+from buyagain.errors import DataError
+from buyagain.models.base import Model
+from buyagain.models.registry import AUTO, create, shared_settings
+from buyagain.progress import log
+from buyagain.recommender.core import Recommender
+from buyagain.recommender.intake import Intake, read, remembered
+from buyagain.settings import FITTED_MODES, Mode, checked_mode
+from buyagain.state import open_state
+from buyagain.statistics.shop import Shop
+from buyagain.statistics.sums import REPEATERS
+from buyagain.storage import folder
+from buyagain.storage.version import Contents
+from buyagain.timing import fit_timing
+
+
+def fit(
+    orders: Any,
+    *,
+    products: Any = None,
+    model: str = AUTO,
+    until: DateLike | None = None,
+    modes: Collection[str] = FITTED_MODES,
+    due: bool = True,
+    out: str | Path | None = None,
+    database: str | None = None,
+    reading: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Recommender:
+    """Learn from orders: files, a frame, or what `read_orders` returned.
+
+    `products` is a catalogue, and `until` the first day not to learn from. To save time, `modes`
+    may name just "again" or "basket", and `due=False` leaves out due dates. With `out`, the model
+    is saved there, having taken in that folder's live events. `settings` are those of `Settings`
+    and of the model.
+    """
+    shared = shared_settings([model], settings)
+    wanted = fitted_modes(modes)
+    if out is not None:
+        folder.check_destination(Path(out))
+    orders = read(orders, reading or {})
+    state = None if out is None else open_state(out, database, create=False)
+    intake = Intake.of(orders, products, state, None if until is None else to_day(until))
+    shop = intake.shop(shared)
+    contents = learn(shop, model, wanted, settings, due=due)
+    contents.reading, contents.folded = remembered(orders), intake.folded
+    recommender = Recommender(contents, database=database, frame_kind=orders.frame_kind)
+    return recommender if out is None else recommender.save(out)
+
+
+def fitted_modes(modes: Collection[str]) -> list[Mode]:
+    named = {checked_mode(mode) for mode in ([modes] if isinstance(modes, str) else modes)}
+    return sorted({"basket" if mode == "discover" else mode for mode in named})
+
+
+def learn(
+    shop: Shop, name: str, modes: Iterable[Mode], options: Mapping[str, Any], *, due: bool = True
+) -> Contents:
+    """Fit a model for each mode, and the due dates, on whichever engine stands behind `shop`."""
+    statistics = shop.statistics()
+    if not statistics.sums.any():
+        raise DataError("No purchase is left to learn from. See why with: buyagain inspect ORDERS")
+    if not statistics.column(REPEATERS).any():
+        log.warning(
+            "Nobody in these orders bought a product on more than one day, so there are no repeats "
+            "to learn from, and lists rest on guesses. Give orders from a longer period."
+        )
+    contents = Contents(shop.ledger, statistics, {}, None)
+    for mode in modes:
+        shared = next(iter(contents.models.values()), None)
+        if name != AUTO and shared and not shared.per_mode:
+            contents.models[mode] = shared
+        else:
+            contents.models[mode], why = fit_model(shop, name, mode, options)
+            if why:
+                contents.choices[mode] = why
+                log.info("Mode %s: %s", mode, why)
+    if due:
+        contents.timing = fit_timing(shop, light=name != AUTO and not create(name).per_mode)
+    return contents
+
+
+def fit_model(shop: Shop, name: str, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, str]:
+    """Return a fitted model and, from `auto`, why it was chosen."""
+    if name == AUTO:
+        from buyagain.models.auto import choose
+
+        return choose(shop, mode, options)
+    model = create(name, options)
+    model.fit(shop, mode)
+    return model, ""

@@ -1,0 +1,105 @@
+"""Taking orders into a ledger: what `fit`, `update`, `forget` and `evaluate` all begin with."""
+
+import copy
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from buyagain.days import to_date
+from buyagain.errors import DataError
+from buyagain.orders.catalogue import Catalogue, ProductSubset
+from buyagain.orders.ledger import Ledger
+from buyagain.orders.netting import merge_people
+from buyagain.orders.spool import LineSpool
+from buyagain.recommender.live import forgotten_in, read_events
+from buyagain.settings import Settings
+from buyagain.statistics.shop import Shop
+from buyagain.storage.parts import parts_within
+from buyagain.storage.version import Contents
+
+if TYPE_CHECKING:
+    from buyagain.orders.reading import Orders
+    from buyagain.state.store import State
+
+
+def read(sources: Any, options: Mapping[str, Any]) -> "Orders":
+    from buyagain.orders.reading import read_orders
+
+    return read_orders(*(sources if isinstance(sources, list | tuple) else [sources]), **options)
+
+
+def remembered(orders: "Orders") -> dict[str, Any]:
+    """Return the options that later orders must be read with, to be read alike."""
+    return dict(orders.lasting_options)
+
+
+@dataclass
+class Intake:
+    ledger: Ledger
+    catalogue: Catalogue
+    folded: str
+
+    @classmethod
+    def of(
+        cls,
+        orders: "Orders | None",
+        products: Any = None,
+        state: "State | None" = None,
+        until: int | None = None,
+        old: Contents | None = None,
+        without: Collection[str] = (),
+    ) -> "Intake":
+        """Add orders and live events from before `until` to an old ledger or a new one."""
+        lines = LineSpool() if orders is None else orders.lines
+        if until is not None and len(lines) and until <= lines.first_day:
+            raise DataError(
+                f"No orders to learn from before the cutoff {to_date(until)}: the first is on "
+                f"{to_date(lines.first_day)}. Choose a later cutoff or supply older orders."
+            )
+        if products is not None:
+            from buyagain.orders.reading import read_catalogue
+
+            products = read_catalogue(products)
+        events, ledger = read_events(state, until), old.ledger if old else Ledger()
+        sold = lines.ids("product")
+        if len(events.lines):
+            sold = pc.unique(pa.concat_arrays([sold, events.lines.ids("product")]))
+        catalogue = Catalogue.of(
+            sold,
+            products,
+            old.statistics.catalogue.table if old else None,
+            None if orders is None else orders.products,
+        )
+        people = events.people if orders is None else merge_people(orders.people, events.people)
+        gone = [*without, *forgotten_in(state, lines.ids("customer"), ledger)]
+        ledger = ledger.extended(
+            lines, people, catalogue, events=events.lines, until=until, without=gone
+        )
+        return cls(ledger, catalogue, events.mark or (old.folded if old else ""))
+
+    def shop(self, settings: Settings, earliest: int | None = None) -> Shop:
+        """Return the shop on the morning after its newest order."""
+        day = self.ledger.last_day + 1
+        return Shop(self.ledger, self.catalogue, max(day, earliest or day), settings)
+
+    def renewed(self, old: Contents) -> Contents:
+        """Return the old fitted parts with this ledger and its sums."""
+        shop = self.shop(old.statistics.settings, old.statistics.day)
+        models, timing = copy.deepcopy((old.models, old.timing))
+        numbers = pc.index_in(old.statistics.catalogue.ids, self.catalogue.ids).to_numpy()
+        parts = {id(part): part for part in parts_within([*models.values(), timing])}
+        for part in parts.values():
+            if isinstance(part, ProductSubset):
+                moved = ProductSubset.of(numbers[part.products], len(self.catalogue))
+                part.products, part.rows = moved.products, moved.rows
+        return replace(
+            old,
+            ledger=self.ledger,
+            statistics=shop.statistics(),
+            models=models,
+            timing=timing,
+            folded=self.folded,
+        )

@@ -1,0 +1,39 @@
+"""The modes of answering, and the settings that all models share."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from buyagain.errors import UsageError
+
+Mode: TypeAlias = Literal["again", "basket", "discover"]
+MODES: tuple[Mode, ...] = get_args(Mode)
+# `discover` is `basket` without past products, so it needs no model of its own.
+FITTED_MODES: tuple[Mode, ...] = ("again", "basket")
+
+
+def checked_mode(mode: str, among: tuple[Mode, ...] = MODES) -> Mode:
+    for known in among:
+        if mode == known:
+            return known
+    raise UsageError(f"There is no mode {mode!r} here. Choose from: {', '.join(among)}.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How product statistics are drawn from the orders."""
+
+    # Mode `again` lists only products whose repeat customer probability is above this.
+    threshold: float = 0.0
+    # Only purchases this recent count; 0 takes them all.
+    lookback_days: int = 0
+    # A product borrows this many repeat buyers' worth of evidence from its category.
+    pooling: float = 2.0
+    # The paper's models list only products with this many repeat buyers.
+    min_repeaters: int = 0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.threshold < 1:
+            raise UsageError(f"The threshold is {self.threshold}. Give a share from 0 to below 1.")
+        for name in ("lookback_days", "pooling", "min_repeaters"):
+            if not 0 <= getattr(self, name) < float("inf"):
+                raise UsageError(f"{name} is {getattr(self, name)}. Give a number from 0.")

@@ -1,0 +1,135 @@
+"""Sums over customers for each product, as of a day. Those of separate shards add up."""
+
+import math
+
+import numpy as np
+
+from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.orders.histories import Histories
+
+# Sales fade by 1/e over each of these many days.
+SALES_DAYS = (0.5, 2.0, 7.0, 21.0, 90.0)
+# Likewise for repeat purchases and the visits that gave a chance of one.
+REPEAT_DAYS = (7.0, 45.0)
+RECENT_PRICE_DAYS = 2.0
+COUNTED_DAYS = 28
+
+BUYERS = 0
+REPEATERS = 1  # buyers on more than one day
+PURCHASES = 2  # purchase days
+# Over repeaters: their mean interval, and their rate (k − 1) / T.
+INTERVAL = 3
+LOG_INTERVAL = 4
+LOG_INTERVAL_SQUARED = 5
+RATE = 6
+LOG_RATE = 7
+DAYS_HELD = 8  # since each buyer's first purchase
+VISITS_HELD = 9  # each buyer's baskets since then
+NEXT_VISIT_REPEATS = 10
+LOG_QUANTITY = 11
+PRICED = 12  # purchases with an amount
+LOG_PRICE = 13
+RECENTLY_PRICED = 14
+RECENT_LOG_PRICE = 15
+COUNTED = 16  # purchases in the last COUNTED_DAYS
+SALES = 17  # one column for each of SALES_DAYS
+REPEATS = SALES + len(SALES_DAYS)  # one for each of REPEAT_DAYS
+CHANCES = REPEATS + len(REPEAT_DAYS)  # one for each of REPEAT_DAYS
+COLUMNS = CHANCES + len(REPEAT_DAYS)
+
+# Terms are rounded to this grid, so that addition is exact and its order cannot matter.
+GRID = 2.0**-24
+
+
+def empty_sums(products: int) -> FloatArray:
+    """Return a row for each product, and a last one in which a whole basket is the product."""
+    return np.zeros((products + 1, COLUMNS))
+
+
+def add_sums(sums: FloatArray, histories: Histories, day: int) -> None:
+    """Add some customers, all of whose purchases are before `day`."""
+    if not len(histories.days):
+        return
+    pairs, baskets = histories.pairs, histories.baskets
+    ages = np.arange(day - int(baskets.days.min()))[:, None]
+    fading = np.exp(-ages / np.array([*SALES_DAYS, *REPEAT_DAYS, RECENT_PRICE_DAYS]))
+    with np.errstate(all="ignore"):  # whole arrays at once are quicker than the kernel's log
+        log_prices = np.log(histories.amounts / histories.quantities)
+    _add(
+        sums, day, np.rint(fading / GRID) * GRID, pairs.starts, pairs.rows, pairs.products,
+        histories.days, np.log(histories.quantities), log_prices,
+        baskets.starts, baskets.of_row, baskets.days,
+    )  # fmt: skip
+
+
+@kernel
+def _on_grid(value: float) -> float:
+    return float(np.rint(value * (1 / GRID)) * GRID)
+
+
+@kernel
+def _add(
+    sums: FloatArray,
+    day: int,
+    fading: FloatArray,
+    pair_starts: IntArray,
+    pair_rows: IntArray,
+    products: IntArray,
+    days: IntArray,
+    log_quantities: FloatArray,
+    log_prices: FloatArray,
+    basket_starts: IntArray,
+    basket_of_row: IntArray,
+    basket_days: IntArray,
+) -> None:
+    """fading[n] holds the weights of a purchase n days before yesterday."""
+    scales, repeat_scales, shop = len(SALES_DAYS), len(REPEAT_DAYS), len(sums) - 1
+    later_visits = np.zeros((len(basket_days), repeat_scales))
+    for customer in range(len(pair_starts) - 1):
+        first_basket, last_basket = basket_starts[customer], basket_starts[customer + 1] - 1
+        sums[shop, BUYERS] += last_basket >= first_basket
+        sums[shop, REPEATERS] += last_basket > first_basket
+        for basket in range(last_basket, first_basket - 1, -1):
+            age = day - 1 - basket_days[basket]
+            sums[shop, PURCHASES] += 1
+            sums[shop, COUNTED] += age < COUNTED_DAYS
+            for scale in range(scales):
+                sums[shop, SALES + scale] += fading[age, scale]
+            for scale in range(repeat_scales if basket > first_basket else 0):
+                visit = fading[age, scales + scale]
+                later_visits[basket - 1, scale] = later_visits[basket, scale] + visit
+        for pair in range(pair_starts[customer], pair_starts[customer + 1]):
+            product, first, end = products[pair], pair_rows[pair], pair_rows[pair + 1]
+            sums[product, BUYERS] += 1
+            sums[product, PURCHASES] += end - first
+            sums[product, DAYS_HELD] += day - days[first]
+            sums[product, VISITS_HELD] += last_basket - basket_of_row[first]
+            for scale in range(repeat_scales):
+                sums[product, CHANCES + scale] += later_visits[basket_of_row[first], scale]
+            if end - first > 1:
+                interval = (days[end - 1] - days[first]) / (end - first - 1)
+                rate = (end - first - 1) / (day - days[first])
+                log_interval = math.log(interval)
+                sums[product, REPEATERS] += 1
+                sums[product, INTERVAL] += _on_grid(interval)
+                sums[product, LOG_INTERVAL] += _on_grid(log_interval)
+                sums[product, LOG_INTERVAL_SQUARED] += _on_grid(log_interval**2)
+                sums[product, RATE] += _on_grid(rate)
+                sums[product, LOG_RATE] += _on_grid(math.log(rate))
+            for row in range(first, end):
+                age = day - 1 - days[row]
+                sums[product, COUNTED] += age < COUNTED_DAYS
+                sums[product, LOG_QUANTITY] += _on_grid(log_quantities[row])
+                for scale in range(scales):
+                    sums[product, SALES + scale] += fading[age, scale]
+                if row > first:
+                    follows = basket_of_row[row] == basket_of_row[row - 1] + 1
+                    sums[product, NEXT_VISIT_REPEATS] += follows
+                    for scale in range(repeat_scales):
+                        sums[product, REPEATS + scale] += fading[age, scales + scale]
+                if math.isfinite(log_prices[row]):
+                    weight = fading[age, scales + repeat_scales]
+                    sums[product, PRICED] += 1
+                    sums[product, LOG_PRICE] += _on_grid(log_prices[row])
+                    sums[product, RECENTLY_PRICED] += weight
+                    sums[product, RECENT_LOG_PRICE] += _on_grid(weight * log_prices[row])

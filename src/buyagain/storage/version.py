@@ -1,0 +1,160 @@
+"""One version of a model: a manifest, arrays, trees as LightGBM's text, and the ledger."""
+
+import json
+import weakref
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from buyagain.days import to_date, to_day
+from buyagain.errors import StorageError, UsageError
+from buyagain.models.base import Model
+from buyagain.models.registry import model_class
+from buyagain.orders.catalogue import Catalogue
+from buyagain.orders.ledger import Ledger
+from buyagain.orders.scratch import mapped, write_arrow
+from buyagain.parallel import thread_map
+from buyagain.progress import track
+from buyagain.settings import Mode, Settings
+from buyagain.statistics.products import ProductStatistics
+from buyagain.storage import folder
+from buyagain.storage.parts import read_part, write_part
+from buyagain.timing import Timing
+
+FORMAT = 1
+CATALOGUE = "products.arrow"
+
+
+@dataclass
+class Contents:
+    """All that a fit leaves."""
+
+    ledger: Ledger
+    statistics: ProductStatistics
+    models: dict[Mode, Model]
+    timing: Timing | None
+    # For each mode, what `auto` chose and why.
+    choices: dict[Mode, str] = field(default_factory=dict)
+    # Options for reading that later orders must share, such as the time zone.
+    reading: dict[str, Any] = field(default_factory=dict)
+    # Marks the live events that the ledger already holds.
+    folded: str = ""
+
+
+def shard_name(index: int) -> str:
+    return f"ledger.{index}.arrow"
+
+
+def write_version(contents: Contents, directory: Path) -> None:
+    ledger, statistics = contents.ledger, contents.statistics
+
+    def write_table(name: str, table: pa.Table) -> None:
+        with (directory / name).open("wb") as file:
+            write_arrow(table, file)
+
+    shards = thread_map(lambda n: write_table(shard_name(n), ledger.table(n)), range(len(ledger)))
+    list(track(shards, "Saving", len(ledger)))
+    write_table(CATALOGUE, statistics.catalogue.table)
+    written: dict[int, Any] = {}  # a model that serves both modes is written once
+    for mode, model in contents.models.items():
+        if id(model) not in written:
+            written[id(model)] = {"name": model.name, "model": write_part(model, directory, mode)}
+    manifest = {
+        "format": FORMAT,
+        "day": to_date(statistics.day).isoformat(),
+        "ledger": {"shards": len(ledger), "lines": ledger.line_count},
+        "choices": contents.choices,
+        "reading": contents.reading,
+        "folded": contents.folded,
+        "settings": write_part(statistics.settings, directory, "settings"),
+        "sums": write_part(statistics.sums, directory, "sums"),
+        "models": {mode: written[id(model)] for mode, model in contents.models.items()},
+        "timing": write_part(contents.timing, directory, "timing"),
+    }
+    files = sorted(directory.iterdir())
+    manifest["files"] = {
+        f.name: mark for f, mark in zip(files, thread_map(_mark, files), strict=True)
+    }
+    (directory / folder.MANIFEST).write_text(json.dumps(manifest, indent=1))
+
+
+def read_version(path: Path, *, verify: bool = False) -> tuple[Contents, str]:
+    """Return the live version and its name. All its files are opened now, so pruning is safe.
+
+    Checksums are tested before a file is used: the ledger's only then, unless `verify` is set.
+    """
+    while True:
+        version = folder.current_version(path)
+        try:
+            return _read(path, path / folder.VERSIONS / version, verify), version
+        except PermissionError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, UsageError) as error:
+            if folder.current_version(path) == version:  # else it was replaced as we read
+                cause = error if isinstance(error, OSError) else "its manifest cannot be understood"
+                raise folder.damaged(path, cause) from error
+
+
+def _read(path: Path, directory: Path, verify: bool) -> Contents:
+    manifest = json.loads((directory / folder.MANIFEST).read_text())
+    if manifest["format"] > FORMAT:
+        raise StorageError(
+            f"{path} has format {manifest['format']}, from a newer buyagain; this one reads up to "
+            f"{FORMAT}. Upgrade buyagain."
+        )
+    marks, names = manifest["files"], map(shard_name, range(manifest["ledger"]["shards"]))
+    shards = {name: _StoredFile(path, directory / name, marks[name]) for name in names}
+    for name in marks.keys() - shards.keys():
+        _StoredFile(path, directory / name, marks[name]).checked()
+    for shard in shards.values() if verify else ():
+        shard.checked()
+    day = to_day(manifest["day"])
+    statistics = ProductStatistics(
+        day,
+        read_part(manifest["sums"], None, directory),
+        Catalogue(_StoredFile(path, directory / CATALOGUE, marks[CATALOGUE]).table()),
+        read_part(manifest["settings"], Settings, directory),
+    )
+    return Contents(
+        Ledger([file.table for file in shards.values()], manifest["ledger"]["lines"], day - 1),
+        statistics,
+        {
+            mode: read_part(stored["model"], model_class(stored["name"]), directory)
+            for mode, stored in manifest["models"].items()
+        },
+        read_part(manifest["timing"], Timing, directory),
+        manifest["choices"],
+        manifest["reading"],
+        manifest["folded"],
+    )
+
+
+def _mark(path: Path) -> dict[str, int]:
+    with path.open("rb") as file:
+        content = mapped(file)
+        return {"size": content.size, "crc32": zlib.crc32(content)}
+
+
+class _StoredFile:
+    """Holds a file open, so that it can still be mapped once its version has been pruned."""
+
+    def __init__(self, model: Path, path: Path, mark: dict[str, int]) -> None:
+        self._damage = folder.damaged(model, f"{path.name} is not as it was written")
+        self._file = path.open("rb")
+        weakref.finalize(self, self._file.close)
+        self._checksum: int | None = mark["crc32"]
+        if path.stat().st_size != mark["size"]:
+            raise self._damage
+
+    def checked(self) -> pa.Buffer:
+        content = mapped(self._file)
+        if self._checksum is not None and zlib.crc32(content) != self._checksum:
+            raise self._damage
+        self._checksum = None
+        return content
+
+    def table(self) -> pa.Table:
+        return pa.ipc.open_file(self.checked()).read_all()
