@@ -17,7 +17,7 @@ from buyagain.ranking.company.matrices import (
     commonest,
     shares,
 )
-from buyagain.ranking.company.sparse import SparseRows, add_rows, keep_best
+from buyagain.ranking.company.sparse import SparseRows, add_rows, keep_best, list_totals
 from buyagain.ranking.selection import Scored
 
 
@@ -68,11 +68,12 @@ class Neighbours:
 
         With `own` = -inf, only products new to the customer are listed.
         """
+        weights = np.asarray(weights, np.float64)
+        own_scores = own * weights if own > -np.inf else np.full(len(weights), own)
         return Scored(
             *_suggest(
                 self.similar.arrays, self.subset.products, self.subset.rows[pairs.products],
-                pairs.starts, pairs.products, np.asarray(weights, np.float64),
-                float(own), -1 if most is None else most,
+                pairs.starts, pairs.products, weights, own_scores, -1 if most is None else most,
             )
         )  # fmt: skip
 
@@ -110,7 +111,7 @@ def _suggest(
     pair_starts: IntArray,
     pair_products: IntArray,
     weights: FloatArray,
-    own: float,
+    own_scores: FloatArray,
     most: int,
 ) -> tuple[IntArray, IntArray, FloatArray]:
     # A customer's candidates are gathered at the end of the output, and cut down in place.
@@ -128,19 +129,12 @@ def _suggest(
     for customer in range(len(pair_starts) - 1):
         first, end = pair_starts[customer], pair_starts[customer + 1]
         size = add_rows(similar, pair_rows[first:end], weights[first:end], totals, touched)
-        for pair in range(first, end):
-            score, row = own * weights[pair], pair_rows[pair]
-            if row >= 0:
-                score, totals[row] = score + totals[row], 0.0
-            products[taken], scores[taken] = pair_products[pair], score
-            taken += score > 0
-        for column in touched[:size]:
-            if totals[column] > 0:
-                products[taken], scores[taken], totals[column] = subset[column], totals[column], 0.0
-                taken += 1
-        if most >= 0:
-            start = starts[customer]
-            taken = start + keep_best(scores[start:taken], products[start:taken], most)
+        owned = pair_products[first:end], pair_rows[first:end], own_scores[first:end]
+        _, size = list_totals(
+            totals, touched[:size], subset, owned, products[taken:], scores[taken:]
+        )
+        end = taken + size
+        taken += size if most < 0 else keep_best(scores[taken:end], products[taken:end], most)
         starts[customer + 1] = taken
     return starts, products[:taken], scores[:taken]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from buyagain.arrays import FloatArray, IntArray, kernel
 from buyagain.ranking.company.matrices import Matrix
-from buyagain.ranking.selection import _sift as sift
+from buyagain.ranking.selection import sift as sift
 
 
 @dataclass
@@ -52,6 +52,35 @@ def add_rows(
             size += totals[column] == 0
             totals[column] += weight * values[entry]
     return size
+
+
+@kernel
+def list_totals(
+    totals: FloatArray,
+    touched: IntArray,
+    subset: IntArray,
+    own: tuple[IntArray, IntArray, FloatArray],
+    products: IntArray,
+    scores: FloatArray,
+) -> tuple[int, int]:
+    """Empty the totals of `add_rows` into `products` and `scores`, a customer's own first.
+
+    `own` has their products, those products' rows, and what to add to their totals; -inf leaves
+    one out. Returns where the own products end, and where the others do.
+    """
+    owned = 0
+    for pair in range(len(own[0])):
+        row, score = own[1][pair], own[2][pair]
+        if row >= 0:
+            score, totals[row] = score + totals[row], 0.0
+        products[owned], scores[owned] = own[0][pair], score
+        owned += score > -np.inf
+    end = np.uintp(owned)
+    for column in touched:
+        if totals[column] > 0:
+            products[end], scores[end], totals[column] = subset[column], totals[column], 0.0
+            end += np.uintp(1)
+    return owned, int(np.intp(end))
 
 
 @kernel

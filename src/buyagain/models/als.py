@@ -1,0 +1,60 @@
+"""Products that fit the customer's taste, as a few numbers describe it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from buyagain.models.base import Model
+from buyagain.models.limits import check_range
+from buyagain.orders.histories import Histories
+from buyagain.ranking.company.factors import Factors
+from buyagain.ranking.selection import Scored
+from buyagain.settings import Mode
+from buyagain.statistics.products import ProductStatistics
+from buyagain.statistics.shop import Shop
+
+# Every product has a score, but only this many are put in order.
+LISTED = 1000
+
+
+@dataclass
+class ALS(Model):
+    """Matrix factorisation of implicit feedback (Hu, Koren and Volinsky, 2008).
+
+        score(p) = x · y_p
+
+    Only the products' y are kept. The customer's x is solved from their history when asked.
+    """
+
+    name = "als"
+    learns = True
+    factors: int = 32
+    alpha: float = 5.0
+    regularization: float = 10.0
+    iterations: int = 10
+    taste: Factors = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        check_range(
+            self,
+            factors=(1, 256),
+            alpha=(0, 1000),
+            regularization=(0.001, 1_000_000),
+            iterations=(1, 100),
+        )
+
+    def fit(self, shop: Shop, mode: Mode) -> None:
+        self.taste = Factors.fit(
+            shop.sample, len(shop.catalogue), self.factors,
+            alpha=self.alpha, regularization=self.regularization, iterations=self.iterations,
+        )  # fmt: skip
+
+    def score(
+        self, histories: Histories, statistics: ProductStatistics, day: int, mode: Mode
+    ) -> Scored:
+        pairs = histories.pairs
+        customers = self.taste.solve(pairs)
+        if mode != "again":
+            return self.taste.suggest(customers, LISTED)
+        scores = self.taste.score(customers, pairs.starts, pairs.products)
+        return Scored(pairs.starts, pairs.products, scores.astype(np.float64))
