@@ -4,9 +4,14 @@ A table of lines needs `customer`, `product` and `date`. Any other column may be
 means null throughout and costs nothing. Text columns may be dictionary-encoded.
 """
 
+from collections.abc import Sequence
 from enum import IntEnum
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
+
+from buyagain.frames import encoded, whole
 
 
 class Kind(IntEnum):
@@ -31,6 +36,9 @@ LINES = pa.schema(
         ("seen", pa.date32()),  # the last day that this copy's source reached
     ]
 )
+
+# One row a customer, product and day, with returns taken off.
+PURCHASES = pa.schema([LINES.field(name) for name in ("customer", "product", "date", "quantity")])
 
 # One row a customer. `as_of` dates the facts, so that a newer consent replaces an older.
 PEOPLE = pa.schema(
@@ -57,3 +65,18 @@ PRODUCTS = pa.schema(
         ("available", pa.bool_()),
     ]
 )
+
+
+def day_numbers(dates: pa.Array | pa.ChunkedArray) -> NDArray[np.int32]:
+    """Return dates, none of them null, as days from 1970-01-01."""
+    return np.asarray(whole(dates).view(pa.int32()))
+
+
+def stacked(tables: Sequence[pa.Table]) -> pa.Table:
+    """Join tables end to end, whichever columns each has and however its text is stored."""
+    coded = {f.name for table in tables for f in table.schema if pa.types.is_dictionary(f.type)}
+    alike = [
+        pa.table({n: encoded(table[n]) if n in coded else table[n] for n in table.column_names})
+        for table in tables
+    ]
+    return pa.concat_tables(alike, promote_options="permissive").combine_chunks()

@@ -1,0 +1,85 @@
+"""`buyagain inspect`: show how orders are read, and what they hold."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from buyagain.cli.reading import ORDERS_HELP, with_reading_options
+
+if TYPE_CHECKING:
+    from buyagain.orders.reading.report import Report
+    from buyagain.orders.reading.summary import Summary
+
+SOURCES_SHOWN = 10
+EXAMPLES_SHOWN = 3
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(inspect)
+
+
+@with_reading_options
+def inspect(
+    orders: Annotated[list[str], typer.Argument(help=ORDERS_HELP)],
+    reading: dict[str, Any],
+    out: Annotated[
+        Path | None, typer.Option(help="Write the purchases to a .csv, .parquet or .jsonl file.")
+    ] = None,
+) -> None:
+    """Show how orders are read, what is left out and why, and whether they are enough."""
+    from buyagain.orders.lines import PURCHASES
+    from buyagain.orders.reading import read_orders
+    from buyagain.orders.reading.summary import Summary
+    from buyagain.output import check_destination, printable, write_table
+
+    check_destination(out, sources=orders)
+    read = read_orders(*orders, **reading)
+    if out:
+        summary = Summary()
+        write_table(map(summary.counting, read.purchases_by_shard()), PURCHASES, out)
+    else:
+        summary = read.summary()
+    for line in [*_sources(read.report), *_lines(read.report), *_contents(summary)]:
+        print(printable(line))
+
+
+def _sources(report: "Report") -> Iterator[str]:
+    shown = None
+    for source in report.sources[:SOURCES_SHOWN]:
+        yield f"{source.label}: {source.format}"
+        if source.columns != shown:
+            for role, column in (shown := source.columns).items():
+                yield f"  {role.replace('_', ' '):<14}{column}"
+    if len(report.sources) > SOURCES_SHOWN:
+        yield f"and {len(report.sources) - SOURCES_SHOWN:,} more"
+    yield from report.notes
+
+
+def _lines(report: "Report") -> Iterator[str]:
+    width = len(f"{report.lines:,}")
+    yield ""
+    yield f"{report.lines:,} lines read"
+    yield f"  {report.kept:>{width},}  kept"
+    if report.returns:
+        yield f"  {report.returns:>{width},}  returns, taken off the purchases that they undo"
+    for reason, count in report.dropped.items():
+        examples = report.examples(reason)[:EXAMPLES_SHOWN]
+        several = len(report.sources) > 1
+        places = [f"{Path(e.source).name}, {e}" if several else str(e) for e in examples]
+        yield f"  {count:>{width},}  dropped, {reason}{': ' * bool(places)}{'; '.join(places)}"
+
+
+def _contents(summary: "Summary") -> Iterator[str]:
+    yield ""
+    if summary.purchases:
+        yield (
+            f"{summary.purchases:,} purchases of {summary.products:,} products by "
+            f"{summary.customers:,} customers, from {summary.first} to {summary.last}"
+        )
+        yield (
+            f"{summary.repeats / summary.purchases:.0%} are repeat purchases, made by "
+            f"{summary.repeat_customers:,} customers"
+        )
+    yield summary.verdict

@@ -1,0 +1,10 @@
+"""Read orders and catalogues as shops have them.
+
+sources/ turns files, frames and queries into tables; formats/ says what their columns mean;
+survey.py learns how a whole table is written; cleaning.py turns its rows into lines.
+"""
+
+from buyagain.orders.reading.catalogue import read_catalogue
+from buyagain.orders.reading.orders import Orders, clean_table, read_orders
+
+__all__ = ["Orders", "clean_table", "read_catalogue", "read_orders"]

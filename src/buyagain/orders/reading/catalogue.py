@@ -1,0 +1,217 @@
+"""Read a catalogue of products, and a map of renamed SKUs."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from buyagain.errors import DataError
+from buyagain.frames import decoded, whole
+from buyagain.orders.lines import PRODUCTS, stacked
+from buyagain.orders.reading.cells import (
+    Cells,
+    blank,
+    each,
+    first_given,
+    flags,
+    matches,
+    replaced,
+    rewritten,
+    text,
+    without,
+)
+from buyagain.orders.reading.formats import columns_of, plain
+from buyagain.orders.reading.formats.format import place_of, places_of
+from buyagain.orders.reading.numbers import NumberSpelling
+from buyagain.orders.reading.options import Options
+from buyagain.orders.reading.sources import flattened, open_tables
+from buyagain.orders.reading.sources.table import RawTable, key
+from buyagain.orders.reading.survey import cells_of
+
+_COLUMNS = {
+    "product": f"{plain.FORMAT.columns['product']}|id",
+    "name": f"name|title|{plain.FORMAT.columns['name']}",
+    # The finest level comes first: there, products stand in for each other.
+    "category": "category|subcategory|product_category|product_type|categories|category_name"
+    "|category_id|level_4|level_3|aisle|aisle_id|department|type",
+    "price": "price|unit_price|regular_price",
+    "variant_id": "variant_id",
+    "image_url": "image_url|image|image_link|image_src|images",
+    "url": "url|product_url|link|permalink",
+    "available": "available|in_stock|is_available|availability|stock_status|active|stock"
+    "|stock_quantity|inventory",
+    "brand": "brand|brand_id|brand_name|manufacturer_id|manufacturer|vendor",
+}
+_SHOPIFY = {
+    "handle": "Handle|URL handle",
+    "product": "Variant SKU|SKU",
+    "name": "Title",
+    **{f"option_{n}": f"Option{n} Value" for n in (1, 2, 3)},
+    "category": "Type",
+    "taxonomy": "Product Category",
+    "brand": "Vendor",
+    "price": "Variant Price|Price",
+    "variant_id": "Variant ID",
+    "variant_image": "Variant Image|Variant image URL",
+    "image_url": "Image Src|Product image URL",
+    "status": "Status",
+}
+_KNOWN = {key(n) for c in (*_COLUMNS.values(), *_SHOPIFY.values()) for n in c.split("|")}
+_IN_STOCK = (
+    r"in[ _-]?stock|available|active|low stock|(on)?[ _-]?back[ _-]?order|[\d.,]*[1-9][\d.,]*"
+)
+_GONE = r"out[ _-]?of[ _-]?stock|sold[ _-]?out|(un|not )available|discontinued|inactive|archived"
+
+
+def read_catalogue(source: Any, **options: Any) -> pa.Table:
+    """Return a row per product: the columns of PRODUCTS, and then any others as text.
+
+    It takes the options of `read_orders`, so that one set can serve both.
+    """
+    settings, parts, complaint = Options.of(options), [], None
+    known = _KNOWN | {key(settings.product_column)}
+    with closing(open_tables(flattened([source]), known, settings)) as tables:
+        for table in tables:
+            if (places := _places(table.names, settings)) is not None:
+                parts += _products(table, places, settings)
+                continue
+            complaint = DataError(
+                f"The catalogue, {table.label}, has no column of product ids. Call it 'product' "
+                f"or 'sku'. {columns_of(table) if any(table.names) else 'It is empty.'}"
+            )
+            if not table.incidental:
+                raise complaint
+    products = stacked([PRODUCTS.empty_table(), *parts])
+    products = products.filter(pc.is_valid(products["product"]))
+    if not len(products):
+        raise complaint or DataError("The catalogue lists no products. Check the export.")
+    if renamed := read_sku_map(settings.sku_map):
+        # A replaced product's row speaks for its successor only if that has none of its own.
+        ids, listed = products["product"].to_pylist(), set(products["product"].to_pylist())
+        current = [renamed.get(sku, sku) for sku in ids]
+        wanted = [new == old or new not in listed for old, new in zip(ids, current, strict=True)]
+        products = products.set_column(0, "product", pa.array(current)).filter(wanted)
+    others = products.column_names[1:]
+    single = products.group_by("product", use_threads=False).aggregate(
+        [(n, "last") for n in others]
+    )
+    return single.rename_columns(products.column_names)
+
+
+def _places(names: list[str], options: Options) -> dict[str, int] | None:
+    if all(place_of(_SHOPIFY[role], names) is not None for role in ("handle", "option_1", "name")):
+        return places_of(_SHOPIFY, names, {})
+    named = place_of(options.product_column, names) if options.product_column else None
+    places = places_of(_COLUMNS, names, {} if named is None else {"product": named})
+    if "product" not in places:
+        return None
+    for place, name in enumerate(names):
+        if place not in places.values() and key(name):
+            places["attribute " + re.sub(r"\W+", "_", name.lower()).strip("_")] = place
+    return places
+
+
+def _products(table: RawTable, places: dict[str, int], options: Options) -> list[pa.Table]:
+    chunks = [pa.table(cells) for cells in cells_of(table, places)]
+    if not chunks:
+        return []
+    joined = stacked(chunks)
+    cells = {name: whole(joined[name]) for name in joined.column_names}
+    if (broken := np.flatnonzero(~blank(cells, "broken"))).size:
+        first = int(broken[0])
+        raise DataError(
+            f"The catalogue, {table.label}, has {cells['broken'][first]} on line "
+            f"{cells['row'][first]}. Put quotes around cells that hold the separator."
+        )
+    if "handle" in cells:
+        cells = _from_shopify(cells)
+    elif "available" in cells:
+        cells["available"] = flags(cells, "available", yes=_IN_STOCK, no=rf"{_GONE}|-.+|[0.,]+")
+    if "price" in cells:
+        numbers = NumberSpelling(options.decimal_comma, table.separator in (None, ","))
+        numbers.observe(cells["price"])
+        numbers.settle(table.label)
+        prices = numbers.read(cells["price"])
+        cells["price"] = pc.if_else(pc.is_finite(prices), prices, None)
+    for role in cells.keys() & {"product", "variant_id"}:
+        if (blank(cells, role) | matches(cells, role, r"(0|[1-9]\d*)([.,]00?)?")).all():
+            cells[role] = rewritten(cells[role], lambda ids: replaced(ids, r"[.,]00?$", ""))
+    columns: Cells = {}
+    for role, column in cells.items():
+        if role not in ("row", "broken"):
+            columns.setdefault(role.removeprefix("attribute "), decoded(column))
+    return [pa.table(columns)]
+
+
+def _from_shopify(cells: Cells) -> Cells:
+    """A product's cells stand on its first row; later rows are variants or further images."""
+    _, firsts, owners = np.unique(
+        np.asarray(cells["handle"].indices.fill_null(-1)), return_index=True, return_inverse=True
+    )
+    top = {role: column.take(firsts[owners]) for role, column in cells.items()}
+    variants = [
+        decoded(without(cells[role], matches(cells, role, "Default Title"))).to_pylist()
+        for role in ("option_1", "option_2", "option_3")
+        if role in cells
+    ]
+    names = [
+        " - ".join(filter(None, [title, " / ".join(filter(None, options))]))
+        for title, *options in zip(top["name"].to_pylist(), *variants, strict=True)
+    ]
+    found = {"name": text(pa.array(names, pa.string()))}
+    skus = [cells["product"]] if "product" in cells else []
+    skus = [rewritten(sku, lambda ids: replaced(ids, r"^'(\d+)$", r"\1")) for sku in skus]
+    found["product"] = without(first_given([*skus, found["name"]]), blank(cells, "option_1"))
+    found["url"] = rewritten(cells["handle"], each("/products/{}".format, pa.string()))
+    choices = {
+        "category": [top.get("category"), top.get("taxonomy")],
+        "brand": [top.get("brand")],
+        "image_url": [cells.get("variant_image"), top.get("image_url")],
+        "price": [cells.get("price")],
+        "variant_id": [cells.get("variant_id")],
+    }
+    for role, columns in choices.items():
+        if given := [column for column in columns if column is not None]:
+            found[role] = first_given(given)
+    if "status" in cells:
+        found["available"] = flags(top, "status", yes="active|unlisted", no="draft|archived")
+    return found | {"row": cells["row"]}
+
+
+def read_sku_map(source: Any) -> dict[str, str]:
+    """Return each old SKU's current one, following chains of renamings to their end."""
+    if source is None:
+        return {}
+    renamed: dict[str, str] = {}
+    for old, new in source.items() if isinstance(source, Mapping) else _listed_renamings(source):
+        if old != new and renamed.setdefault(str(old), str(new)) != str(new):
+            raise DataError(
+                f"The SKU map turns {old!r} into both {renamed[old]!r} and {new!r}. Keep one."
+            )
+    for old in renamed:
+        passed = {old}
+        while (current := renamed[old]) in renamed:
+            if current in passed:
+                raise DataError(f"The SKU map goes in a circle through {current!r}. Break it.")
+            passed.add(current)
+            renamed[old] = renamed[current]
+    return renamed
+
+
+def _listed_renamings(source: Any) -> Iterator[tuple[str, str]]:
+    columns = {"old": "old|old_sku|old_product|from", "new": "new|new_sku|new_product|to"}
+    known = {key(name) for choices in columns.values() for name in choices.split("|")}
+    with closing(open_tables([source], known, Options())) as tables:
+        for table in tables:
+            if len(places := places_of(columns, table.names, {})) < len(columns):
+                raise DataError(
+                    f"The SKU map, {table.label}, needs the columns 'old' and 'new'. "
+                    f"{columns_of(table)}"
+                )
+            for cells in cells_of(table, places):
+                pairs = zip(cells["old"].to_pylist(), cells["new"].to_pylist(), strict=True)
+                yield from ((old, new) for old, new in pairs if old and new)

@@ -1,0 +1,145 @@
+"""Columns of cells. Text is dictionary-encoded, so a rule runs once per distinct value."""
+
+import json
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from buyagain.arrays import BoolArray
+from buyagain.frames import array_of, decoded, encoded
+from buyagain.output import GUARDED
+
+# A chunk's columns by role, such as "customer". "row" numbers the rows as their source does.
+Cells: TypeAlias = dict[str, pa.Array]
+
+# What databases, spreadsheets and analytics tools write in place of nothing.
+BLANKS = pa.array(["", "NULL", "\\N", "#N/A", "(not set)"])
+
+_YES = "yes|y|true|t|1|1.0|x|on|ja|oui|si|sí|wahr|vrai"
+_NO = "no|n|false|f|0|0.0|off|nein|non|falsch|faux"
+
+
+def rewritten(column: pa.DictionaryArray, rule: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """Apply a rule from text to text. Values that become equal are merged."""
+    values = rule(column.dictionary)
+    if values.equals(column.dictionary) and not values.null_count:
+        return column
+    merged = values.dictionary_encode()
+    indices = merged.indices.take(column.indices)
+    return pa.DictionaryArray.from_arrays(indices, merged.dictionary, safe=False)
+
+
+def each(rule: Callable[[str], Any], kind: pa.DataType) -> Callable[[pa.Array], pa.Array]:
+    """Turn a rule for one value into a rule for an array."""
+    return lambda values: pa.array([rule(value) for value in values.to_pylist()], kind)
+
+
+def text(column: pa.Array | pa.ChunkedArray, *, from_csv: bool = False) -> pa.DictionaryArray:
+    """Return a column of any type as trimmed text, with null for blanks."""
+    if pa.types.is_nested(column.type):
+        nested = [cell and json.dumps(cell, default=str) for cell in column.to_pylist()]
+        column = pa.array([cell or None for cell in nested], pa.string())
+    was_encoded = pa.types.is_dictionary(column.type)
+    if isinstance(column.type, pa.BaseExtensionType):
+        column = pa.array([cell and str(cell) for cell in column.to_pylist()], pa.string())
+    column = encoded(column.cast(pa.string()) if pa.types.is_null(column.type) else column)
+    indices = column.indices.cast(pa.int32())
+    column = pa.DictionaryArray.from_arrays(indices, _spelled(column.dictionary), safe=False)
+
+    def tidy(values: pa.Array) -> pa.Array:
+        if from_csv:
+            values = replaced(values, r'^ +"(.*)" *$', r"\1")
+        values = pc.utf8_trim_whitespace(values)
+        values = pc.if_else(pc.is_in(values, BLANKS), None, values)
+        return _unguarded(values) if from_csv else values
+
+    return rewritten(compacted(column) if was_encoded else column, tidy)
+
+
+def _spelled(values: pa.Array) -> pa.Array:
+    """Spell typed values; a whole number is the same id whether or not it was saved as a float."""
+    if pa.types.is_decimal(values.type):
+        return replaced(values.cast(pa.string()), r"\.0+$", "")
+    if not pa.types.is_floating(values.type):
+        return values.cast(pa.string())
+    values = values.cast(pa.float64())
+    exact = pc.and_(pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), 2.0**53))
+    integers = pc.if_else(exact, values, None).cast(pa.int64()).cast(pa.string())
+    return pc.coalesce(integers, pc.if_else(pc.is_nan(values), None, values.cast(pa.string())))
+
+
+def _unguarded(values: pa.Array) -> pa.Array:
+    """Take off what keeps a spreadsheet from changing a cell: ="007", and '=1+1."""
+    if not pc.any(pc.or_(pc.starts_with(values, "'"), pc.starts_with(values, "="))).as_py():
+        return values
+    return replaced(replaced(values, r'^="([^"]+)"$', r"\1"), f"^'({GUARDED})", r"\1")
+
+
+def replaced(values: pa.Array, pattern: str, replacement: str) -> pa.Array:
+    if not pc.any(pc.match_substring_regex(values, pattern)).as_py():
+        return values
+    return pc.replace_substring_regex(values, pattern, replacement)
+
+
+def compacted(column: pa.DictionaryArray) -> pa.DictionaryArray:
+    """Drop the dictionary's values that no row uses."""
+    used = np.zeros(len(column.dictionary), bool)
+    used[np.asarray(column.indices.drop_null())] = True
+    if used.all():
+        return column
+    indices = pa.array(np.cumsum(used, dtype=np.int32) - 1).take(column.indices)
+    return pa.DictionaryArray.from_arrays(indices, column.dictionary.filter(used), safe=False)
+
+
+def mask(flags: pa.Array) -> BoolArray:
+    return np.asarray(flags.fill_null(False).to_numpy(zero_copy_only=False))
+
+
+def blank(cells: Cells, role: str) -> BoolArray:
+    """Mark the rows with nothing in a role, which is all of them if no column has it."""
+    column = cells.get(role)
+    if column is None or not column.null_count:
+        return np.full(len(cells["row"]), column is None)
+    return mask(column.is_null())
+
+
+def matches(cells: Cells, role: str, pattern: str) -> BoolArray:
+    """Mark the rows whose whole text in a role matches a pattern, in any letter case."""
+    column = cells.get(role)
+    if column is not None and pa.types.is_dictionary(column.type):
+        found = pc.match_substring_regex(column.dictionary, f"(?is)^(?:{pattern})$")
+        if found.true_count:
+            return mask(found.take(column.indices))
+    return np.zeros(len(cells["row"]), bool)
+
+
+def flags(cells: Cells, role: str, *, yes: str = _YES, no: str = _NO) -> pa.Array:
+    """Read yes and no as people spell them; anything else is null."""
+    true, false = matches(cells, role, f"{_YES}|{yes}"), matches(cells, role, f"{_NO}|{no}")
+    return pa.array(true & ~false, mask=~(true | false))
+
+
+def first_given(columns: Sequence[pa.Array]) -> pa.Array:
+    """Return each row's first value that is not null."""
+    if len(columns) == 1 or not columns[0].null_count:
+        return columns[0]
+    merged = pc.coalesce(*map(decoded, columns))
+    return encoded(merged) if pa.types.is_string(merged.type) else merged
+
+
+def without(column: pa.Array, rows: BoolArray) -> pa.Array:
+    """Return a column with the marked rows made null."""
+    return column.take(pa.array(np.arange(len(rows)), mask=rows)) if rows.any() else column
+
+
+def unpacked(
+    cells: Cells, items: Sequence[Sequence[Mapping[str, Any]]], roles: Collection[str]
+) -> Cells:
+    """Give each of a row's items a row of its own. A row without items stays as one."""
+    owners = np.repeat(np.arange(len(items)), [max(len(row), 1) for row in items])
+    lines = [item for row in items for item in row or [{}]]
+    found = {role: text(array_of([line.get(role) for line in lines])) for role in roles}
+    return {role: column.take(owners) for role, column in cells.items() if role != "items"} | found

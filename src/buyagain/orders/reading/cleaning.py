@@ -1,0 +1,227 @@
+"""The second pass: turn a chunk of cells into lines, and count each row that is not one."""
+
+import re
+from collections.abc import Mapping
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from buyagain.arrays import BoolArray
+from buyagain.days import to_day
+from buyagain.frames import decoded
+from buyagain.orders.lines import Kind, day_numbers, stacked
+from buyagain.orders.reading import identity
+from buyagain.orders.reading.carrying import TOTALS, carried
+from buyagain.orders.reading.cells import (
+    Cells,
+    blank,
+    each,
+    first_given,
+    flags,
+    mask,
+    matches,
+    replaced,
+    rewritten,
+    text,
+    without,
+)
+from buyagain.orders.reading.formats.format import DATES, NUMBERS
+from buyagain.orders.reading.survey import IDS, Survey
+
+_KEPT = ("row", "customer", "product", "date", "quantity", "amount", "order", "refers_to")
+_FACTS = ("name", "category", "price", "variant_id", "email", "consent", "age", "gender")
+_ROUNDED = r"\d[.,]\d+e\+\d\d"
+_FOOTER_ROWS = 3
+
+
+def clean(raw: Cells, survey: Survey, renamed: Mapping[str, str]) -> pa.Table:
+    """Return a chunk's lines, with what they say about products and people.
+
+    `counted` marks lines that the report already lists as dropped, but that netting needs.
+    """
+    format = survey.format
+    raw = carried(raw, format, survey.shared.facts(survey.owner))
+    cells = raw | {role: survey.numbers.read(raw[role]) for role in NUMBERS if role in raw}
+    cells |= {role: survey.dates.read(raw[role]) for role in DATES if role in raw}
+    cells |= _ids(cells, survey, renamed) | personal_facts(cells)
+    if format.adjust:
+        cells |= format.adjust(cells)
+    if "subscription" in raw:
+        cells["subscription"] = flags(raw, "subscription", yes="subscription|recurring")
+    if "price" in cells and "amount" not in cells:
+        cells["amount"] = _amounts(cells)
+
+    survey.report.lines += len(raw["row"])
+    keep = np.ones(len(raw["row"]), bool)
+    for reason, marked, shown in _faults(raw, cells, survey):
+        if marked.any():
+            survey.report.drop(reason, marked & keep, raw["row"], shown)
+            keep &= ~marked
+    return _with_kinds(cells, keep, survey)
+
+
+def customers(cells: Cells, survey: Survey) -> pa.Array:
+    """Return each row's customer: the first of the format's identities that names one person."""
+    found = []
+    for role in survey.format.identity:
+        if role not in cells:
+            continue
+        column = cells[role]
+        if role == "customer":
+            shared = [identity.GUESTS, *(re.escape(str(guest)) for guest in survey.options.guests)]
+            if not survey.format.verbatim:
+                shared.append("0|nan|none|null")
+            column = without(column, matches(cells, role, "|".join(shared)))
+        else:
+            rule = identity.email_id if role == "email" else identity.phone_id
+            column = rewritten(column, each(rule, pa.string()))
+            if guests := [rule(str(guest)) for guest in survey.options.guests]:
+                column = without(column, mask(pc.is_in(column, pa.array(guests, pa.string()))))
+        found.append(column)
+    return first_given(found)
+
+
+def personal_facts(cells: Cells) -> Cells:
+    facts = {}
+    if "email" in cells:
+        facts["email"] = rewritten(cells["email"], each(identity.email_id, pa.string()))
+    if "consent" in cells:
+        facts["consent"] = flags(cells, "consent", yes="subscribed", no="(un|not.)subscribed")
+    if "age" in cells:
+        human = pc.and_(pc.greater(cells["age"], 0), pc.less(cells["age"], 120))
+        facts["age"] = pc.if_else(human, cells["age"], None).cast(pa.float32())
+    if "gender" in cells:
+        female = matches(cells, "gender", "f|w|female|wom[ae]n")
+        known = female | matches(cells, "gender", "m|male|m[ae]n")
+        genders = pa.array(female.astype(np.int32), mask=~known)
+        facts["gender"] = pa.DictionaryArray.from_arrays(genders, ["M", "F"])
+    return facts
+
+
+def whole_ids(cells: Cells, survey: Survey) -> Cells:
+    """Turn 17850.0 back into 17850; in plain orders, only if the whole column is numbers."""
+    roles = survey.numeric_ids if survey.format.verbatim else set(IDS)
+
+    def restore(values: pa.Array) -> pa.Array:
+        return replaced(values, r"^'(\d+)$|^(\d+)[.,]00?$", r"\1\2")
+
+    return {role: rewritten(cells[role], restore) for role in cells.keys() & roles}
+
+
+def _ids(cells: Cells, survey: Survey, renamed: Mapping[str, str]) -> Cells:
+    products = [cells["product"]] if "product" in cells else []
+    if "name" in cells and blank(cells, "product").any():
+        names = cells["name"]
+        if survey.shared.named:
+            skus = survey.shared.skus()
+            found = skus["product_min"].take(pc.index_in(names.dictionary, skus["name"]))
+            products.append(text(found.take(names.indices)))
+        products.append(names)
+    cells = cells | {"product": first_given(products)}
+    ids = {"product": cells["product"]} | whole_ids(cells, survey)
+    if renamed:
+        current = each(lambda sku: renamed.get(sku, sku), pa.string())
+        ids["product"] = rewritten(ids["product"], current)
+    return ids | {"customer": customers(cells | ids, survey)}
+
+
+def _amounts(cells: Cells) -> pa.Array:
+    amounts = cells["price"]
+    if "quantity" in cells:
+        amounts = pc.multiply(amounts, cells["quantity"].fill_null(1.0))
+    if "discount" in cells:
+        amounts = pc.subtract(amounts, cells["discount"].fill_null(0.0))
+    return amounts
+
+
+def _faults(
+    raw: Cells, cells: Cells, survey: Survey
+) -> list[tuple[str, BoolArray, pa.Array | None]]:
+    """Return (reason, rows, values to show). A row is counted under its first reason."""
+    format, named = survey.format, cells.get("name", cells["product"])
+    nobody, nothing, undated = (blank(cells, role) for role in ("customer", "product", "date"))
+    faults = [("malformed row", ~blank(raw, "broken"), raw.get("broken"))]
+    if undated.any():
+        empty = np.all([blank(raw, role) for role in raw if role != "row"], axis=0)
+        header = matches(raw, "date", re.escape(survey.report.columns["date"]))
+        remark = np.any([matches(raw, role, TOTALS) for role in raw], axis=0)
+        remark |= _footer(~undated, ~empty & (nobody | nothing))
+        faults += [("empty row", empty, None), ("repeated header", header, None)]
+        faults.append(("total or note", remark & undated, None))
+    for reason, rule in format.skips.items():
+        faults.append((reason, rule(cells), cells.get("event", named)))
+    if "copy" in cells and "first_copy" in cells:
+        again = mask(pc.not_equal(cells["copy"], decoded(cells["first_copy"])))
+        faults.append(("repeat of an order", again, cells["order"]))
+    if undated.any():
+        faults.append(("no date", blank(raw, "date"), None))
+        faults.append(("unreadable date", undated, raw["date"]))
+    for role in ("quantity", "amount"):
+        if role in cells:
+            unreadable = mask(pc.invert(pc.is_finite(cells[role])))
+            faults.append((f"unreadable {role}", unreadable, raw.get(role, raw.get("price"))))
+    for role in ("customer", "product"):
+        faults.append(("id rounded by a spreadsheet", matches(cells, role, _ROUNDED), cells[role]))
+    faults.append(("no customer", nobody, cells.get("order")))
+    faults.append(("no product", nothing & ~_flagged(cells, "returned"), cells.get("order")))
+    if not format.verbatim:
+        names = first_given([named, cells["product"]])
+        goods = each(identity.is_product, pa.bool_())(names.dictionary)
+        faults.append(("not a product", mask(pc.invert(goods).take(names.indices)), names))
+    return faults
+
+
+def _footer(dated: BoolArray, sparse: BoolArray) -> BoolArray:
+    """Mark a few half-empty rows below the last dated one."""
+    below = sparse & ~np.logical_or.accumulate(dated[::-1])[::-1]
+    return np.asarray(below & (dated.any() and below.sum() <= _FOOTER_ROWS))
+
+
+def _flagged(cells: Cells, role: str) -> BoolArray:
+    return mask(cells[role]) if role in cells else np.zeros(len(cells["row"]), bool)
+
+
+def _with_kinds(cells: Cells, keep: BoolArray, survey: Survey) -> pa.Table:
+    """Tell sales from returns and from orders that do not count."""
+    returned, none = _flagged(cells, "returned"), np.zeros(len(keep), bool)
+    if (signed := cells.get("quantity", cells.get("amount"))) is not None:
+        returned = returned | mask(pc.less(signed, 0))
+    if "quantity" in cells:
+        none = mask(pc.equal(cells["quantity"], 0))
+    cancelled, later = _cancellations(cells, keep & ~returned & ~none)
+    cancelled |= matches(cells, "status", survey.format.void) & ~returned
+    void = (cancelled | none) & ~later
+
+    columns = {role: cells[role] for role in (*_KEPT, "subscription", *_FACTS) if role in cells}
+    if (returned | cancelled | none).any():
+        shown = cells.get("order", cells.get("status"))
+        survey.report.drop("cancelled or refunded", keep & cancelled, cells["row"], shown)
+        survey.report.drop("quantity 0", keep & none & ~cancelled, cells["row"], cells["product"])
+        kinds = np.select([void, returned], [Kind.VOID, Kind.RETURN], Kind.SALE)
+        columns |= {"kind": pa.array(kinds, pa.int8()), "counted": pa.array(cancelled | none)}
+        if "quantity" in cells:
+            columns["quantity"] = pc.abs(cells["quantity"])
+        if "amount" in cells:
+            columns["amount"] = pc.if_else(returned, pc.abs(cells["amount"]), cells["amount"])
+    lines = pa.table(columns)
+    kept = lines if keep.all() else lines.filter(keep)
+    if not later.any():
+        return kept
+    # An order that was cancelled on a later day was a purchase until then.
+    undone = {role: columns[role] for role in ("row", "customer", "product", "counted")}
+    undone |= {"date": cells["cancelled_at"], "kind": pa.repeat(np.int8(Kind.RETURN), len(keep))}
+    if "order" in cells:
+        undone |= {"order": cells["order"], "refers_to": cells["order"]}
+    return stacked([kept, pa.table(undone).filter(later)])
+
+
+def _cancellations(cells: Cells, sold: BoolArray) -> tuple[BoolArray, BoolArray]:
+    """Mark the lines with a date of cancellation, and the sales cancelled on a later day."""
+    cancelled = ~blank(cells, "cancelled_at")
+    if not cancelled.any():
+        return cancelled, cancelled.copy()
+    ordered, ended = (day_numbers(cells[role].fill_null(0)) for role in ("date", "cancelled_at"))
+    believable = ended <= np.minimum(ordered + 366, to_day(date.today()) + 1)
+    return cancelled, sold & cancelled & (ended > ordered) & believable

@@ -1,0 +1,99 @@
+"""Read any number of sources into one set of order lines."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from buyagain.errors import UsageError
+from buyagain.frames import FrameKind, as_frame, as_table, kind_of
+from buyagain.orders import netting
+from buyagain.orders.ids import shard_count
+from buyagain.orders.lines import LINES, stacked
+from buyagain.orders.reading.catalogue import read_sku_map
+from buyagain.orders.reading.cleaning import clean
+from buyagain.orders.reading.formats import known_names, recognise
+from buyagain.orders.reading.options import Options
+from buyagain.orders.reading.passes import Reading, count_kept
+from buyagain.orders.reading.report import Report
+from buyagain.orders.reading.sources import flattened, open_tables
+from buyagain.orders.reading.sources.table import in_memory
+from buyagain.orders.reading.summary import Summary
+from buyagain.orders.reading.survey import Shared, Survey
+from buyagain.orders.spool import LineSpool
+from buyagain.progress import track
+
+
+@dataclass
+class Orders:
+    """Cleaned order lines, with each order once. Returns are lines of their own."""
+
+    lines: LineSpool
+    products: pa.Table
+    people: pa.Table
+    report: Report
+    frame_kind: FrameKind | None = None
+    # Old SKU to current SKU, already applied to the lines.
+    renamed: dict[str, str] = field(default_factory=dict)
+
+    def purchases(self, kind: FrameKind | None = None) -> Any:
+        """Return what was bought and kept: customer, product, date and quantity, a row a day.
+
+        The result is the kind of frame that was read, and an Arrow table if files were.
+        """
+        table = pa.concat_tables(self.purchases_by_shard())
+        order = [(name, "ascending") for name in ("customer", "product", "date")]
+        return as_frame(table.sort_by(order), kind or self.frame_kind)
+
+    def purchases_by_shard(self) -> Iterator[pa.Table]:
+        """Yield the purchases in bounded memory, each table sorted and with whole customers."""
+        shards = track(self.lines.shards(), "Netting returns", shard_count(len(self.lines)))
+        return map(netting.purchases, shards)
+
+    def summary(self) -> Summary:
+        summary = Summary()
+        for purchases in self.purchases_by_shard():
+            summary.counting(purchases)
+        return summary
+
+
+def read_orders(*sources: Any, **options: Any) -> Orders:
+    """Read orders from files, folders, globs, database URLs or pandas, Polars or Arrow frames.
+
+    The options are the fields of `Options`, such as `customer_column`, `day_first` and `timezone`.
+    """
+    given, settings = flattened(sources), Options.of(options)
+    if len(given) == 1 and isinstance(given[0], Orders):
+        return given[0]
+    if not given:
+        raise UsageError("No orders were given. Name a file, a folder, a database or a frame.")
+    reading = Reading(settings)
+    with closing(open_tables(given, known_names(settings), settings)) as tables:
+        for table in tables:
+            reading.survey(table)
+    reading.clean()
+    lines = reading.spool()
+    products, people = reading.products.table(), reading.people.table()
+    return Orders(lines, products, people, reading.report, kind_of(given[0]), reading.renamed)
+
+
+def clean_table(frame: Any, **options: Any) -> tuple[pa.Table, Report]:
+    """Clean one frame in memory, as one piece of a larger table, and refuse none of its rows.
+
+    Beside the columns of LINES, the result has those of PRODUCTS and PEOPLE that the rows give.
+    Stray dates, `seen` and the share of unreadable lines can be judged only on the whole.
+    """
+    settings, table = Options.of(options), in_memory("the frame", as_table(frame))
+    layout = recognise(table.names, settings)
+    if layout.missing or layout.unmet:
+        raise layout.complaint(table)
+    survey, renamed = Survey(table, layout, settings, Shared()), read_sku_map(settings.sku_map)
+    parts = [clean(cells, survey, renamed) for cells in list(survey.chunks(table))]
+    for lines in parts:
+        count_kept(lines, survey)
+    lines = stacked(parts) if parts else LINES.empty_table()
+    return lines.drop_columns(list({"row", "counted"} & set(lines.column_names))), Report(
+        [survey.report]
+    )

@@ -1,0 +1,74 @@
+"""Turn paths, folders, globs, URLs and frames into tables."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Collection, Generator, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from buyagain.errors import DataError, UsageError
+from buyagain.frames import as_table, kind_of
+from buyagain.orders.reading.options import Options
+from buyagain.orders.reading.sources.databases import is_url, open_query
+from buyagain.orders.reading.sources.files import Files, may_hold_data, private_copy
+from buyagain.orders.reading.sources.table import RawTable, in_memory
+
+
+def flattened(sources: Iterable[Any]) -> list[Any]:
+    return [s for item in sources for s in (item if isinstance(item, list | tuple) else [item])]
+
+
+def open_tables(
+    sources: Iterable[Any], known: Collection[str], options: Options
+) -> Generator[RawTable, None, None]:
+    """Yield each table in the sources. One must be read before the next is asked for.
+
+    `known` holds the keys of the column names by which a header can be told from a title.
+    """
+    files = Files(known, options)
+    for source in sources:
+        if kind_of(source):
+            yield in_memory("the frame", as_table(source))
+        elif not isinstance(source, str | os.PathLike):
+            raise UsageError(
+                f"Cannot read a {type(source).__name__}. Give a path, a database URL, or a "
+                "pandas, Polars or Arrow frame."
+            )
+        elif is_url(name := os.fspath(source)):
+            with open_query(name, options.query) as table:
+                yield table
+        elif name == "-":
+            with private_copy(sys.stdin.buffer) as copy:
+                yield from files.open(copy, "standard input")
+        else:
+            for path in _matching(name):
+                try:
+                    yield from _open_path(path, files)
+                except PermissionError as error:
+                    raise DataError(f"No permission to read {error.filename or path}.") from None
+
+
+def _matching(name: str) -> list[Path]:
+    path = os.path.expanduser(name)  # noqa: PTH111
+    found = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))  # noqa: PTH110, PTH207
+    if not found:
+        shown = re.sub(r"(?i)(password=)\S+|(:)[^:]*(?=@)", r"\1\2***", name)
+        raise DataError(f"There is no file {shown!r}. Check the name and the folder.")
+    return [Path(match) for match in found]
+
+
+def _open_path(path: Path, files: Files) -> Iterator[RawTable]:
+    if path.is_dir():
+        for member in sorted(path.rglob("*")):
+            if member.is_file() and may_hold_data(member.relative_to(path)):
+                yield from (replace(t, incidental=True) for t in _open_path(member, files))
+    elif path.is_file():
+        piece = re.match(r"part[-.]\d+(?:-([0-9a-f-]{36}))?", path.name)
+        for table in files.open(path, str(path)):
+            yield replace(table, piece_of=piece and f"{path.parent}/{piece[1]}")
+    else:
+        with path.open("rb") as pipe, private_copy(pipe) as copy:
+            yield from files.open(copy, str(path))
