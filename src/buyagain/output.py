@@ -4,7 +4,8 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TypeAlias
 
@@ -26,14 +27,16 @@ TERMINAL_ROWS = 200
 Batch: TypeAlias = pa.Table | pa.RecordBatch
 
 
-def check_destination(path: str | Path | None, sources: Iterable[str | Path] = ()) -> None:
+def check_destination(
+    path: str | Path | None, sources: Iterable[str | Path] = (), endings: Collection[str] = ()
+) -> None:
     """Refuse a path that cannot be written, before any long work is done for it."""
     if path is None:
         return
-    path = Path(path)
-    if path.suffix.lower() not in _WRITERS:
+    path, endings = Path(path), endings or _WRITERS
+    if path.suffix.lower() not in endings:
         raise UsageError(
-            f"Cannot tell which format to write to {path}. End its name with {', '.join(_WRITERS)}."
+            f"Cannot tell which format to write to {path}. End its name with {', '.join(endings)}."
         )
     if path.exists() and not path.is_file():
         raise UsageError(f"{path} exists and is not a file. Choose another name.")
@@ -48,8 +51,7 @@ def check_destination(path: str | Path | None, sources: Iterable[str | Path] = (
 def write_table(rows: Batch | Iterable[Batch], schema: pa.Schema, path: str | Path | None) -> int:
     """Write the columns of `schema` batch by batch, and return the number of rows.
 
-    A file appears whole or not at all, and only its owner can read it. Without a path the rows
-    go to standard output: as a table on a terminal, and otherwise as CSV.
+    Without a path they go to standard output: as a table on a terminal, and otherwise as CSV.
     """
     check_destination(path)
     written = 0
@@ -62,7 +64,8 @@ def write_table(rows: Batch | Iterable[Batch], schema: pa.Schema, path: str | Pa
                 yield batch.slice(start, BATCH_ROWS).select(schema.names)
 
     if path is not None:
-        _write_file(batches(), schema, Path(path))
+        with whole_file(path) as file:
+            _WRITERS[Path(path).suffix.lower()](batches(), schema, file)
     elif sys.stdout.isatty():
         _show(batches(), schema)
     else:
@@ -72,12 +75,14 @@ def write_table(rows: Batch | Iterable[Batch], schema: pa.Schema, path: str | Pa
     return written
 
 
-def _write_file(batches: Iterator[Batch], schema: pa.Schema, path: Path) -> None:
-    target = path.resolve()
+@contextmanager
+def whole_file(path: str | Path) -> Iterator[IO[bytes]]:
+    """Open a file that appears whole or not at all, and that only its owner can read."""
+    target = Path(path).resolve()
     try:
         with tempfile.TemporaryDirectory(prefix=".buyagain-", dir=target.parent) as folder:
             with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
-                _WRITERS[path.suffix.lower()](batches, schema, file)
+                yield file
             Path(file.name).replace(target)
     except OSError as error:
         raise StorageError(f"Could not write {path}: {error.strerror or error}.") from error

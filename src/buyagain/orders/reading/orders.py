@@ -35,8 +35,13 @@ class Orders:
     people: pa.Table
     report: Report
     frame_kind: FrameKind | None = None
-    # Old SKU to current SKU, already applied to the lines.
-    renamed: dict[str, str] = field(default_factory=dict)
+    # The options that later orders must be read with too, in a form that JSON can hold.
+    lasting_options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """Each old SKU's current one, already applied to the lines."""
+        return dict(self.lasting_options.get("sku_map", {}))
 
     def purchases(self, kind: FrameKind | None = None) -> Any:
         """Return what was bought and kept: customer, product, date and quantity, a row a day.
@@ -64,19 +69,22 @@ def read_orders(*sources: Any, **options: Any) -> Orders:
 
     The options are the fields of `Options`, such as `customer_column`, `day_first` and `timezone`.
     """
-    given, settings = flattened(sources), Options.of(options)
+    given = flattened(sources)
     if len(given) == 1 and isinstance(given[0], Orders):
         return given[0]
     if not given:
         raise UsageError("No orders were given. Name a file, a folder, a database or a frame.")
-    reading = Reading(settings)
+    reading = Reading(settings := Options.of(options))
     with closing(open_tables(given, known_names(settings), settings)) as tables:
         for table in tables:
             reading.survey(table)
     reading.clean()
     lines = reading.spool()
     products, people = reading.products.table(), reading.people.table()
-    return Orders(lines, products, people, reading.report, kind_of(given[0]), reading.renamed)
+    guests = [str(guest) for guest in settings.guests]
+    lasting = {"timezone": settings.timezone, "sku_map": reading.renamed, "guests": guests}
+    lasting = {name: value for name, value in lasting.items() if value}
+    return Orders(lines, products, people, reading.report, kind_of(given[0]), lasting)
 
 
 def clean_table(frame: Any, **options: Any) -> tuple[pa.Table, Report]:

@@ -72,7 +72,7 @@ class SourceReport:
 
 @dataclass
 class Report:
-    """All the sources of one reading. `str` gives the short form, which names no customer."""
+    """All the sources of one reading."""
 
     sources: list[SourceReport] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -99,7 +99,8 @@ class Report:
     def reasons(self) -> str:
         return ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
 
-    def __str__(self) -> str:
+    def summary(self) -> str:
+        """Return the short form, which names no customer."""
         formats = " and ".join(dict.fromkeys(source.format for source in self.sources))
         parts = [f"{self.kept:,} kept"]
         if self.returns:
@@ -109,3 +110,5 @@ class Report:
         return "\n".join(
             [f"Read {self.lines:,} lines as {formats}: {', '.join(parts)}.", *self.notes]
         )
+
+    __str__ = summary

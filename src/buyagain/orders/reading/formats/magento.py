@@ -25,7 +25,7 @@ FORMAT = Format(
         "phone": "telephone",
         "customer": "customer_id",
         "date": "created_at",
-        "status": "state|status",
+        "status": "status|state",
         "parent": "parent_item_id",
         "type": "product_type",
         "product": "sku",
