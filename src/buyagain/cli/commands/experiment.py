@@ -1,0 +1,212 @@
+"""`buyagain experiment`"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from buyagain.cli.console import note
+from buyagain.cli.options import Database, Model
+from buyagain.days import to_date, to_day
+
+if TYPE_CHECKING:
+    from buyagain.experiments import Experiment, Results
+    from buyagain.recommender import Recommender
+    from buyagain.state.store import State
+
+group = typer.Typer(no_args_is_help=True, help="Run A/B tests of the widget.")
+
+Name = Annotated[str, typer.Argument(help="The experiment's name.")]
+Share = Annotated[float, typer.Option(help="The share of customers who get the treatment.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Write JSON.")]
+At = Annotated[
+    str | None, typer.Option(metavar="DATE", help="Take this day for today, as `serve --at` does.")
+]
+
+# Each measure's label, and how its values are written.
+MEASURES = {
+    "click-through": ("Click-through (clicks per page view)", ".2%"),
+    "card click-through": ("Clicks per card seen", ".2%"),
+    "orders": ("Orders per customer", ".3f"),
+    "revenue": ("Revenue per customer", ",.2f"),
+}
+
+
+@group.command()
+def create(
+    folder: Model,
+    name: Name,
+    control: Annotated[
+        str, typer.Option(help="none (no widget), fitted (the folder's model), or atd, mpg, ...")
+    ] = "none",
+    treatment: Annotated[str, typer.Option(help="The same choices.")] = "fitted",
+    days: Annotated[int, typer.Option(help="How long it runs.")] = 14,
+    share: Share = 0.5,
+    goal: Annotated[
+        str, typer.Option(help="What decides: click-through, orders or revenue.")
+    ] = "click-through",
+    start: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The first day, if not today.")
+    ] = None,
+    database: Database = None,
+) -> None:
+    """Start an experiment. A running service takes it up at once."""
+    from buyagain import experiments
+
+    with _opened(folder, database) as (_, state):
+        made = experiments.create(state, name, control, treatment, _day(start), days, share, goal)
+    note(f"Created {_described(made)}.")
+
+
+@group.command("list")
+def list_all(
+    folder: Model, as_json: AsJson = False, at: At = None, database: Database = None
+) -> None:
+    """List the experiments, oldest first."""
+    from buyagain import experiments
+
+    with _opened(folder, database) as (_, state):
+        rows = [_facts(one, _day(at)) for one in experiments.listed(state)]
+    if as_json:
+        print(json.dumps(rows, indent=2))
+    elif rows:
+        _print_table([list(rows[0]), *(list(row.values()) for row in rows)])
+    else:
+        note("There are no experiments yet. Start one with `buyagain experiment create`.")
+
+
+@group.command()
+def stop(folder: Model, name: Name, at: At = None, database: Database = None) -> None:
+    """End an experiment early. Its report will give figures, but no verdict."""
+    from buyagain import experiments
+
+    with _opened(folder, database) as (_, state):
+        stopped = experiments.stop(state, name, _day(at)).stopped
+    note(f"Stopped {name}." if stopped else f"{name} has already run its course.")
+
+
+@group.command()
+def report(
+    folder: Model, name: Name, as_json: AsJson = False, at: At = None, database: Database = None
+) -> None:
+    """Compare the arms: click-through, orders and revenue, with intervals and p-values."""
+    from buyagain import experiments
+
+    with _opened(folder, database) as (recommender, state):
+        experiment = experiments.find(state, name)
+        results = experiments.results(state, recommender.live.shards(), experiment, _day(at))
+    if as_json:
+        print(json.dumps(asdict(results) | {"experiment": _facts(experiment, _day(at))}, indent=2))
+    else:
+        _print_results(results)
+
+
+@group.command()
+def plan(
+    folder: Model,
+    lift: Annotated[
+        float, typer.Option(metavar="PERCENT", help="The smallest lift worth finding, in percent.")
+    ] = 5.0,
+    share: Share = 0.5,
+    as_json: AsJson = False,
+    at: At = None,
+    database: Database = None,
+) -> None:
+    """Say how long a test must run to find a lift, judging by your recent weeks."""
+    from buyagain import experiments
+
+    with _opened(folder, database) as (recommender, state):
+        found = experiments.durations(
+            state, recommender.live.shards(), recommender.day, _day(at), lift / 100, share
+        )
+    if as_json:
+        print(json.dumps({goal: asdict(duration) for goal, duration in found.items()}, indent=2))
+        return
+    print(f"For an 80% chance to find a lift of {lift:g}%, run for:\n")
+    lacking = {"click-through": "clicks on the widget", "revenue": "orders with amounts"}
+    _print_table(
+        [
+            [goal, f"{'at least ' * duration.at_least}{duration.days:,} days"]
+            if duration.days
+            else [goal, f"unknown: it takes a week of {lacking.get(goal, goal)} to tell"]
+            for goal, duration in found.items()
+        ]
+    )
+
+
+@contextmanager
+def _opened(folder: Path, database: str | None) -> Iterator[tuple["Recommender", "State"]]:
+    import buyagain
+    from buyagain.state import open_state
+
+    recommender = buyagain.load(folder, database=database)
+    with open_state(folder, database) as state:
+        yield recommender, state
+
+
+def _day(given: str | None) -> int:
+    return to_day(given or date.today())
+
+
+def _facts(experiment: "Experiment", today: int) -> dict[str, Any]:
+    return {
+        "name": experiment.name,
+        "status": experiment.status(today),
+        "control": experiment.control,
+        "treatment": experiment.treatment,
+        "share": experiment.share,
+        "goal": experiment.goal,
+        "first_day": str(to_date(experiment.first_day)),
+        "last_day": str(to_date(experiment.last_day)),
+    }
+
+
+def _described(experiment: "Experiment") -> str:
+    return (
+        f"{experiment.name}: {experiment.control} against {experiment.treatment}, "
+        f"{to_date(experiment.first_day)} to {to_date(experiment.last_day)}, "
+        f"judged by {experiment.goal}"
+    )
+
+
+def _print_results(results: "Results") -> None:
+    def cell(value: float | None, style: str) -> str:
+        return "n/a" if value is None else format(value, style)
+
+    def p_value(value: float | None) -> str:
+        return "<0.001" if value is not None and value < 0.001 else cell(value, ".3f")
+
+    print(f"{_described(results.experiment)} ({results.status})\n\n{results.summary}\n")
+    control, treatment = asdict(results.control), asdict(results.treatment)
+    rows = [["", control.pop("name"), treatment.pop("name"), "Lift", "95% interval", "p-value"]]
+    for name, lift in results.lifts.items():
+        label, style = MEASURES[name]
+        interval = "n/a" if lift.low is None else f"{lift.low:+.1%} to {lift.high:+.1%}"
+        rates = cell(lift.control, style), cell(lift.treatment, style), cell(lift.lift, "+.1%")
+        rows.append([label, *rates, interval, p_value(lift.p_value)])
+    for count in control:
+        label = count.replace("_", " ").capitalize()
+        rows.append([label, f"{control[count]:,}", f"{treatment[count]:,}", "", "", ""])
+    _print_table(rows, right=True)
+    print(
+        f"\nSample-ratio check: p-value {p_value(results.sample_ratio_p_value)} (fails below 0.001)"
+    )
+    for text in results.notes:
+        print(text)
+
+
+def _print_table(rows: list[list[Any]], right: bool = False) -> None:
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    for first, *rest in rows:
+        cells = zip(map(str, rest), widths[1:], strict=True)
+        padded = [cell.rjust(width) if right else cell.ljust(width) for cell, width in cells]
+        print("  ".join([first.ljust(widths[0]), *padded]).rstrip())
+
+
+def register(app: typer.Typer) -> None:
+    app.add_typer(group, name="experiment")
