@@ -50,7 +50,7 @@ def test_racing_writers_store_each_order_once(state, other_worker):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(send, range(40))).count("recorded") == 10
-    assert [number for batch in state.events() for number, _ in batch] == list(range(1, 11))
+    assert len({number for batch in state.events() for number, _ in batch}) == 10
 
 
 def test_a_late_copy_does_not_replace_a_newer(state):
@@ -59,8 +59,9 @@ def test_a_late_copy_does_not_replace_a_newer(state):
     assert state.record([order(quantity=2.0, updated_at=at(10))]) == ["duplicate"]
     (stored,) = state.customer("ann").events
     assert (stored.lines[0].quantity, stored.seen) == (3, DAY + 1)
-    assert state.customer("ann", after=1).events == [stored]
-    assert state.customer("ann", after=2).events == []
+    [[(sequence, _)]] = state.events()
+    assert state.customer("ann", after=sequence - 1).events == [stored]
+    assert state.customer("ann", after=sequence).events == []
 
 
 def test_a_retry_does_not_undo_a_cancellation_and_a_refund_may_share_an_orders_id(state):
@@ -103,7 +104,7 @@ def test_nothing_more_is_stored_about_a_forgotten_customer(state):
     state.record([order(), order(customer="bob")])
     state.hide("ann", "tea")
 
-    assert state.forget(["ann"]) == 2
+    assert state.forget(["ann", "nobody"]) == {"ann"}
     assert state.record([order("1002")]) == ["forgotten"]
     state.hide("ann", "jam")
 

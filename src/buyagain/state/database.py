@@ -153,12 +153,15 @@ class PostgreSQL(Database):
         self.name = public.difference_update_query(secrets).render_as_string()
         patience = {
             "connect_timeout": str(CONNECT_SECONDS),
+            "keepalives_idle": str(CONNECT_SECONDS),
             "tcp_user_timeout": str(CONNECT_SECONDS * 1000),
         }
         try:
             super().__init__(
                 url.set(drivername="postgresql+psycopg", query={**patience, **url.query}),
                 pool_pre_ping=True,
+                # A writer must see what was committed while it waited for its turn.
+                isolation_level="READ COMMITTED",
             )
         except ImportError:
             raise MissingExtraError("PostgreSQL", "postgres") from None

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import secrets
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
@@ -24,6 +25,13 @@ ROWS_AT_ONCE = 10_000
 
 _decode = msgspec.json.Decoder(Event).decode
 _EVENT, _HIDDEN, _FORGOTTEN, _REVISION = range(4)
+_value, _now = tables.counters.c.value, sa.bindparam("now", type_=sa.BigInteger)
+_RAISE_COUNTER = (
+    tables.counters.update()
+    .filter_by(name=sa.bindparam("counter"))
+    .values(value=sa.case((_value < _now, _now), else_=_value + 1))
+    .returning(_value)
+)
 
 
 def chunks(items: Iterable[Value]) -> Iterator[list[Value]]:
@@ -132,18 +140,14 @@ class State:
     def events(self, after: int = 0) -> Iterator[list[tuple[int, Event]]]:
         """Yield batches of (sequence number, event) in the order written.
 
-        An event that is replaced meanwhile may come twice; none is missed.
+        They come from one query, so an event that is replaced meanwhile comes exactly once.
         """
         table = tables.events
-        query = sa.select(table.c.sequence, table.c.body).order_by(table.c.sequence)
-        while True:
-            with self.reading() as connection:
-                page = query.where(table.c.sequence > after).limit(ROWS_AT_ONCE)
-                rows = connection.execute(page).all()
-            if not rows:
-                return
-            yield [(sequence, _decode(body)) for sequence, body in rows]
-            after = rows[-1].sequence
+        query = sa.select(table.c.sequence, table.c.body).where(table.c.sequence > after)
+        query = query.order_by(table.c.sequence).execution_options(yield_per=ROWS_AT_ONCE)
+        with self.reading() as connection:
+            for rows in connection.execute(query).partitions():
+                yield [(sequence, _decode(body)) for sequence, body in rows]
 
     def set_stock(self, available: Mapping[str, bool]) -> None:
         check_ids(*available)
@@ -197,10 +201,11 @@ class State:
             for digest in connection.scalars(sa.select(column).where(column.in_(chunk)))
         }
 
-    def forget(self, customers: Sequence[str]) -> int:
-        """Delete the customers from every table and bar them. Return the number of rows deleted."""
-        deleted = 0
-        with self.writing() as connection:
+    def forget(self, customers: Sequence[str]) -> set[str]:
+        """Delete the customers from every table and bar them. Return those who had rows."""
+        deleted: set[str] = set()
+        # A list in the making may name them, so wait for it.
+        with self.database.exclusive("remind"), self.writing() as connection:
             for chunk in chunks(customers):
                 digests = [{"digest": self.digest(customer)} for customer in chunk]
                 connection.execute(self.insert(tables.forgotten).on_conflict_do_nothing(), digests)
@@ -208,14 +213,14 @@ class State:
                 for table in tables.metadata.sorted_tables:
                     if "customer" in table.c:
                         theirs = table.delete().where(table.c.customer.in_(stored))
-                        deleted += connection.execute(theirs).rowcount
+                        deleted.update(connection.scalars(theirs.returning(table.c.customer)))
         self.database.scrub()
         return deleted
 
     def _count(self, connection: sa.Connection, name: str) -> int:
-        value = tables.counters.c.value
-        step = tables.counters.update().filter_by(name=name).values(value=value + 1)
-        return int(connection.execute(step.returning(value)).scalar_one())
+        """Raise a counter, at least to the clock, so that a restored backup reuses no number."""
+        asked = {"counter": name, "now": time.time_ns() // 1000}
+        return int(connection.execute(_RAISE_COUNTER, asked).scalar_one())
 
 
 def _load_stock(state: State) -> Stock:

@@ -62,13 +62,12 @@ forgotten = Table(
     "forgotten", metadata, Column("digest", Text, primary_key=True), sqlite_with_rowid=False
 )
 
-# A day is here once its whole list is in `reminders`. While the list's file waits to be renamed
-# into place, `staged` is its path.
+# A day is here once its whole list is in `reminders`. `staged` is where its file is being made.
 reminder_days = Table(
     "reminder_days",
     metadata,
     Column("day", Integer, primary_key=True, autoincrement=False),
-    Column("delivered", Boolean, nullable=False),
+    Column("status", Text, nullable=False),
     Column("staged", Text),
 )
 

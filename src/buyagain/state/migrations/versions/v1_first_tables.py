@@ -46,7 +46,7 @@ def upgrade() -> None:
     op.create_table(
         "reminder_days",
         sa.Column("day", sa.Integer, primary_key=True, autoincrement=False),
-        sa.Column("delivered", sa.Boolean, nullable=False),
+        sa.Column("status", sa.Text, nullable=False),
         sa.Column("staged", sa.Text),
     )
     op.create_table(

@@ -1,0 +1,148 @@
+"""`buyagain remind`"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from buyagain.cli.console import note
+from buyagain.cli.options import Database, Model
+
+if TYPE_CHECKING:
+    from buyagain.reminders import ReminderLift, Summary
+
+WHO, LIFT = "Who is listed", "What reminders achieved"
+
+
+def _who(help: str, *names: str, metavar: str | None = None) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        *names, help=help, metavar=metavar, rich_help_panel=WHO
+    )
+    return option
+
+
+def remind(
+    model: Model,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="Write the list here: .csv, .parquet, or .jsonl for Klaviyo."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Record nothing.")] = False,
+    at: Annotated[str | None, typer.Option(metavar="DATE", help="The day, if not today.")] = None,
+    shop_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="A Shopify shop's address, for cart links.")
+    ] = None,
+    database: Database = None,
+    lead_days: Annotated[int, _who("Remind this many days before a product runs out.")] = 7,
+    cooldown_days: Annotated[int, _who("Days without a reminder after each one.")] = 14,
+    max_products: Annotated[int, _who("The most products in one reminder.")] = 3,
+    limit: Annotated[int | None, _who("The most customers a day, likeliest first.")] = None,
+    min_probability: Annotated[float, _who("The least chance of a reorder in 28 days.")] = 0.1,
+    max_lapse_risk: Annotated[float, _who("Leave out customers likelier to have lapsed.")] = 0.8,
+    holdout: Annotated[
+        float, _who("The share of customers never reminded, to compare with.")
+    ] = 0.1,
+    suppress: Annotated[
+        list[Path] | None, _who("Ids or e-mail addresses to leave out.", metavar="FILE")
+    ] = None,
+    exclude: Annotated[list[str] | None, _who("A product to leave out.", metavar="ID")] = None,
+    consent_checked_elsewhere: Annotated[
+        bool,
+        _who("Your e-mail tool checks consent, so ignore it here.", "--consent-checked-elsewhere"),
+    ] = False,
+    max_age_days: Annotated[int, _who("Refuse to run if the newest order is older.")] = 3,
+    lift: Annotated[
+        bool,
+        typer.Option("--lift", help="Report the lift, and make no list.", rich_help_panel=LIFT),
+    ] = False,
+    window: Annotated[
+        int, typer.Option(help="Days in which a reorder counts.", rich_help_panel=LIFT)
+    ] = 14,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="DATE", help="Leave out earlier reminders.", rich_help_panel=LIFT),
+    ] = None,
+) -> None:
+    """List who should get a reorder reminder today, and of what. Nothing is sent."""
+    from buyagain import reminders
+    from buyagain.ranking.rules import Rules
+    from buyagain.recommender import load
+
+    recommender = load(model, database)
+    if lift:
+        _print_lift(reminders.reminder_lift(recommender, window, since))
+        return
+    policy = reminders.Policy(
+        lead_days=lead_days,
+        cooldown_days=cooldown_days,
+        max_products=max_products,
+        limit=limit,
+        min_probability=min_probability,
+        max_lapse_risk=max_lapse_risk,
+        holdout=holdout,
+        max_age_days=max_age_days,
+        consent_checked_elsewhere=consent_checked_elsewhere,
+        suppress={key for path in suppress or () for key in reminders.read_suppression_list(path)},
+    )
+    # A list that was only looked at must not count as sent.
+    is_preview = out is None and sys.stdout.isatty()
+    summary = reminders.remind(
+        recommender,
+        out,
+        policy,
+        at=at,
+        rules=Rules(exclude=exclude or ()),
+        shop_url=shop_url,
+        dry_run=dry_run or is_preview,
+    )
+    _note_summary(summary)
+    if dry_run or is_preview:
+        note("Nothing was recorded." + ("" if dry_run else " Use --out FILE for a list to send."))
+
+
+def _note_summary(summary: "Summary") -> None:
+    from buyagain.reminders import LeftOut
+
+    note(f"Reminders for {summary.day}: {summary.listed:,}.")
+    if summary.is_rerun:
+        note("This day was listed before, so this is that list, less anyone excluded since.")
+    if summary.carried_over:
+        note(f"Taken over from a run that did not finish: {summary.carried_over:,}.")
+    if summary.left_out:
+        note("Customers with a product due who were left out:")
+    for reason, count in summary.left_out.most_common():
+        note(f"{count:>9,}  {reason}")
+    if not summary.listed and summary.left_out[LeftOut.NO_CONSENT]:
+        note("If your e-mail tool checks consent, say so with --consent-checked-elsewhere.")
+
+
+def _print_lift(report: "ReminderLift") -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    def shown(value: float | None, style: str) -> str:
+        return "n/a" if value is None else format(value, style)
+
+    table = Table("", "Held out", "Reminded", "Lift", "95% interval", "p", box=None, pad_edge=False)
+    table.add_row("Customers", f"{report.held_out:,}", f"{report.reminded:,}")
+    for name, found, style in (
+        (f"Reordered within {report.window} days", report.reorder_rate, ".1%"),
+        ("Orders per customer", report.orders_per_customer, ".2f"),
+        ("Revenue per customer", report.revenue_per_customer, ",.2f"),
+    ):
+        if found is not None:
+            table.add_row(
+                name,
+                shown(found.control, style),
+                shown(found.treatment, style),
+                shown(found.lift, "+.1%"),
+                "n/a" if found.low is None else f"{found.low:+.1%} to {found.high:+.1%}",
+                shown(found.p_value, ".3f"),
+            )
+    Console().print(table)
+    note("An interval that includes 0% does not show that reminders make a difference.")
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(remind)

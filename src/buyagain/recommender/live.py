@@ -1,0 +1,185 @@
+"""A model together with what its live database has heard since it was made."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from buyagain.days import to_day
+from buyagain.orders.events import merge_events
+from buyagain.orders.histories import Histories
+from buyagain.orders.ids import codes_in
+from buyagain.orders.ledger import Ledger
+from buyagain.orders.lines import PEOPLE, Kind, day_numbers
+from buyagain.orders.netting import merge_people
+from buyagain.orders.shard import Shard
+from buyagain.orders.spool import LineSpool
+from buyagain.ranking.rules import NO_RULES, Rules
+from buyagain.state import CustomerState, Event, Stock
+from buyagain.state.facts import lines_of, people_of
+
+if TYPE_CHECKING:
+    from buyagain.recommender import Recommender
+    from buyagain.state.store import State
+
+NO_FACTS = CustomerState([], frozenset(), forgotten=False, revision=0)
+
+
+@dataclass
+class Events:
+    """Live orders and refunds, ready for a ledger.
+
+    `mark` names the database and the last event of an unbroken run that is among these. A model
+    keeps it, so that its answers need only the events after that one.
+    """
+
+    lines: LineSpool = field(default_factory=LineSpool)
+    people: pa.Table = field(default_factory=PEOPLE.empty_table)
+    mark: str = ""
+
+
+def read_events(state: "State | None", until: int | None = None, after: int = 0) -> Events:
+    """Return the events dated before `until`.
+
+    A fit or update takes all of them every time. The database keeps them, so an export that is
+    older than they are cannot lose them.
+    """
+    events = Events()
+    if state is None:
+        return events
+    # One wrong date must not carry the model's day into the future. Tomorrow is today somewhere.
+    until = to_day(date.today()) + 2 if until is None else until
+    last, unbroken, people = after, True, []
+    for batch in state.events(after):
+        for sequence, event in batch:
+            unbroken = unbroken and event.day < until
+            last = sequence if unbroken else last
+        taken = [event for _, event in batch if event.day < until]
+        events.lines.add(lines_of(taken))
+        people.append(people_of(taken))
+    if people:
+        events.people = merge_people(events.people, pa.concat_tables(people))
+    events.mark = f"{state.identity}:{last}"
+    return events
+
+
+def forgotten_in(state: "State | None", *sources: pa.Array | Ledger) -> list[str]:
+    """Return the forgotten customers among arrays of ids and ledgers."""
+    digests = state.forgotten_digests() if state else None
+    if state is None or not digests:
+        return []
+    found: set[str] = set()
+    for source in sources:
+        if isinstance(source, Ledger):
+            parts = (source.table(index)["customer"] for index in range(len(source)))
+        else:
+            parts = (source[start : start + 100_000] for start in range(0, len(source), 100_000))
+        for ids in parts:
+            found.update(one for one in ids.to_pylist() if state.digest(one) in digests)
+    return sorted(found)
+
+
+def with_live(rules: Rules, stock: Stock, hidden: Mapping[str, Collection[str]]) -> Rules:
+    """Add reported stock and hidden products to a caller's rules, whose own word on stock wins."""
+    if stock.unavailable or stock.available:
+        unavailable, available = _stocked(rules.unavailable, rules.available, stock)
+        rules = replace(rules, unavailable=unavailable, available=available)
+    if hidden := {customer: products for customer, products in hidden.items() if products}:
+        for customer, products in rules.hidden.items():
+            hidden[customer] = {*products, *hidden.get(customer, ())}
+        rules = replace(rules, hidden=hidden)
+    return rules
+
+
+@lru_cache(maxsize=16)
+def _stocked(unavailable: frozenset[str], available: frozenset[str], stock: Stock) -> Stock:
+    return Stock(unavailable | (stock.unavailable - available), available | stock.available)
+
+
+class Live:
+    """Customers as they stand now. Without a database, that is as the model knows them."""
+
+    def __init__(self, recommender: "Recommender", state: "State | None") -> None:
+        self.ledger, self.catalogue, self.state = recommender.ledger, recommender.catalogue, state
+        identity, _, last = recommender.folded.partition(":")
+        self.after = int(last) if state and identity == state.identity else 0
+
+    def facts(self, customer: str) -> CustomerState:
+        """Ask the database, once, for all that it knows about a customer and the model does not."""
+        return self.state.customer(customer, self.after) if self.state else NO_FACTS
+
+    def history(self, customer: str, facts: CustomerState) -> Histories | None:
+        """Return a customer's history with their events, or None if unknown or forgotten."""
+        found = self.ledger.find(customer)
+        if facts.forgotten or not (found or facts.events):
+            return None
+        shard, row = found or (None, 0)
+        known = shard.histories.part(row, row + 1) if shard else Histories.blank(1)
+        if not facts.events:
+            return known
+        if _are_all_new(facts.events, shard, row):
+            return self._extended(known, facts.events)
+        lines = lines_of(facts.events)
+        if shard:
+            lines = merge_events(shard.lines_of(row), lines)
+        people = shard.people.slice(row, 1) if shard else None
+        return Shard.build(lines, people, self.catalogue.ids).histories
+
+    def _extended(self, known: Histories, sales: list[Event]) -> Histories:
+        numbers = self.catalogue.numbers
+        added = [
+            (numbers[line.product], sale.day, line.quantity or 1.0, line.amount)
+            for sale in sales
+            for line in sale.lines
+            if line.product in numbers
+        ]
+        if not added:
+            return known
+        old = known.products, known.days, known.quantities, known.amounts
+        columns = list(map(np.concatenate, zip(old, np.array(added, np.float64).T, strict=True)))
+        return known.holding(np.zeros(len(columns[0]), np.int32), *columns)
+
+    def rules(self, rules: Rules = NO_RULES) -> Rules:
+        """Return the rules with the stock and everyone's hidden products added."""
+        return with_live(rules, self.state.stock(), self.state.hidden()) if self.state else rules
+
+    def shards(self, until: int | None = None) -> Iterator[Shard]:
+        """Yield the ledger's shards with the events before `until`, less forgotten customers."""
+        return map(self.shard_reader(until), range(len(self.ledger)))
+
+    def shard_reader(self, until: int | None = None) -> Callable[[int], Shard]:
+        """Read the database once, and return what gives a shard by number, from any thread."""
+        events = read_events(self.state, until, self.after)
+        gone = pa.array(forgotten_in(self.state, self.ledger), pa.string())
+        events.lines.ids("customer")  # united once here, not in every thread
+
+        def read(index: int) -> Shard:
+            shard, new = self.ledger.shard(index), events.lines.shard(index, len(self.ledger))
+            if not len(new) and not len(gone):
+                return shard
+            lines = merge_events(shard.lines, new)
+            lines = lines.filter(codes_in(lines["customer"], gone) < 0)
+            return Shard.build(lines, merge_people(shard.people, events.people), self.catalogue.ids)
+
+        return read
+
+
+def _are_all_new(events: list[Event], shard: Shard | None, row: int) -> bool:
+    """Whether the events are sales that nothing in the ledger could copy or undo.
+
+    That is the usual case, and spares a request the far slower netting of all a customer's lines.
+    """
+    if any(event.kind != Kind.SALE for event in events):
+        return False
+    if shard is None:
+        return True
+    own = shard.listed[row].values
+    if min(event.day for event in events) <= day_numbers(own.field("date")).max():
+        return False
+    if own.type.get_field_index("order") < 0:
+        return True
+    return {event.id for event in events}.isdisjoint(own.field("order").to_pylist())

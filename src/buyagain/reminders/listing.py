@@ -1,0 +1,145 @@
+"""Make the day's list: choose it, record it, and only then write it."""
+
+import heapq
+import math
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import msgspec
+
+from buyagain.days import DateLike, to_date
+from buyagain.errors import DataError, UsageError
+from buyagain.output import check_destination
+from buyagain.progress import track
+from buyagain.ranking.rules import NO_RULES, Rules
+from buyagain.recommender import Recommender
+from buyagain.recommender.audience import chosen_day
+from buyagain.recommender.live import Live
+from buyagain.reminders.choosing import Chooser, Entry
+from buyagain.reminders.delivery import deliver, settle_deliveries
+from buyagain.reminders.formats import Layout
+from buyagain.reminders.policy import LeftOut, Policy
+from buyagain.state import open_state
+from buyagain.state.reminders import Record
+
+DEFAULT_POLICY = Policy()
+
+
+@dataclass(frozen=True)
+class Summary:
+    day: date
+    listed: int
+    # Customers with a product due who are not listed, each under the first reason that applied.
+    left_out: Counter[LeftOut]
+    # The day's list was fixed by an earlier run.
+    is_rerun: bool
+    # Reminders from an earlier day whose list never arrived. They keep their ids.
+    carried_over: int
+
+
+def remind(
+    recommender: Recommender,
+    out: str | Path | None,
+    policy: Policy = DEFAULT_POLICY,
+    *,
+    at: DateLike | None = None,
+    rules: Rules = NO_RULES,
+    shop_url: str | None = None,
+    dry_run: bool = False,
+) -> Summary:
+    """Write the send list for today, or for `at`, to a file or else to standard output.
+
+    .csv and .parquet have a row a customer, and .jsonl a Klaviyo event. `shop_url` is a Shopify
+    shop's address, for cart links. A dry run records nothing.
+    """
+    check_destination(out)
+    path = None if out is None else Path(out)
+    day = chosen_day(recommender, date.today() if at is None else at, recommender.day - 1)
+    _check_freshness(recommender, day, policy)
+    layout = Layout(recommender.catalogue, day, shop_url)
+    if recommender.timing is None:
+        raise UsageError("This model was fitted without due dates. Fit it again with them.")
+    if recommender.path is None and not dry_run:
+        raise UsageError("Save the model first: its folder records who has been reminded.")
+
+    with ExitStack() as stack:
+        state = None
+        if recommender.path is not None:
+            state = open_state(recommender.path, recommender.database, create=not dry_run)
+        if state:
+            stack.enter_context(state)
+            stack.enter_context(state.database.exclusive("remind"))
+            if not dry_run:
+                settle_deliveries(state)
+        live, record = Live(recommender, state), Record(state, day)
+        chooser = Chooser(recommender, recommender.timing, policy, live.rules(rules), record)
+        shards = track(live.shards(until=day + 1), "Choosing reminders", len(live.ledger))
+        found = _spooled((entry for shard in shards for entry in chooser.entries(shard)), stack)
+        cutoff = _cutoff(found(), policy.limit)
+
+        def chosen() -> Iterator[Entry]:
+            return (entry for entry in found() if not entry.is_new or _priority(entry) >= cutoff)
+
+        listed, carried, widest, left_out = 0, set(), policy.max_products, chooser.left_out
+        for entry in found():
+            if not entry.is_new:
+                carried.add(entry.reminder.customer)
+            if entry.is_new and _priority(entry) < cutoff:
+                left_out[LeftOut.OVER_LIMIT] += 1
+            elif entry.reminder.held_out:
+                left_out[LeftOut.HELD_OUT] += 1
+            else:
+                listed, widest = listed + 1, max(widest, len(entry.reminder.items))
+
+        def write(target: Path | None) -> None:
+            layout.write((e for e in chosen() if not e.reminder.held_out), widest, target)
+
+        if state is None or dry_run:
+            write(path)
+        else:
+            if not record.is_closed:
+                record.close((e.reminder for e in chosen() if e.is_new), record.listed - carried)
+            deliver(state, day, write, path)
+    waiting = 0 if record.is_closed else len(carried)
+    return Summary(to_date(day), listed, left_out, record.is_closed, waiting)
+
+
+def _check_freshness(recommender: Recommender, day: int, policy: Policy) -> None:
+    newest = recommender.day - 1
+    if day - newest > policy.max_age_days:
+        raise DataError(
+            f"The model's newest order is from {to_date(newest)}, {day - newest} days before "
+            f"{to_date(day)}, so people who have reordered since would be reminded. Take in newer "
+            "orders with `buyagain update`, or raise --max-age-days if there have been none."
+        )
+
+
+def _spooled(entries: Iterable[Entry], stack: ExitStack) -> Callable[[], Iterator[Entry]]:
+    """Keep the entries in a file without a name, and return what reads them from the start."""
+    file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    file.writelines(msgspec.json.encode(entry) + b"\n" for entry in entries)
+
+    def read() -> Iterator[Entry]:
+        file.seek(0)
+        return map(msgspec.json.Decoder(Entry).decode, file)
+
+    return read
+
+
+def _priority(entry: Entry) -> tuple[float, str]:
+    chance = entry.reminder.items[0].probability if entry.is_new else math.inf
+    return chance, entry.reminder.id
+
+
+def _cutoff(entries: Iterable[Entry], limit: int | None) -> tuple[float, str]:
+    """Return the least priority that gets on the list. The held out must pass the same bar."""
+    if limit is not None:
+        best = heapq.nlargest(limit, (_priority(e) for e in entries if not e.reminder.held_out))
+        if len(best) == limit:
+            return best[-1]
+    return -math.inf, ""

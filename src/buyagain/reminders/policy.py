@@ -1,0 +1,73 @@
+"""Who may be reminded, of what, and how often."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from enum import StrEnum
+
+from buyagain.errors import UsageError
+
+LONGEST_DAYS = 3650
+
+
+class LeftOut(StrEnum):
+    """Why someone with a product due is not on the list."""
+
+    NO_CONSENT = "no recorded marketing consent"
+    SUPPRESSED = "on the suppression list"
+    LAPSED = "lapsed"
+    COOLDOWN = "reminded recently"
+    REORDERED = "already reordered"
+    SUBSCRIBED = "subscribed to the product"
+    UNAVAILABLE = "product unavailable or hidden"
+    REMINDED = "already reminded about that purchase"
+    OVER_LIMIT = "over the day's limit"
+    HELD_OUT = "held out, to measure the lift"
+
+
+@dataclass(frozen=True)
+class Policy:
+    # Remind this many days before the due date.
+    lead_days: int = 7
+    # After a reminder, a customer gets none for this many days.
+    cooldown_days: int = 14
+    max_products: int = 3
+    # The most customers on one day's list; the likeliest to reorder come first.
+    limit: int | None = None
+    # Of a reorder within 28 days.
+    min_probability: float = 0.1
+    max_lapse_risk: float = 0.8
+    holdout: float = 0.1
+    # The newest order in the model may be this many days old.
+    max_age_days: int = 3
+    consent_checked_elsewhere: bool = False
+    # Customer ids and e-mail addresses, in any case.
+    suppress: Collection[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        ranges = {
+            "lead_days": (0, 28),
+            "cooldown_days": (1, LONGEST_DAYS),
+            "max_products": (1, 100),
+            "limit": (1, 10**9),
+            "min_probability": (0, 1),
+            "max_lapse_risk": (0, 1),
+            "holdout": (0, 0.5),
+            "max_age_days": (0, LONGEST_DAYS),
+        }
+        for name, (least, most) in ranges.items():
+            value = getattr(self, name)
+            if value is not None and not least <= value <= most:
+                raise UsageError(
+                    f"The {name.replace('_', '-')} setting is {value}. "
+                    f"Give a number from {least} to {most:,}."
+                )
+        keys = [self.suppress] if isinstance(self.suppress, str) else self.suppress
+        object.__setattr__(self, "suppress", frozenset(str(k).strip().casefold() for k in keys))
+
+    def bars(self, customer: str, email: str | None, consent: bool | None) -> LeftOut | None:
+        """Return why this person may not be written to, if there is a reason."""
+        if not (consent or self.consent_checked_elsewhere):
+            return LeftOut.NO_CONSENT
+        if any(key and key.strip().casefold() in self.suppress for key in (customer, email)):
+            return LeftOut.SUPPRESSED
+        return None

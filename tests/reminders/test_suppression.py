@@ -1,0 +1,32 @@
+import pytest
+
+from buyagain.errors import DataError
+from buyagain.reminders import read_suppression_list
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "00417\r\n\r\nzoë@example.com\r\n",
+        'Name,Orders,Customer ID,Email Address\n"Lee, A",7,00417,\n"Zoë,7,,zoë@example.com\n',
+        "orders;customer;mail\n7;'00417;Zoë <zoë@example.com>",
+    ],
+)
+def test_ids_and_addresses_are_found(tmp_path, text, encoding):
+    (tmp_path / "list.csv").write_text(text, encoding)
+    found = read_suppression_list(tmp_path / "list.csv")
+
+    assert {"00417", "zoë@example.com"} <= found
+    assert not {"7", ""} & found
+
+
+def test_an_empty_list_is_fine_but_a_workbook_is_refused(tmp_path):
+    import openpyxl
+
+    (tmp_path / "empty.txt").touch()
+    openpyxl.Workbook().save(tmp_path / "list.xlsx")
+
+    assert read_suppression_list(tmp_path / "empty.txt") == set()
+    with pytest.raises(DataError, match="not text"):
+        read_suppression_list(tmp_path / "list.xlsx")
