@@ -1,0 +1,45 @@
+"""Which day it is in the shop."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from buyagain.days import to_day
+from buyagain.errors import UsageError
+
+
+class Clock:
+    """Without a time zone, today is this machine's and a timestamp's day is as written."""
+
+    def __init__(self, timezone: str | None, fixed_day: int | None) -> None:
+        self.fixed_day = fixed_day
+        try:
+            self.zone = ZoneInfo(timezone) if timezone else None
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise UsageError(
+                f"{timezone!r} is not a time zone. Use a name such as Europe/London."
+            ) from None
+
+    def today(self) -> int:
+        return to_day(datetime.now(self.zone)) if self.fixed_day is None else self.fixed_day
+
+    def moment(self, text: str) -> datetime:
+        """Return what the shop's wall clock showed at an ISO 8601 date or time."""
+        try:
+            moment = datetime.fromisoformat(text)
+            if moment.tzinfo is None:
+                return moment
+            return (moment.astimezone(self.zone) if self.zone else moment).replace(tzinfo=None)
+        except (ValueError, OverflowError):
+            raise UsageError(
+                f"{text!r} is not a date. Write it as 2025-03-31 or 2025-03-31T14:05:00+01:00."
+            ) from None
+
+    def day_of_event(self, text: str | None) -> int:
+        """An event dated in the future would carry the model's day with it at the next update."""
+        if text is None:
+            return self.today()
+        day = to_day(self.moment(text))
+        # A day's grace, as the shop may lie east of this machine.
+        if day > max(self.today(), to_day(datetime.now(self.zone))) + 1:
+            raise UsageError(f"The date {text} is in the future. Send events once they happen.")
+        return day

@@ -1,0 +1,168 @@
+"""What one worker's routes share: the current model, the live database and the stock."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+
+import msgspec
+from litestar import Request
+from litestar.connection import ASGIConnection
+
+from buyagain.errors import UsageError
+from buyagain.orders.histories import Histories
+from buyagain.ranking.rules import NO_RULES, Rules
+from buyagain.recommender import Recommender
+from buyagain.recommender.lists import Recommendation
+from buyagain.recommender.live import Live, with_live
+from buyagain.service.clock import Clock
+from buyagain.service.keys import load_keys, shopify_secrets
+from buyagain.service.settings import Settings
+from buyagain.settings import Mode
+from buyagain.state import DatabaseUnavailableError, Stock, open_state
+
+if TYPE_CHECKING:
+    from buyagain.state.store import State
+
+Value = TypeVar("Value")
+
+DATABASE_THREADS = 4
+DATABASE_SECONDS = 10
+
+
+class View(NamedTuple):
+    """All that an answer needs. It keeps its model, should another go live meanwhile."""
+
+    recommender: Recommender
+    history: Histories
+    rules: Rules
+    day: int
+    customer: str | None = None
+    known: bool = True
+    revision: int = 0
+
+    def answer(
+        self, mode: Mode = "again", k: int = 10, model: str | None = None
+    ) -> list[Recommendation]:
+        return self.recommender.answer(
+            self.history, self.day, mode, k, self.rules, model, self.customer
+        )
+
+
+class Context:
+    def __init__(self, settings: Settings, recommender: Recommender) -> None:
+        self.settings, self.recommender = settings, recommender
+        self.keys, self.shopify_secrets = load_keys(settings.model), shopify_secrets()
+        zone = settings.timezone or recommender.contents.reading.get("timezone")
+        self.clock = Clock(zone, settings.at)
+        self.database_is_up = False
+        self._state: State | None = None
+        self._opening = threading.Lock()
+        self._stock = -1, Stock()  # with the revision that it dates from
+        # Apart, so that reads never queue behind writes that are waiting for a lock.
+        self._readers = ThreadPoolExecutor(DATABASE_THREADS, "read")
+        self._writers = ThreadPoolExecutor(DATABASE_THREADS, "write")
+
+    def today(self) -> int:
+        """Return the day that answers are for: never one before the model's newest order."""
+        return max(self.clock.today(), self.recommender.day - 1)
+
+    def spelling(self, customer: str) -> str:
+        """Return an id as it is stored: shop exports are read with e-mail addresses in lower case."""
+        lower, ledger = customer.lower(), self.recommender.ledger
+        if "@" not in customer or lower == customer or ledger.find(customer):
+            return customer
+        return lower if self.shopify_secrets or ledger.find(lower) else customer
+
+    def state(self) -> "State":
+        """Return the live database, opening it if an outage has so far prevented that. Blocks."""
+        with self._opening:
+            if self._state is None:
+                self._state = open_state(self.settings.model, self.settings.database)
+            return self._state
+
+    async def database(self, work: Callable[["State"], Value], *, writes: bool = True) -> Value:
+        """Run blocking work on the live database in a thread, so that no other request waits."""
+        threads = self._writers if writes else self._readers
+        try:
+            async with asyncio.timeout(DATABASE_SECONDS):
+                return await asyncio.wrap_future(threads.submit(lambda: work(self.state())))
+        except TimeoutError:
+            raise DatabaseUnavailableError(
+                f"The live database did not answer within {DATABASE_SECONDS} seconds."
+            ) from None
+
+    def refresh_stock(self, state: "State") -> None:
+        revision = state.revision()
+        if revision != self._stock[0]:
+            stock, kept = state.stock(revision), self._stock[1]
+            # Rules that hold the very same sets are recognised without comparing their members.
+            self._stock = revision, kept if stock == kept else stock
+
+    async def stocked(self, rules: Rules = NO_RULES) -> Rules:
+        """Add the stock to the rules without ever depending on a database server."""
+        if self._state and self._state.is_local:
+            with suppress(DatabaseUnavailableError):
+                if self._state.revision() != self._stock[0]:
+                    await self.database(self.refresh_stock, writes=False)
+        return with_live(rules, self._stock[1], {})
+
+    async def customer(self, customer: str, rules: Rules = NO_RULES) -> View:
+        """Return a customer as they stand now, with every event that any worker has acknowledged."""
+        recommender, day = self.recommender, self.today()
+        if self._state and self._state.is_local:
+            # SQLite's readers wait for no writer, and a thread would cost ten times the query.
+            live = Live(recommender, self._state)
+            facts = live.facts(customer)
+        else:
+            live, facts = await self.database(
+                lambda state: (own := Live(recommender, state), own.facts(customer)), writes=False
+            )
+        if facts.revision != self._stock[0]:
+            await self.database(self.refresh_stock, writes=False)
+        if facts.events and self.settings.at is None:
+            # The shop may be in tomorrow already.
+            day = max(day, *(event.day for event in facts.events))
+        history = live.history(customer, facts)
+        rules = with_live(rules, self._stock[1], {customer: facts.hidden})
+        known = history is not None
+        history = Histories.blank(1) if history is None else history
+        return View(recommender, history, rules, day, customer, known, facts.revision)
+
+    async def answer(
+        self,
+        customer: str,
+        mode: Mode = "again",
+        k: int = 10,
+        rules: Rules = NO_RULES,
+        model: str | None = None,
+    ) -> list[Recommendation]:
+        return (await self.customer(customer, rules)).answer(mode, k, model)
+
+    def close(self) -> None:
+        self._readers.shutdown()
+        self._writers.shutdown()
+        if self._state:
+            self._state.close()
+
+
+class Call(Request[Any, Any, Any]):
+    """A request to this service."""
+
+    async def json(self) -> Any:
+        # Straight into the handler's type: Litestar would build dictionaries and convert those.
+        expected = self.route_handler.parsed_data_field
+        return decoded(await self.body(), expected.annotation if expected else object)
+
+
+def decoded(body: bytes, shape: type[Value], *, strict: bool = True) -> Value:
+    try:
+        return msgspec.json.decode(body, type=shape, strict=strict)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise UsageError(f"The body cannot be used: {error}. /v1/docs shows its form.") from None
+
+
+def context_of(request: ASGIConnection[Any, Any, Any, Any]) -> Context:
+    return cast(Context, request.app.state["context"])

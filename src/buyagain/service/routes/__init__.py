@@ -1,0 +1,1 @@
+"""The routes: each parses a request, calls the library and formats the answer."""

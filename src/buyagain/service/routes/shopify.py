@@ -1,0 +1,158 @@
+"""Shopify's order webhooks, read by the same rules as its export so that an order counts once."""
+
+import base64
+import hmac
+import re
+from collections import Counter
+from datetime import datetime
+from typing import Annotated
+
+import pyarrow.compute as pc
+from litestar import Router, post
+from litestar.exceptions import NotAuthorizedException
+from msgspec import Meta, Struct
+
+from buyagain.orders.catalogue import Catalogue
+from buyagain.orders.lines import Kind
+from buyagain.orders.reading.formats.shopify import FORMAT, SUBSCRIPTION_SOURCE, SUBSCRIPTION_TAG
+from buyagain.orders.reading.identity import customer_id, email_id, is_product
+from buyagain.service.context import Call, Context, context_of, decoded
+from buyagain.service.keys import SHOPIFY_VARIABLE
+from buyagain.service.routes.events import record
+from buyagain.service.schemas import Amount, Id, Quantity, Receipt, When
+from buyagain.state import Event, Line
+
+# The topics whose payload is a whole order.
+ORDER_TOPICS = r"orders/(create|updated|paid|cancelled|fulfilled|partially_fulfilled)"
+
+
+class Item(Struct):
+    quantity: Quantity
+    id: int | None = None
+    sku: str | None = None
+    name: str | None = None
+    price: Amount | None = None
+    total_discount: Amount | None = None
+    current_quantity: Quantity | None = None
+    gift_card: bool | None = None
+
+
+class RefundedItem(Struct):
+    line_item_id: int
+    quantity: Quantity
+
+
+class Refund(Struct):
+    id: int
+    created_at: When
+    refund_line_items: list[RefundedItem] = []
+
+
+class Address(Struct):
+    phone: str | None = None
+
+
+class Order(Struct):
+    name: Id
+    created_at: When
+    line_items: list[Item]
+    updated_at: Annotated[datetime, Meta(tz=True)] | None = None
+    cancelled_at: str | None = None
+    financial_status: str | None = None
+    email: str | None = None
+    phone: str | None = None
+    billing_address: Address | None = None
+    shipping_address: Address | None = None
+    buyer_accepts_marketing: bool | None = None
+    source_name: str | None = None
+    tags: str | None = None
+    refunds: list[Refund] = []
+    test: bool = False
+
+
+@post("/webhooks/shopify", status_code=200, summary="Shopify's order webhooks")
+async def shopify_webhook(request: Call) -> Receipt:
+    """Takes the topics orders/create and orders/updated, signed in `X-Shopify-Hmac-SHA256`."""
+    context, body = context_of(request), await request.body()
+    _check_signature(context, body, request.headers.get("x-shopify-hmac-sha256", ""))
+    # Shopify sends again whatever is not acknowledged, and in the end drops the subscription.
+    if not re.fullmatch(ORDER_TOPICS, request.headers.get("x-shopify-topic", "orders/create")):
+        return Receipt("ignored")
+    # Not strict, since prices come as text.
+    events = _events_of(decoded(body, Order, strict=False), context)
+    return await record(context, events) if events else Receipt("ignored")
+
+
+def _check_signature(context: Context, body: bytes, offered: str) -> None:
+    if not context.shopify_secrets:
+        raise NotAuthorizedException(
+            f"Webhooks are off. Start the service with {SHOPIFY_VARIABLE}."
+        )
+    for secret in context.shopify_secrets:
+        expected = base64.b64encode(hmac.digest(secret, body, "sha256"))
+        if hmac.compare_digest(expected, offered.encode()):
+            return
+    raise NotAuthorizedException(f"The signature does not match. Check {SHOPIFY_VARIABLE}.")
+
+
+def _events_of(order: Order, context: Context) -> list[Event]:
+    """Return the order and its refunds, or nothing if it is a test or has no buyer."""
+    addresses = filter(None, [order.billing_address, order.shipping_address])
+    customer = customer_id(order.email, order.phone, *(address.phone for address in addresses))
+    if customer is None or order.test:
+        return []
+    goods = [
+        (item, product)
+        for item in order.line_items
+        if (product := _product_of(item, context.recommender.catalogue))
+    ]
+    products = {item.id: product for item, product in goods}
+    refunds, refunded = [], Counter[int | None]()
+    for refund in order.refunds:
+        items = [item for item in refund.refund_line_items if item.line_item_id in products]
+        for item in items:
+            refunded[item.line_item_id] += round(item.quantity)
+        if items:  # without lines it would stand for the whole order, not for its postage
+            day = context.clock.day_of_event(refund.created_at)
+            back = [Line(products[item.line_item_id], item.quantity) for item in items]
+            refunds.append(Event(customer, str(refund.id), day, back, Kind.RETURN, order.name))
+    renewed = re.fullmatch(SUBSCRIPTION_SOURCE, order.source_name or "", re.I) or re.fullmatch(
+        SUBSCRIPTION_TAG, order.tags or "", re.I
+    )
+    lines = [_line_of(item, product, refunded[item.id], bool(renewed)) for item, product in goods]
+    lines = [line for line in lines if line.quantity]
+    void = order.cancelled_at or re.fullmatch(FORMAT.void, order.financial_status or "")
+    sale = Event(
+        customer,
+        order.name,
+        context.clock.day_of_event(order.created_at),
+        lines,
+        Kind.VOID if void or not lines else Kind.SALE,
+        updated_at=order.updated_at,
+        email=email_id(order.email),
+        consent=order.buyer_accepts_marketing,
+    )
+    return [sale, *refunds] if goods else []
+
+
+def _line_of(item: Item, product: str, refunded: int, renewed: bool) -> Line:
+    # An edit lowers `current_quantity` as a refund does, but refunds are events of their own.
+    units = item.quantity
+    if item.current_quantity is not None:
+        units = min(units, item.current_quantity + refunded)
+    paid = None if item.price is None else max(0, item.price * units - (item.total_discount or 0))
+    return Line(product, units, paid, renewed or None)
+
+
+def _product_of(item: Item, catalogue: Catalogue) -> str | None:
+    """Return the SKU, or else that of the one product with this name, or else the name."""
+    sku, name = (item.sku or "").strip(), (item.name or "").strip()
+    if item.gift_card or not is_product(name):
+        return None
+    if sku or not name:
+        return sku or None
+    namesakes = catalogue.table.filter(pc.field("name") == name)["product"].to_pylist()
+    return str(namesakes[0]) if len(namesakes) == 1 else name
+
+
+router = Router("/v1", route_handlers=[shopify_webhook], tags=["The shop's servers"])

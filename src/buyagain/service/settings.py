@@ -1,0 +1,38 @@
+"""How a service is set up, and the limits that it keeps."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+MAX_BODY_BYTES = 2 * 1024 * 1024
+MAX_HISTORY_LINES = 20_000
+MAX_ORDER_LINES = 1_000
+MAX_BATCH = 100
+MAX_K = 200
+MAX_LISTED = 10_000
+MAX_ID_LENGTH = 250
+MAX_TOKEN_SECONDS = 24 * 3600
+DEFAULT_TOKEN_SECONDS = 15 * 60
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What `buyagain serve` takes. Secrets come from the environment, never from here."""
+
+    model: Path
+    host: str = "127.0.0.1"
+    port: int = 8000  # 0 picks a free one
+    workers: int | None = None  # one a core, up to four
+    at: int | None = None  # a day number that stands in for today
+    timezone: str | None = None
+    database: str | None = field(default=None, repr=False)
+    origins: tuple[str, ...] = ()
+    log_requests: bool = False
+    storefront: bool = False
+
+    @property
+    def url(self) -> str:
+        return (
+            f"http://[{self.host}]:{self.port}"
+            if ":" in self.host
+            else f"http://{self.host}:{self.port}"
+        )
