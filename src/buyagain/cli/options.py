@@ -32,6 +32,16 @@ Out = Annotated[
         metavar="FILE", help="A .csv, .parquet or .jsonl file.", show_default="standard output"
     ),
 ]
+Customer = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ID", help="Whom to answer for. May be repeated.", show_default="everyone"
+    ),
+]
+History = Annotated[
+    list[str] | None,
+    typer.Option(metavar="ORDERS", help="Answer for the customers in these orders alone."),
+]
 Database = Annotated[
     str | None,
     typer.Option(metavar="URL", help="PostgreSQL for the live state. Also BUYAGAIN_DATABASE."),

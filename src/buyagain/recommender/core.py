@@ -11,12 +11,15 @@ from buyagain.days import DateLike
 from buyagain.errors import UnknownCustomerError
 from buyagain.frames import FrameKind, as_frame, kind_of
 from buyagain.orders.histories import Histories
+from buyagain.ranking.company.cooccurrence import BoughtTogether
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender.audience import Customers, audience
-from buyagain.recommender.intake import Intake, read, remembered
+from buyagain.recommender.due import DueAnswers
+from buyagain.recommender.intake import Intake, read
 from buyagain.recommender.lists import RECOMMENDATIONS
 from buyagain.recommender.live import Live, forgotten_in
 from buyagain.recommender.ranker import Ranker
+from buyagain.recommender.together import partner_table
 from buyagain.settings import Mode
 from buyagain.state import open_state
 from buyagain.statistics.shop import Shop
@@ -28,7 +31,7 @@ if TYPE_CHECKING:
     from buyagain.state.store import State
 
 
-class Recommender(Ranker):
+class Recommender(Ranker, DueAnswers):
     """Answers for the customers that it knows, and for any other history."""
 
     def __init__(
@@ -50,6 +53,7 @@ class Recommender(Ranker):
         super().__init__(contents.statistics, contents.models)
         self.contents, self.ledger, self.timing = contents, contents.ledger, contents.timing
         self.choices, self.folded = contents.choices, contents.folded
+        self._together = contents.together
 
     def __repr__(self) -> str:
         models = ", ".join(f"{mode}={model.name}" for mode, model in self.models.items())
@@ -125,13 +129,37 @@ class Recommender(Ranker):
             "Recommending",
         )
 
+    def bought_together(
+        self,
+        products: str | int | Iterable[str] | None = None,
+        k: int = 10,
+        *,
+        rules: Rules = NO_RULES,
+        frame: FrameKind | None = None,
+    ) -> Any:
+        """Return a frame of product, rank, partner, score and name, for `products` or else all.
+
+        A partner shared at least three baskets with the product, so a list may be short.
+        """
+        table = self.partners(products, k, self.live.rules(rules))
+        return as_frame(table, frame or self.frame_kind)
+
+    def partners(
+        self, products: str | int | Iterable[str] | None, k: int, rules: Rules
+    ) -> pa.Table:
+        """As `bought_together`, under these rules alone: it does not ask the live database."""
+        if self._together is None:
+            shop = Shop(self.ledger, self.catalogue, self.day, self.statistics.settings)
+            self._together = BoughtTogether.fit(shop.sample, len(self.catalogue))
+        return partner_table(self._together, self._selector("basket", rules), products, k)
+
     def update(self, orders: Any = None, *, products: Any = None) -> Self:
         """Take in new orders and live events, and renew the sums. Fitted parts stay as they are."""
         orders = None if orders is None else self.read(orders)
         intake = Intake.of(orders, products, self.state, old=self.contents, without=self._forgotten)
         contents = intake.renewed(self.contents)
         if orders is not None:
-            contents.reading = {**contents.reading, **remembered(orders)}
+            contents.reading = {**contents.reading, **orders.lasting_options}
         self._hold(contents)
         return self
 

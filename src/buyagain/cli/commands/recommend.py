@@ -16,16 +16,8 @@ def _rule(metavar: str, text: str) -> Any:
 def recommend(
     folder: options.Model,
     reading: dict[str, Any],
-    customer: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="ID", help="Whom to answer for. May be repeated.", show_default="everyone"
-        ),
-    ] = None,
-    history: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ORDERS", help="Answer for the customers in these orders alone."),
-    ] = None,
+    customer: options.Customer = None,
+    history: options.History = None,
     mode: Annotated[str, typer.Option(help="again, basket or discover.")] = "again",
     at: options.At = None,
     k: Annotated[int, typer.Option("-k", help="Products for each customer.")] = 10,

@@ -1,0 +1,57 @@
+"""`buyagain due`"""
+
+from typing import Annotated, Any
+
+import typer
+
+from buyagain.cli import options
+from buyagain.cli.reading import with_reading_options
+
+
+@with_reading_options
+def due(
+    folder: options.Model,
+    reading: dict[str, Any],
+    at: options.At = None,
+    within: Annotated[
+        int, typer.Option(metavar="DAYS", help="Give the chance of a reorder in so many days.")
+    ] = 28,
+    horizon: Annotated[
+        int | None,
+        typer.Option(
+            metavar="DAYS",
+            help="Dates suppose a reorder in so many days.",
+            show_default="--within, and at least 28",
+        ),
+    ] = None,
+    min_probability: Annotated[
+        float, typer.Option(metavar="P", help="Leave out rows below this, from 0 to 1.")
+    ] = 0.0,
+    customer: options.Customer = None,
+    history: options.History = None,
+    by_customer: Annotated[
+        bool,
+        typer.Option(
+            "--by-customer", help="List each customer's next order and lapse risk instead."
+        ),
+    ] = False,
+    out: options.Out = None,
+    database: options.Database = None,
+) -> None:
+    """Say how likely each reorder is, and on which day to expect it."""
+    import buyagain
+    from buyagain import output
+    from buyagain.recommender.due import DUE, OUTLOOK, DueSettings
+
+    output.check_destination(out, history or ())
+    recommender = buyagain.load(folder, database)
+    asked = customer or None, recommender.read(history, reading) if history else None, at
+    if by_customer:
+        output.write_table(recommender.outlook_batches(*asked), OUTLOOK, out)
+    else:
+        settings = DueSettings(within, horizon, min_probability)
+        output.write_table(recommender.due_batches(*asked, settings), DUE, out)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(due)

@@ -1,0 +1,166 @@
+"""Due dates and customers' outlooks as users see them."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+import numpy as np
+import pyarrow as pa
+
+from buyagain.arrays import IntArray, owners_of
+from buyagain.days import DateLike
+from buyagain.errors import UsageError
+from buyagain.frames import FrameKind, as_frame, kind_of
+from buyagain.orders.histories import Histories
+from buyagain.progress import log
+from buyagain.ranking.selection import Ranking
+from buyagain.recommender.audience import Customers, audience
+from buyagain.recommender.lists import facts, reasons
+from buyagain.statistics.products import ProductStatistics
+from buyagain.timing import EVIDENCE, USUAL_WINDOW, Timing
+
+if TYPE_CHECKING:
+    from buyagain.recommender.core import Recommender
+
+DUE = pa.schema(
+    [
+        ("customer", pa.string()),
+        ("product", pa.string()),
+        ("probability", pa.float64()),
+        ("due_date", pa.date32()),
+        ("due_from", pa.date32()),
+        ("due_to", pa.date32()),
+        ("runs_out", pa.date32()),
+        ("evidence", pa.string()),
+        ("name", pa.string()),
+        ("reason", pa.string()),
+    ]
+)
+OUTLOOK = pa.schema(
+    [
+        ("customer", pa.string()),
+        ("lapse_risk", pa.float64()),
+        ("next_order", pa.date32()),
+        ("next_from", pa.date32()),
+        ("next_to", pa.date32()),
+        ("orders", pa.int32()),
+        ("last_order", pa.date32()),
+    ]
+)
+
+
+class DueSettings(NamedTuple):
+    within: int = USUAL_WINDOW
+    horizon: int | None = None
+    min_probability: float = 0.0
+
+
+def due_batch(
+    timing: Timing,
+    statistics: ProductStatistics,
+    customers: pa.StringArray,
+    histories: Histories,
+    day: int,
+    settings: DueSettings,
+) -> pa.RecordBatch:
+    """Return the rows of DUE for some customers."""
+    due, catalogue = timing.due(histories, statistics, day, *settings), statistics.catalogue
+    listed = Ranking(due.starts, due.products, due.probability, due.pairs)
+    columns = [
+        customers.take(owners_of(due.starts)),
+        catalogue.ids.take(due.products),
+        due.probability,
+        *map(_dates, (due.due_day, due.due_from, due.due_to, due.runs_out)),
+        pa.array(EVIDENCE).take(due.evidence),
+        catalogue.table["name"].take(due.products).combine_chunks(),
+        reasons(facts(listed, histories, statistics, day)),
+    ]
+    return pa.record_batch(columns, schema=DUE)
+
+
+def outlook_batch(
+    timing: Timing, customers: pa.StringArray, histories: Histories, day: int
+) -> pa.RecordBatch:
+    """Return the rows of OUTLOOK for those of some customers who have ordered."""
+    outlook = timing.outlook(histories, day)
+    dates = map(_dates, (outlook.next_day, outlook.next_from, outlook.next_to))
+    columns = [customers, outlook.lapse_risk, *dates, outlook.orders, _dates(outlook.last)]
+    return pa.record_batch(columns, schema=OUTLOOK).filter(outlook.orders > 0)
+
+
+def _dates(days: IntArray) -> pa.Array:
+    return pa.array(days.astype(np.int32), pa.date32())
+
+
+class DueAnswers:
+    """The part of a Recommender that says when."""
+
+    timing: Timing | None
+    frame_kind: FrameKind | None
+
+    def due(
+        self,
+        customers: Customers = None,
+        *,
+        history: Any = None,
+        at: DateLike | None = None,
+        within: int = USUAL_WINDOW,
+        horizon: int | None = None,
+        min_probability: float = 0.0,
+        frame: FrameKind | None = None,
+    ) -> Any:
+        """Return a frame with a row for each customer and past product, the likeliest first.
+
+        `probability` is that of a reorder `within` so many days, `at` being the first. `due_date`
+        is the median day, and `due_from` to `due_to` the 80% range, given a reorder within
+        `horizon` days: by default the window, or 28 days if that is longer.
+        """
+        settings = DueSettings(within, horizon, min_probability)
+        table = pa.Table.from_batches(self.due_batches(customers, history, at, settings), DUE)
+        return as_frame(table, frame or kind_of(history) or self.frame_kind)
+
+    def due_batches(
+        self, customers: Customers, history: Any, at: DateLike | None, settings: DueSettings
+    ) -> Iterator[pa.RecordBatch]:
+        """As `due`, a batch at a time, for more rows than memory holds."""
+        recommender, timing = cast("Recommender", self), self.fitted_timing()
+        horizon = timing.checked_horizon(*settings)
+        asked, statistics = audience(recommender, customers, history, at), recommender.statistics
+        log.info(
+            "Probabilities are for a reorder within %d days. Dates suppose one within %d.",
+            settings.within, horizon,
+        )  # fmt: skip
+        if timing.extrapolates(max(settings.within, horizon)):
+            log.warning(
+                "That is more than half of the %d days of orders, so rows are marked extrapolated.",
+                timing.history_days,
+            )
+        return asked.map(
+            lambda ids, known: due_batch(timing, statistics, ids, known, asked.day, settings),
+            "Working out due dates",
+        )
+
+    def outlook(
+        self,
+        customers: Customers = None,
+        *,
+        history: Any = None,
+        at: DateLike | None = None,
+        frame: FrameKind | None = None,
+    ) -> Any:
+        """Return a frame of each customer's risk of having lapsed, and next order if they have not."""
+        table = pa.Table.from_batches(self.outlook_batches(customers, history, at), OUTLOOK)
+        return as_frame(table, frame or kind_of(history) or self.frame_kind)
+
+    def outlook_batches(
+        self, customers: Customers, history: Any, at: DateLike | None
+    ) -> Iterator[pa.RecordBatch]:
+        timing = self.fitted_timing()
+        asked = audience(cast("Recommender", self), customers, history, at)
+        return asked.map(
+            lambda ids, known: outlook_batch(timing, ids, known, asked.day), "Working out outlooks"
+        )
+
+    def fitted_timing(self) -> Timing:
+        if self.timing is None:
+            raise UsageError("This model was fitted without due dates. Fit it again with them.")
+        return self.timing

@@ -1,0 +1,60 @@
+"""A logistic regression that corrects the rhythms' odds by what happened in this shop."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from buyagain.arrays import BoolArray, FloatArray
+
+# 1 / variance of the normal priors at 0, which leave a shop of few orders to its rhythms.
+SLOPE_PRIOR = 30.0
+LEVEL_PRIOR = 2.0
+MOST_STEPS = 30
+MOST_EXAMPLES = 150_000
+
+
+@dataclass
+class Correction:
+    level: float
+    slopes: FloatArray
+    # Signals are held to the range that was seen, so that no slope is followed beyond it.
+    lows: FloatArray
+    highs: FloatArray
+
+    @classmethod
+    def fit(cls, signals: FloatArray, hits: BoolArray, odds_before: FloatArray) -> Self:
+        """Newton's method, halving any step that does not help. `signals` has a row for each."""
+        some = slice(None, None, -(-len(hits) // MOST_EXAMPLES))
+        columns, bought, offsets = (
+            np.asarray(a[..., some], float) for a in (signals, hits, odds_before)
+        )
+        centre = columns.mean(axis=1)
+        design = np.vstack([np.ones(len(bought)), columns - centre[:, None]])
+        prior = np.array([LEVEL_PRIOR, *[SLOPE_PRIOR] * len(columns)])
+        best, step, lowest = np.zeros(len(design)), np.zeros(len(design)), np.inf
+        for _ in range(MOST_STEPS):
+            tried = best + step
+            odds = offsets + tried @ design
+            softplus = np.logaddexp(0, odds)
+            loss = softplus.sum() - bought @ odds + prior @ tried**2 / 2
+            if loss < lowest:
+                best, lowest, chances = tried, loss, np.exp(odds - softplus)
+                curvature = (design * (chances * (1 - chances))) @ design.T + np.diag(prior)
+                step = np.linalg.solve(curvature, design @ (bought - chances) - prior * best)
+            else:
+                step /= 2
+            if np.abs(step).max() < 1e-3:
+                break
+        level = float(best[0] - best[1:] @ centre)
+        return cls(
+            level, *np.array([best[1:], columns.min(axis=1), columns.max(axis=1)], np.float32)
+        )
+
+    def shifts(self, columns: FloatArray) -> FloatArray:
+        """Return what to add to the log odds of each column."""
+        shifts = np.full(columns.shape[1], self.level)
+        # Not a matrix product, whose rounding depends on how many columns there are.
+        for terms in columns.clip(self.lows[:, None], self.highs[:, None]) * self.slopes[:, None]:
+            shifts += terms
+        return shifts
