@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import BoolArray, IntArray
+from buyagain.arrays import BoolArray, IntArray, order_by
 from buyagain.frames import decoded, encoded, whole
-from buyagain.orders.lines import LINES, PEOPLE, Kind, day_numbers, stacked
+from buyagain.orders.ids import sorted_codes
+from buyagain.orders.lines import LINES, PEOPLE, PURCHASES, Kind, day_numbers, stacked
 
 # What is left of a purchase after fractional returns can be rounding error alone.
 NOTHING = 1e-9
@@ -90,12 +91,26 @@ def settle(lines: pa.Table) -> pa.Table:
 
 def purchases(lines: pa.Table) -> pa.Table:
     """Return what was bought and kept: one row per customer, product and day, in that order."""
-    keys = ["customer", "product", "date"]
-    sums = settle(lines).unify_dictionaries().group_by(keys).aggregate([("quantity", "sum")])
-    kept = sums.filter(pc.field("quantity_sum") > NOTHING)
-    table = pa.table({key: decoded(kept[key]) for key in keys})
-    table = table.append_column("quantity", pc.round(kept["quantity_sum"], 9))
-    return table.sort_by([(key, "ascending") for key in keys])
+    rows = settle(lines)
+    if not len(rows):
+        return PURCHASES.empty_table()
+    (customers, customer_ids), (products, product_ids) = map(sorted_codes, rows.columns[:2])
+    days = day_numbers(rows["date"])
+    order = order_by(customers, products, days - days.min())
+    changed = np.any(
+        [np.diff(key[order], prepend=-(2**31)) for key in (customers, products, days)], 0
+    )
+    starts = np.flatnonzero(changed)
+    quantities = np.add.reduceat(np.asarray(whole(rows["quantity"]))[order], starts)
+    kept = quantities > NOTHING
+    first = order[starts[kept]]
+    columns = [
+        pa.DictionaryArray.from_arrays(customers[first], customer_ids),
+        pa.DictionaryArray.from_arrays(products[first], product_ids),
+        pa.array(days[first], pa.date32()),
+        quantities[kept].round(9),
+    ]
+    return pa.table(columns, names=PURCHASES.names)
 
 
 def merge_people(old: pa.Table, new: pa.Table) -> pa.Table:

@@ -82,4 +82,9 @@ def _contents(summary: "Summary") -> Iterator[str]:
             f"{summary.repeats / summary.purchases:.0%} are repeat purchases, made by "
             f"{summary.repeat_customers:,} customers"
         )
+    if guest := summary.suspected_guest:
+        yield (
+            f"Customer {guest!r} made {summary.busiest[0] / summary.purchases:.0%} of them. "
+            "If guests share this id, name it with --guest."
+        )
     yield summary.verdict

@@ -1,7 +1,6 @@
 """Read a catalogue of products, and a map of renamed SKUs."""
 
 import re
-from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
@@ -12,22 +11,20 @@ import pyarrow.compute as pc
 from buyagain.errors import DataError
 from buyagain.frames import decoded, whole
 from buyagain.orders.lines import PRODUCTS, stacked
+from buyagain.orders.reading import shopify_products
 from buyagain.orders.reading.cells import (
     Cells,
     blank,
-    each,
-    first_given,
     flags,
     matches,
     replaced,
     rewritten,
-    text,
-    without,
 )
 from buyagain.orders.reading.formats import columns_of, plain
 from buyagain.orders.reading.formats.format import place_of, places_of
 from buyagain.orders.reading.numbers import NumberSpelling
 from buyagain.orders.reading.options import Options
+from buyagain.orders.reading.renaming import read_sku_map
 from buyagain.orders.reading.sources import flattened, open_tables
 from buyagain.orders.reading.sources.table import RawTable, key
 from buyagain.orders.reading.survey import cells_of
@@ -46,21 +43,9 @@ _COLUMNS = {
     "|stock_quantity|inventory",
     "brand": "brand|brand_id|brand_name|manufacturer_id|manufacturer|vendor",
 }
-_SHOPIFY = {
-    "handle": "Handle|URL handle",
-    "product": "Variant SKU|SKU",
-    "name": "Title",
-    **{f"option_{n}": f"Option{n} Value" for n in (1, 2, 3)},
-    "category": "Type",
-    "taxonomy": "Product Category",
-    "brand": "Vendor",
-    "price": "Variant Price|Price",
-    "variant_id": "Variant ID",
-    "variant_image": "Variant Image|Variant image URL",
-    "image_url": "Image Src|Product image URL",
-    "status": "Status",
+_KNOWN = {
+    key(n) for c in (*_COLUMNS.values(), *shopify_products.COLUMNS.values()) for n in c.split("|")
 }
-_KNOWN = {key(n) for c in (*_COLUMNS.values(), *_SHOPIFY.values()) for n in c.split("|")}
 _IN_STOCK = (
     r"in[ _-]?stock|available|active|low stock|(on)?[ _-]?back[ _-]?order|[\d.,]*[1-9][\d.,]*"
 )
@@ -103,8 +88,11 @@ def read_catalogue(source: Any, **options: Any) -> pa.Table:
 
 
 def _places(names: list[str], options: Options) -> dict[str, int] | None:
-    if all(place_of(_SHOPIFY[role], names) is not None for role in ("handle", "option_1", "name")):
-        return places_of(_SHOPIFY, names, {})
+    if all(
+        place_of(shopify_products.COLUMNS[role], names) is not None
+        for role in shopify_products.SIGNATURE
+    ):
+        return places_of(shopify_products.COLUMNS, names, {})
     named = place_of(options.product_column, names) if options.product_column else None
     places = places_of(_COLUMNS, names, {} if named is None else {"product": named})
     if "product" not in places:
@@ -128,7 +116,7 @@ def _products(table: RawTable, places: dict[str, int], options: Options) -> list
             f"{cells['row'][first]}. Put quotes around cells that hold the separator."
         )
     if "handle" in cells:
-        cells = _from_shopify(cells)
+        cells = shopify_products.variants_of(cells)
     elif "available" in cells:
         cells["available"] = flags(cells, "available", yes=_IN_STOCK, no=rf"{_GONE}|-.+|[0.,]+")
     if "price" in cells:
@@ -145,73 +133,3 @@ def _products(table: RawTable, places: dict[str, int], options: Options) -> list
         if role not in ("row", "broken"):
             columns.setdefault(role.removeprefix("attribute "), decoded(column))
     return [pa.table(columns)]
-
-
-def _from_shopify(cells: Cells) -> Cells:
-    """A product's cells stand on its first row; later rows are variants or further images."""
-    _, firsts, owners = np.unique(
-        np.asarray(cells["handle"].indices.fill_null(-1)), return_index=True, return_inverse=True
-    )
-    top = {role: column.take(firsts[owners]) for role, column in cells.items()}
-    variants = [
-        decoded(without(cells[role], matches(cells, role, "Default Title"))).to_pylist()
-        for role in ("option_1", "option_2", "option_3")
-        if role in cells
-    ]
-    names = [
-        " - ".join(filter(None, [title, " / ".join(filter(None, options))]))
-        for title, *options in zip(top["name"].to_pylist(), *variants, strict=True)
-    ]
-    found = {"name": text(pa.array(names, pa.string()))}
-    skus = [cells["product"]] if "product" in cells else []
-    skus = [rewritten(sku, lambda ids: replaced(ids, r"^'(\d+)$", r"\1")) for sku in skus]
-    found["product"] = without(first_given([*skus, found["name"]]), blank(cells, "option_1"))
-    found["url"] = rewritten(cells["handle"], each("/products/{}".format, pa.string()))
-    choices = {
-        "category": [top.get("category"), top.get("taxonomy")],
-        "brand": [top.get("brand")],
-        "image_url": [cells.get("variant_image"), top.get("image_url")],
-        "price": [cells.get("price")],
-        "variant_id": [cells.get("variant_id")],
-    }
-    for role, columns in choices.items():
-        if given := [column for column in columns if column is not None]:
-            found[role] = first_given(given)
-    if "status" in cells:
-        found["available"] = flags(top, "status", yes="active|unlisted", no="draft|archived")
-    return found | {"row": cells["row"]}
-
-
-def read_sku_map(source: Any) -> dict[str, str]:
-    """Return each old SKU's current one, following chains of renamings to their end."""
-    if source is None:
-        return {}
-    renamed: dict[str, str] = {}
-    for old, new in source.items() if isinstance(source, Mapping) else _listed_renamings(source):
-        if old != new and renamed.setdefault(str(old), str(new)) != str(new):
-            raise DataError(
-                f"The SKU map turns {old!r} into both {renamed[old]!r} and {new!r}. Keep one."
-            )
-    for old in renamed:
-        passed = {old}
-        while (current := renamed[old]) in renamed:
-            if current in passed:
-                raise DataError(f"The SKU map goes in a circle through {current!r}. Break it.")
-            passed.add(current)
-            renamed[old] = renamed[current]
-    return renamed
-
-
-def _listed_renamings(source: Any) -> Iterator[tuple[str, str]]:
-    columns = {"old": "old|old_sku|old_product|from", "new": "new|new_sku|new_product|to"}
-    known = {key(name) for choices in columns.values() for name in choices.split("|")}
-    with closing(open_tables([source], known, Options())) as tables:
-        for table in tables:
-            if len(places := places_of(columns, table.names, {})) < len(columns):
-                raise DataError(
-                    f"The SKU map, {table.label}, needs the columns 'old' and 'new'. "
-                    f"{columns_of(table)}"
-                )
-            for cells in cells_of(table, places):
-                pairs = zip(cells["old"].to_pylist(), cells["new"].to_pylist(), strict=True)
-                yield from ((old, new) for old, new in pairs if old and new)

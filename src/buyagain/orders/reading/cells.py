@@ -95,15 +95,17 @@ def compacted(column: pa.DictionaryArray) -> pa.DictionaryArray:
 
 
 def mask(flags: pa.Array) -> BoolArray:
+    if not flags.true_count:
+        return np.zeros(len(flags), bool)
     return np.asarray(flags.fill_null(False).to_numpy(zero_copy_only=False))
 
 
 def blank(cells: Cells, role: str) -> BoolArray:
     """Mark the rows with nothing in a role, which is all of them if no column has it."""
     column = cells.get(role)
-    if column is None or not column.null_count:
-        return np.full(len(cells["row"]), column is None)
-    return mask(column.is_null())
+    if column is None:
+        return np.ones(len(cells["row"]), bool)
+    return mask(column.is_null()) if column.null_count else np.zeros(len(column), bool)
 
 
 def matches(cells: Cells, role: str, pattern: str) -> BoolArray:

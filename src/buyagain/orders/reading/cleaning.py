@@ -1,5 +1,6 @@
 """The second pass: turn a chunk of cells into lines, and count each row that is not one."""
 
+import math
 import re
 from collections.abc import Mapping
 from datetime import date
@@ -22,13 +23,10 @@ from buyagain.orders.reading.cells import (
     flags,
     mask,
     matches,
-    replaced,
-    rewritten,
-    text,
-    without,
 )
 from buyagain.orders.reading.formats.format import DATES, NUMBERS
-from buyagain.orders.reading.survey import IDS, Survey
+from buyagain.orders.reading.parties import ids, personal_facts
+from buyagain.orders.reading.survey import Survey
 
 _KEPT = ("row", "customer", "product", "date", "quantity", "amount", "order", "refers_to")
 _FACTS = ("name", "category", "price", "variant_id", "email", "consent", "age", "gender")
@@ -45,13 +43,15 @@ def clean(raw: Cells, survey: Survey, renamed: Mapping[str, str]) -> pa.Table:
     raw = carried(raw, format, survey.shared.facts(survey.owner))
     cells = raw | {role: survey.numbers.read(raw[role]) for role in NUMBERS if role in raw}
     cells |= {role: survey.dates.read(raw[role]) for role in DATES if role in raw}
-    cells |= _ids(cells, survey, renamed) | personal_facts(cells)
+    cells |= ids(cells, survey, renamed) | personal_facts(cells)
     if format.adjust:
         cells |= format.adjust(cells)
     if "subscription" in raw:
         cells["subscription"] = flags(raw, "subscription", yes="subscription|recurring")
     if "price" in cells and "amount" not in cells:
         cells["amount"] = _amounts(cells)
+    if "price" in cells:
+        cells["price"] = pc.if_else(pc.is_finite(cells["price"]), cells["price"], None)
 
     survey.report.lines += len(raw["row"])
     keep = np.ones(len(raw["row"]), bool)
@@ -60,71 +60,6 @@ def clean(raw: Cells, survey: Survey, renamed: Mapping[str, str]) -> pa.Table:
             survey.report.drop(reason, marked & keep, raw["row"], shown)
             keep &= ~marked
     return _with_kinds(cells, keep, survey)
-
-
-def customers(cells: Cells, survey: Survey) -> pa.Array:
-    """Return each row's customer: the first of the format's identities that names one person."""
-    found = []
-    for role in survey.format.identity:
-        if role not in cells:
-            continue
-        column = cells[role]
-        if role == "customer":
-            shared = [identity.GUESTS, *(re.escape(str(guest)) for guest in survey.options.guests)]
-            if not survey.format.verbatim:
-                shared.append("0|nan|none|null")
-            column = without(column, matches(cells, role, "|".join(shared)))
-        else:
-            rule = identity.email_id if role == "email" else identity.phone_id
-            column = rewritten(column, each(rule, pa.string()))
-            if guests := [rule(str(guest)) for guest in survey.options.guests]:
-                column = without(column, mask(pc.is_in(column, pa.array(guests, pa.string()))))
-        found.append(column)
-    return first_given(found)
-
-
-def personal_facts(cells: Cells) -> Cells:
-    facts = {}
-    if "email" in cells:
-        facts["email"] = rewritten(cells["email"], each(identity.email_id, pa.string()))
-    if "consent" in cells:
-        facts["consent"] = flags(cells, "consent", yes="subscribed", no="(un|not.)subscribed")
-    if "age" in cells:
-        human = pc.and_(pc.greater(cells["age"], 0), pc.less(cells["age"], 120))
-        facts["age"] = pc.if_else(human, cells["age"], None).cast(pa.float32())
-    if "gender" in cells:
-        female = matches(cells, "gender", "f|w|female|wom[ae]n")
-        known = female | matches(cells, "gender", "m|male|m[ae]n")
-        genders = pa.array(female.astype(np.int32), mask=~known)
-        facts["gender"] = pa.DictionaryArray.from_arrays(genders, ["M", "F"])
-    return facts
-
-
-def whole_ids(cells: Cells, survey: Survey) -> Cells:
-    """Turn 17850.0 back into 17850; in plain orders, only if the whole column is numbers."""
-    roles = survey.numeric_ids if survey.format.verbatim else set(IDS)
-
-    def restore(values: pa.Array) -> pa.Array:
-        return replaced(values, r"^'(\d+)$|^(\d+)[.,]00?$", r"\1\2")
-
-    return {role: rewritten(cells[role], restore) for role in cells.keys() & roles}
-
-
-def _ids(cells: Cells, survey: Survey, renamed: Mapping[str, str]) -> Cells:
-    products = [cells["product"]] if "product" in cells else []
-    if "name" in cells and blank(cells, "product").any():
-        names = cells["name"]
-        if survey.shared.named:
-            skus = survey.shared.skus()
-            found = skus["product_min"].take(pc.index_in(names.dictionary, skus["name"]))
-            products.append(text(found.take(names.indices)))
-        products.append(names)
-    cells = cells | {"product": first_given(products)}
-    ids = {"product": cells["product"]} | whole_ids(cells, survey)
-    if renamed:
-        current = each(lambda sku: renamed.get(sku, sku), pa.string())
-        ids["product"] = rewritten(ids["product"], current)
-    return ids | {"customer": customers(cells | ids, survey)}
 
 
 def _amounts(cells: Cells) -> pa.Array:
@@ -142,12 +77,12 @@ def _faults(
     """Return (reason, rows, values to show). A row is counted under its first reason."""
     format, named = survey.format, cells.get("name", cells["product"])
     nobody, nothing, undated = (blank(cells, role) for role in ("customer", "product", "date"))
-    faults = [("malformed row", ~blank(raw, "broken"), raw.get("broken"))]
+    faults = [("malformed row", ~blank(raw, "broken"), raw["broken"])] if "broken" in raw else []
     if undated.any():
         empty = np.all([blank(raw, role) for role in raw if role != "row"], axis=0)
         header = matches(raw, "date", re.escape(survey.report.columns["date"]))
         remark = np.any([matches(raw, role, TOTALS) for role in raw], axis=0)
-        remark |= _footer(~undated, ~empty & (nobody | nothing))
+        remark |= (nobody & nothing) | _footer(~undated, ~empty & (nobody | nothing))
         faults += [("empty row", empty, None), ("repeated header", header, None)]
         faults.append(("total or note", remark & undated, None))
     for reason, rule in format.skips.items():
@@ -159,7 +94,7 @@ def _faults(
         faults.append(("no date", blank(raw, "date"), None))
         faults.append(("unreadable date", undated, raw["date"]))
     for role in ("quantity", "amount"):
-        if role in cells:
+        if role in cells and not math.isfinite(pc.sum(cells[role], min_count=0).as_py()):
             unreadable = mask(pc.invert(pc.is_finite(cells[role])))
             faults.append((f"unreadable {role}", unreadable, raw.get(role, raw.get("price"))))
     for role in ("customer", "product"):

@@ -91,13 +91,18 @@ class DateSpelling:
     timezone: str | None = None
     # Whether a time that names no zone is the shop's own already. If not, it is taken as UTC.
     local: bool = False
+    # Dates written like 01/02/2025, and dates of other spellings that stand among them.
     doubtful: set[str] = field(default_factory=set)
+    beside: set[date] = field(default_factory=set)
 
     def observe(self, column: pa.Array) -> None:
         if pa.types.is_dictionary(column.type) and self.day_first is None and not self.pattern:
             values = column.dictionary
-            values = values.filter(pc.match_substring_regex(values, _OPEN_TO_DOUBT))
-            self.doubtful.update(_without_clock(values).unique().to_pylist())
+            doubtful = pc.match_substring_regex(values, _OPEN_TO_DOUBT)
+            if doubtful.true_count:
+                self.doubtful.update(_without_clock(values.filter(doubtful)).unique().to_pylist())
+                others = _without_clock(values.filter(pc.invert(doubtful))).unique().to_pylist()
+                self.beside.update(filter(None, (parse_day(text, True) for text in others)))
 
     def settle(self, label: str) -> None:
         """Choose between day first and month first, or refuse if the dates do not say."""
@@ -115,6 +120,13 @@ class DateSpelling:
             raise DataError(
                 f"Every date in {label}, such as {either[0]!r}, could have the day or the month "
                 f"first. {fix}"
+            )
+        swappable = len(self.beside) > 2 and all(day.day <= 12 for day in self.beside)
+        if swappable and (by_day or by_month) and len(either) == len(by_day + by_month):
+            raise DataError(
+                f"In {label}, only days up to the 12th are real dates, and the rest are text like "
+                f"{either[0]!r}: a spreadsheet has probably swapped day and month in the former. "
+                "Use the original export. If the dates are right, add --day-first or --month-first."
             )
         if self.day_first is None:
             self.day_first = bool(by_day)

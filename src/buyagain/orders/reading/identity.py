@@ -6,7 +6,7 @@ _PHONE_DIGITS = range(7, 16)
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
 
 # Ids that stand for everyone who gave none.
-GUESTS = r"guests?|anonymous|anon|unknown|walk[- ]?in( customer)?|n/a"
+GUESTS = r"guests?|anonymous|unknown|walk[- ]?in( customer)?|n/a"
 _NOBODY = re.compile(r"(no-?e?mail|no-?reply|none|guest|anonymous|walk-?in)@.*")
 
 _CHARGE = r"(fees?|charges?|costs?|surcharge|upgrade|adjustment)"

@@ -1,6 +1,8 @@
 """Numbers as people write them: 1,234.50, 1.234,50, -$9.00, (9.00) and 12 EUR."""
 
+import math
 import re
+import unicodedata
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -29,12 +31,14 @@ def number_cells(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if not pa.types.is_floating(kind):
         return text(column)
     numbers = whole(decoded(column).cast(pa.float64()))
-    unknown = pc.is_nan(numbers)
-    return pc.if_else(unknown, None, numbers) if unknown.true_count else numbers
+    if math.isnan(pc.sum(numbers, min_count=0).as_py()):
+        return pc.if_else(pc.is_nan(numbers), None, numbers)
+    return numbers
 
 
 def parse_number(written: str, decimal_comma: bool) -> float | None:
     """Return the number, None for a dash or the like, and NaN if it is not a number."""
+    written = unicodedata.normalize("NFKC", written)
     if written.lower() in _NOTHING:
         return None
     joined = re.sub(r"(?<=\d)[\s'’](?=\d{3})|(?<!\d)\s|\s(?!\d)", "", written.replace("−", "-"))
@@ -105,4 +109,4 @@ class NumberSpelling:
 
 
 def _is_number(value: float | None) -> bool:
-    return value is not None and value == value
+    return value is not None and not math.isnan(value)

@@ -12,7 +12,7 @@ from buyagain.errors import UsageError
 
 @dataclass(frozen=True)
 class Options:
-    """The keywords of `read_orders`; each is also a flag. None means: work it out."""
+    """The keywords of `read_orders`; all but the last are also flags. None means: work it out."""
 
     # A column's name, or "" to use no column for this.
     customer_column: str | None = None
@@ -32,6 +32,8 @@ class Options:
     sku_map: Mapping[str, str] | str | Path | None = None
     guests: Sequence[str] = ()
     query: str | None = None
+    # A table of `product` and `name`, in which a line without a SKU can look its name up.
+    known_products: Any = None
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:

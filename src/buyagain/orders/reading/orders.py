@@ -11,18 +11,19 @@ from buyagain.errors import UsageError
 from buyagain.frames import FrameKind, as_frame, as_table, kind_of
 from buyagain.orders import netting
 from buyagain.orders.ids import shard_count
-from buyagain.orders.lines import LINES, stacked
-from buyagain.orders.reading.catalogue import read_sku_map
+from buyagain.orders.lines import LINES, PURCHASES, stacked
 from buyagain.orders.reading.cleaning import clean
 from buyagain.orders.reading.formats import known_names, recognise
 from buyagain.orders.reading.options import Options
 from buyagain.orders.reading.passes import Reading, count_kept
+from buyagain.orders.reading.renaming import read_sku_map
 from buyagain.orders.reading.report import Report
 from buyagain.orders.reading.sources import flattened, open_tables
 from buyagain.orders.reading.sources.table import in_memory
 from buyagain.orders.reading.summary import Summary
 from buyagain.orders.reading.survey import Shared, Survey
 from buyagain.orders.spool import LineSpool
+from buyagain.parallel import thread_map
 from buyagain.progress import track
 
 
@@ -48,16 +49,18 @@ class Orders:
 
         The result is the kind of frame that was read, and an Arrow table if files were.
         """
-        table = pa.concat_tables(self.purchases_by_shard())
+        table = pa.concat_tables(shard.cast(PURCHASES) for shard in self.purchases_by_shard())
         order = [(name, "ascending") for name in ("customer", "product", "date")]
         return as_frame(table.sort_by(order), kind or self.frame_kind)
 
     def purchases_by_shard(self) -> Iterator[pa.Table]:
         """Yield the purchases in bounded memory, each table sorted and with whole customers."""
-        shards = track(self.lines.shards(), "Netting returns", shard_count(len(self.lines)))
-        return map(netting.purchases, shards)
+        count = shard_count(len(self.lines))
+        shards = thread_map(lambda at: netting.purchases(self.lines.shard(at, count)), range(count))
+        return track(shards, "Adding up purchases", count)
 
     def summary(self) -> Summary:
+        """Count purchases, repeats, customers and products, as `inspect` shows them."""
         summary = Summary()
         for purchases in self.purchases_by_shard():
             summary.counting(purchases)
@@ -97,7 +100,8 @@ def clean_table(frame: Any, **options: Any) -> tuple[pa.Table, Report]:
     layout = recognise(table.names, settings)
     if layout.missing or layout.unmet:
         raise layout.complaint(table)
-    survey, renamed = Survey(table, layout, settings, Shared()), read_sku_map(settings.sku_map)
+    survey = Survey(table, layout, settings, Shared.knowing(settings.known_products))
+    renamed = read_sku_map(settings.sku_map)
     parts = [clean(cells, survey, renamed) for cells in list(survey.chunks(table))]
     for lines in parts:
         count_kept(lines, survey)

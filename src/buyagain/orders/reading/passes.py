@@ -14,13 +14,14 @@ from buyagain.errors import DataError
 from buyagain.frames import whole
 from buyagain.orders.lines import LINES, PEOPLE, PRODUCTS, Kind, day_numbers
 from buyagain.orders.reading.carrying import as_cells
-from buyagain.orders.reading.catalogue import read_sku_map
 from buyagain.orders.reading.cells import compacted, mask
-from buyagain.orders.reading.cleaning import clean, customers, personal_facts, whole_ids
+from buyagain.orders.reading.cleaning import clean
 from buyagain.orders.reading.facts import Facts
 from buyagain.orders.reading.formats import Layout, recognise
 from buyagain.orders.reading.options import Options
 from buyagain.orders.reading.overlaps import Overlaps
+from buyagain.orders.reading.parties import customers, personal_facts, whole_ids
+from buyagain.orders.reading.renaming import read_sku_map
 from buyagain.orders.reading.report import Report
 from buyagain.orders.reading.sources.table import RawTable
 from buyagain.orders.reading.strays import believable_span
@@ -52,7 +53,7 @@ class Reading:
     def __init__(self, options: Options) -> None:
         self.report, self.renamed = Report(), read_sku_map(options.sku_map)
         self.products, self.people = Facts(PRODUCTS), Facts(PEOPLE)
-        self._options, self._shared = options, Shared()
+        self._options, self._shared = options, Shared.knowing(options.known_products)
         self._surveys: list[Survey] = []
         self._raw = _Waiting()
         self._cleaned = _Waiting()
@@ -67,6 +68,10 @@ class Reading:
             return
         survey, lines = Survey(table, layout, self._options, self._shared), 0
         self._surveys.append(survey)
+        if table.encoding == "cp1252" and not self._options.encoding:
+            self.report.notes.append(
+                f"Read {table.label} as Windows-1252. If names look wrong, add --encoding."
+            )
         self.report.sources.append(survey.report)
         for cells in survey.chunks(table):
             self._raw.put(survey, pa.table(cells))
@@ -118,7 +123,7 @@ class Reading:
             if len(lines):
                 count_kept(lines, survey)
                 self._note_facts(lines)
-                spool.add(overlaps.marked(_ledger_columns(lines), survey, _fresh(lines)))
+                spool.add(overlaps.marked(_ledger_columns(lines, survey), survey, _fresh(lines)))
         if not len(spool):
             reasons = f": {self.report.reasons()}" if self.report.dropped else ""
             labels = ", ".join(source.label for source in self.report.sources[:3])
@@ -165,10 +170,12 @@ def _without_strays(lines: pa.Table, survey: Survey, first: int, last: int) -> p
     return lines.filter(~stray)
 
 
-def _ledger_columns(lines: pa.Table) -> pa.Table:
+def _ledger_columns(lines: pa.Table, survey: Survey) -> pa.Table:
     columns = as_cells(lines.select([name for name in LINES.names if name in lines.column_names]))
-    # The ids of dropped lines must not reach the model.
-    return pa.table(columns | {name: compacted(columns[name]) for name in ("customer", "product")})
+    if survey.report.dropped:
+        # The ids of dropped lines must not reach the model.
+        columns |= {name: compacted(columns[name]) for name in ("customer", "product")}
+    return pa.table(columns)
 
 
 def _people_in(table: RawTable, survey: Survey) -> Iterator[pa.Table]:

@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 from datetime import date
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.frames import whole
+from buyagain.frames import encoded
+from buyagain.orders.reading.cells import compacted
+from buyagain.orders.reading.parties import CROWD_SHARE, MANY_CUSTOMERS
 
 # Rules of thumb: below these, rhythms come from too few intervals for a backtest to tell much.
 FEW_REPEATS = 200
@@ -22,6 +25,7 @@ class Summary:
     customers: int = 0
     repeat_customers: int = 0
     products: int = 0
+    busiest: tuple[int, str] = (0, "")  # the most purchases of one customer, and who
     first: date | None = None
     last: date | None = None
     _products: pa.Array = field(default_factory=lambda: pa.array([], pa.string()), repr=False)
@@ -30,22 +34,32 @@ class Summary:
         """Count sorted purchases, whose customers are in no other call, and hand them back."""
         if not len(purchases):
             return purchases
-        customers, products = whole(purchases["customer"]), whole(purchases["product"])
-        again = pc.and_(*(pc.equal(ids[1:], ids[:-1]) for ids in (customers, products)))
+        customers, products = (encoded(purchases[name]) for name in ("customer", "product"))
+        who, what = np.asarray(customers.indices), np.asarray(products.indices)
+        again = (who[1:] == who[:-1]) & (what[1:] == what[:-1])
         self.purchases += len(purchases)
-        self.repeats += again.true_count
-        self.customers += len(customers.unique())
-        self.repeat_customers += len(customers[1:].filter(again).unique())
+        self.repeats += int(again.sum())
+        counts = np.bincount(who)
+        self.customers += int(np.count_nonzero(counts))
+        busiest = int(counts.max()), customers.dictionary[counts.argmax()].as_py()
+        self.busiest = max(self.busiest, busiest)
+        self.repeat_customers += int(np.count_nonzero(np.bincount(who[1:][again])))
         span = pc.min_max(purchases["date"]).as_py()
         self.first = min(span["min"], self.first or date.max)
         self.last = max(span["max"], self.last or date.min)
-        self._products = pa.concat_arrays([self._products, products]).unique()
+        self._products = pa.concat_arrays([self._products, compacted(products).dictionary]).unique()
         self.products = len(self._products)
         return purchases
 
     @property
     def days(self) -> int:
         return (self.last - self.first).days + 1 if self.first and self.last else 0
+
+    @property
+    def suspected_guest(self) -> str | None:
+        """A customer with so many of the purchases that the id is probably shared."""
+        crowd = self.customers > MANY_CUSTOMERS and self.busiest[0] > CROWD_SHARE * self.purchases
+        return self.busiest[1] if crowd else None
 
     @property
     def verdict(self) -> str:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from buyagain.errors import DataError
 from buyagain.frames import decoded
 from buyagain.orders.reading import carrying
-from buyagain.orders.reading.cells import Cells, first_given, matches, text, without
+from buyagain.orders.reading.cells import Cells, first_given, matches, rewritten, text, without
 from buyagain.orders.reading.dates import DateSpelling, date_cells
 from buyagain.orders.reading.formats import Layout
 from buyagain.orders.reading.formats.format import DATES, NUMBERS
@@ -18,9 +18,9 @@ from buyagain.orders.reading.numbers import NumberSpelling, number_cells
 from buyagain.orders.reading.options import Options
 from buyagain.orders.reading.report import SourceReport
 from buyagain.orders.reading.sources.table import RawTable
+from buyagain.parallel import thread_count
 
 IDS = ("customer", "product", "order", "variant_id")
-_THREADS = 4
 _THREADED_ROWS = 50_000
 
 
@@ -39,7 +39,7 @@ def cells_of(table: RawTable, places: dict[str, int]) -> Iterator[Cells]:
                 f"{column.type}, which cannot be read as the {role}. Convert it to text."
             ) from None
 
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(thread_count()) as pool:
         for chunk in table.read(columns):
             apply = pool.map if len(chunk.rows) > _THREADED_ROWS else map
             raw = [chunk.columns[columns.index(place)] for place in places.values()]
@@ -56,6 +56,13 @@ class Shared:
     named: list[pa.Table] = field(default_factory=list)  # pairs of name and product
     orders: dict[object, list[pa.Table]] = field(default_factory=dict)
     _skus: pa.Table | None = None
+
+    @classmethod
+    def knowing(cls, products: pa.Table | None) -> "Shared":
+        if products is None or "name" not in products.column_names:
+            return cls()
+        pairs = pa.table({role: products[role].cast(pa.string()) for role in ("name", "product")})
+        return cls([pairs.filter(pc.field("name") != pc.field("product"))])
 
     def skus(self) -> pa.Table:
         """Return the names that only ever stand beside one SKU, with that SKU."""
@@ -121,8 +128,15 @@ class Survey:
 
 def _with_full_names(cells: Cells) -> Cells:
     """Name a line "Kibble - 5 kg", as Shopify and WooCommerce do by themselves."""
+    if "name" in cells:
+        # A name may have to serve as an id, so accents and spaces get one spelling.
+        cells = cells | {"name": rewritten(cells["name"], _one_spelling)}
     if "variant" not in cells or "name" not in cells:
         return cells
     variant = without(cells["variant"], matches(cells, "variant", "regular|default( title)?"))
     full = pc.binary_join_element_wise(decoded(cells["name"]), decoded(variant), " - ")
     return cells | {"name": first_given([text(full), cells["name"]])}
+
+
+def _one_spelling(names: pa.Array) -> pa.Array:
+    return pc.utf8_normalize(pc.replace_substring(names, "\N{NO-BREAK SPACE}", " "), "NFC")

@@ -8,13 +8,16 @@ from collections.abc import Collection, Generator, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
 
 from buyagain.errors import DataError, UsageError
 from buyagain.frames import as_table, kind_of
 from buyagain.orders.reading.options import Options
 from buyagain.orders.reading.sources.databases import is_url, open_query
 from buyagain.orders.reading.sources.files import Files, may_hold_data, private_copy
-from buyagain.orders.reading.sources.table import RawTable, in_memory
+from buyagain.orders.reading.sources.table import Chunk, RawTable, in_memory
 
 
 def flattened(sources: Iterable[Any]) -> list[Any]:
@@ -68,7 +71,24 @@ def _open_path(path: Path, files: Files) -> Iterator[RawTable]:
     elif path.is_file():
         piece = re.match(r"part[-.]\d+(?:-([0-9a-f-]{36}))?", path.name)
         for table in files.open(path, str(path)):
-            yield replace(table, piece_of=piece and f"{path.parent}/{piece[1]}")
+            piece_of = piece and f"{path.parent}/{piece[1]}"
+            yield replace(_with_partition_columns(table, path), piece_of=piece_of)
     else:
         with path.open("rb") as pipe, private_copy(pipe) as copy:
             yield from files.open(copy, str(path))
+
+
+def _with_partition_columns(table: RawTable, path: Path) -> RawTable:
+    """Add the columns that a partitioned data set keeps in folder names, as in date=2025-01-06."""
+    folders = [unquote(folder).partition("=") for folder in path.parent.parts if "=" in folder]
+    values, width = [value for _, _, value in folders], len(table.names)
+
+    def read(columns: list[int]) -> Iterator[Chunk]:
+        for chunk in table.read([at for at in columns if at < width]):
+            added = [
+                pa.repeat(values[at - width], len(chunk.rows)) for at in columns if at >= width
+            ]
+            yield replace(chunk, columns=[*chunk.columns, *added])
+
+    names = [*table.names, *(name for name, _, _ in folders)]
+    return replace(table, names=names, read=read) if folders and width else table

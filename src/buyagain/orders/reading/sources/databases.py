@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from buyagain.errors import DataError, MissingExtraError, UsageError
 from buyagain.frames import array_of
-from buyagain.orders.reading.sources.table import Chunk, RawTable, numbered
+from buyagain.orders.reading.sources.table import RawTable, numbered
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
@@ -26,28 +26,35 @@ def is_url(source: str) -> bool:
 @contextmanager
 def open_query(address: str, query: str | None) -> Iterator[RawTable]:
     """Run a query. No message ever holds the password."""
-    from sqlalchemy.exc import SQLAlchemyError
-
     url = _parse(address)
     place = f"{url.host or ''}/{url.database or ''}" if url.host else url.database
     label = f"the database {place}"
     if not query:
         raise UsageError(f"Say which rows of {label} are orders: --query 'SELECT * FROM sales'.")
-    engine = _engine(url)
+    with ExitStack() as cleanup:
+        with _explained(url, label):
+            engine = _engine(url)
+            cleanup.callback(engine.dispose)
+            connection = cleanup.enter_context(engine.connect())
+            connection.execution_options(stream_results=True, no_parameters=True)
+            result = cleanup.enter_context(connection.exec_driver_sql(query))
+            names = list(result.keys())
+
+        def batches(columns: list[int]) -> Iterator[pa.Table]:
+            with _explained(url, label):
+                for rows in result.partitions(ROWS):
+                    cells = [_column([row[at] for row in rows]) for at in columns]
+                    yield pa.table(cells, names=list(map(str, columns)))
+
+        yield RawTable(label, names, lambda columns: numbered(batches(columns)))
+
+
+@contextmanager
+def _explained(url: "URL", label: str) -> Iterator[None]:
+    from sqlalchemy.exc import SQLAlchemyError
+
     try:
-        with engine.connect() as connection:
-            streaming = connection.execution_options(stream_results=True, no_parameters=True)
-            with streaming.exec_driver_sql(query) as result:
-
-                def batches(columns: list[int]) -> Iterator[pa.Table]:
-                    for rows in result.partitions(ROWS):
-                        cells = [_column([row[at] for row in rows]) for at in columns]
-                        yield pa.table(cells, names=list(map(str, columns)))
-
-                def read(columns: list[int]) -> Iterator[Chunk]:
-                    return numbered(batches(columns))
-
-                yield RawTable(label, list(result.keys()), read)
+        yield
     except SQLAlchemyError as error:
         reason = str(getattr(error, "orig", error)).strip().partition("\n")[0]
         for secret in filter(None, [url.password, url.query.get("password")]):
@@ -55,8 +62,6 @@ def open_query(address: str, query: str | None) -> Iterator[RawTable]:
         raise DataError(
             f"Could not read {label}: {reason}. Check the URL, and that --query is one SELECT."
         ) from None
-    finally:
-        engine.dispose()
 
 
 def _column(values: list[object]) -> pa.Array:

@@ -21,14 +21,15 @@ from buyagain.orders.reading.sources import table as tables
 from buyagain.orders.reading.sources.table import HEADER_ROWS, Chunk, RawTable, find_header
 
 SEPARATORS = ",;\t|"
-ROW_BYTES = 2**20
+HEAD_BYTES = 2**20
+BLOCK_BYTES = 2**20  # and so the longest row that is sure to be read
 MOST_RAGGED_ROWS = 500_000
 
 
 def open_delimited(path: Path, label: str, known: Collection[str]) -> RawTable:
     """Open UTF-8 text. Its separator is the one under which a row looks most like a header."""
     with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
-        lines = io.StringIO(file.read(ROW_BYTES), newline="").readlines()
+        lines = io.StringIO(file.read(HEAD_BYTES), newline="").readlines()
     tried = {separator: _first_rows(lines, separator) for separator in SEPARATORS}
     found = {s: find_header([row for row, _ in rows], known) for s, rows in tried.items()}
     separator = max(SEPARATORS, key=lambda separator: found[separator][0])
@@ -99,7 +100,9 @@ class _Reader:
             return "skip" if len(ragged) < MOST_RAGGED_ROWS else "error"
 
         names = [str(column) for column in range(self.width)]
-        reading = arrow_csv.ReadOptions(column_names=names, block_size=ROW_BYTES, use_threads=False)
+        reading = arrow_csv.ReadOptions(
+            column_names=names, block_size=BLOCK_BYTES, use_threads=False
+        )
         parsing = arrow_csv.ParseOptions(
             delimiter=self.separator,
             newlines_in_values=True,

@@ -13,6 +13,7 @@ from pathlib import Path, PurePath
 from typing import IO
 
 import pyarrow as pa
+from charset_normalizer import from_bytes
 
 from buyagain.errors import DataError, StorageError
 from buyagain.orders.reading.options import Options
@@ -141,7 +142,7 @@ class Files:
                         yield replace(table, incidental=True)
 
     def _open_text(self, path: Path, label: str) -> Iterator[RawTable]:
-        encoding = self.options.encoding or _encoding_of(path, label)
+        encoding = _encoding_of(path, label, self.options.encoding)
         if encoding == "utf_8":
             yield self._open_utf8(path, label)
             return
@@ -150,7 +151,7 @@ class Files:
                 pa.OSFile(str(path)) as file,
                 private_copy(pa.transcoding_input_stream(file, encoding, "utf-8")) as copy,
             ):
-                yield self._open_utf8(copy, label)
+                yield replace(self._open_utf8(copy, label), encoding=encoding)
         except UnicodeError:
             raise DataError(
                 f"{label} is not all {encoding} text. Try another --encoding."
@@ -166,16 +167,18 @@ class Files:
         return open_delimited(path, label, self.known)
 
 
-def _encoding_of(path: Path, label: str) -> str:
+def _encoding_of(path: Path, label: str, named: str | None) -> str:
     """Name a file's encoding from the first block in which encodings would differ."""
-    from charset_normalizer import from_bytes
-
     with path.open("rb") as file:
         blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
         sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
+    if sample.decode(errors="ignore").encode() == sample and sample.count(0) * 10 <= len(sample):
+        return "utf_8"
+    if named:
+        return named
     if len(sample) % 2:
         sample = sample.removesuffix(b"\n")
-    usual = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+    usual = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
     if best := from_bytes(sample, cp_isolation=usual).best():
         return best.encoding
     raise DataError(
@@ -199,7 +202,8 @@ def _open_parquet(path: Path, label: str) -> RawTable:
 
     def read(columns: list[int]) -> Iterator[Chunk]:
         names = [schema.names[at] for at in columns]
-        with undamaged(), pq.ParquetFile(path, read_dictionary=names, pre_buffer=False) as file:
+        flat = [schema.names[at] for at in columns if not pa.types.is_nested(schema.types[at])]
+        with undamaged(), pq.ParquetFile(path, read_dictionary=flat, pre_buffer=False) as file:
             yield from numbered(b.select(names) for b in file.iter_batches(CHUNK_ROWS, None, names))
 
     return RawTable(label, schema.names, read)

@@ -1,6 +1,7 @@
 """JSON Lines, or one JSON array of objects. A value's type may differ from line to line."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ ROWS = 100_000
 ARRAY_BYTES = 2**28
 
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_TEXT: msgspec.json.Decoder[str | None] = msgspec.json.Decoder(str | None)
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
 
 
@@ -30,6 +32,8 @@ def open_json(path: Path, label: str, is_array: bool) -> RawTable:
     for line in lines():
         found |= _fields(line) or {}
     names = list(found)
+    if not names and not is_array:
+        raise DataError(f"No line of {label} is a whole JSON object. Write one object a line.")
 
     def read(columns: list[int]) -> Iterator[Chunk]:
         remaining, first_row = lines(), 1
@@ -64,8 +68,11 @@ def _fields(line: bytes) -> dict[str, msgspec.Raw] | None:
 def _column(values: list[msgspec.Raw | None]) -> pa.Array:
     """Return text as text, and numbers, lists and objects as they were written."""
     raw = pa.array([value and bytes(value) for value in values], pa.binary()).dictionary_encode()
-    spelled = [
-        msgspec.json.decode(value) if value[:1] == b'"' or value == b"null" else value.decode()
-        for value in raw.dictionary.to_pylist()
-    ]
-    return pa.array(spelled, pa.string()).take(raw.indices)
+    return pa.array(map(_spelled, raw.dictionary.to_pylist()), pa.string()).take(raw.indices)
+
+
+def _spelled(value: bytes) -> str | None:
+    if value[:1] in b'"n':
+        with suppress(ValueError, msgspec.DecodeError):
+            return _TEXT.decode(value)
+    return value.decode(errors="replace")

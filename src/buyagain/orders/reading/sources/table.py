@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -28,13 +29,15 @@ class RawTable:
     # Found in a folder, archive or workbook, where not every table need hold orders.
     incidental: bool = False
     separator: str | None = None
+    encoding: str | None = None  # of text that is not UTF-8
     # Pieces of one table, such as Spark writes, share this and are never copies of each other.
     piece_of: str | None = None
 
 
-def key(name: object) -> str:
+@lru_cache(maxsize=4096)
+def key(name: str | None) -> str:
     """Reduce a column's name to what matters: 'Order Date' and order_date are the same."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", str(name or "")).casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name or "").casefold())
 
 
 def find_header(rows: Iterable[Sequence[str | None]], known: Collection[str]) -> tuple[float, int]:
