@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from buyagain.arrays import FloatArray, IntArray
+from buyagain.evaluation.due import DueEvaluation
 from buyagain.frames import FrameKind, as_frame
 from buyagain.models.base import Model
 from buyagain.ranking.metrics import HEADLINE, Difference, paired_difference
@@ -47,6 +48,7 @@ class Evaluation:
     shop: Shop = field(repr=False)
     fitted: dict[str, Model] = field(repr=False)
     frame_kind: FrameKind | None = None
+    due: DueEvaluation | None = None
 
     @property
     def models(self) -> list[str]:
@@ -127,4 +129,5 @@ class Evaluation:
                 for f in self.folds
             ],
             "models": models,
+            "due": self.due.to_dict() if self.due else None,
         }

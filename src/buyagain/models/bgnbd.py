@@ -1,10 +1,12 @@
 """BG/NBD for each product, which the paper names as future work."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
-from buyagain.arrays import FloatArray
+from buyagain.arrays import FloatArray, IntArray
 from buyagain.errors import UsageError
 from buyagain.models.base import PastProductsModel
 from buyagain.orders.catalogue import ProductSubset
@@ -14,6 +16,9 @@ from buyagain.settings import Mode
 from buyagain.statistics.bgnbd import Buyers, chance_of_purchase, fit_bgnbd
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.shop import Shop
+
+# Gives the chance of a purchase within so many days, for the chosen pairs.
+Curve: TypeAlias = Callable[[float, IntArray | slice], FloatArray]
 
 VARIANTS = ("modified", "classic")
 
@@ -57,14 +62,13 @@ class BetaGeometric(PastProductsModel):
     def score_pairs(
         self, histories: Histories, statistics: ProductStatistics, day: int
     ) -> FloatArray:
-        return self.chances(histories, day, WEEK)
+        return self.curve(histories, day)(WEEK, slice(None))
 
-    def chances(self, histories: Histories, day: int, within: int) -> FloatArray:
-        """Return each pair's chance of a purchase within so many days."""
-        pairs = histories.pairs
-        parameters = self.parameters[self.products.rows[pairs.products]]
-        return chance_of_purchase(
-            _buyers(pairs, day), parameters, within, self.variant == "classic"
+    def curve(self, histories: Histories, day: int) -> Curve:
+        buyers, classic = _buyers(histories.pairs, day), self.variant == "classic"
+        parameters = self.parameters[self.products.rows[histories.pairs.products]]
+        return lambda days, pairs: chance_of_purchase(
+            buyers.take(pairs), parameters[pairs], days, classic
         )
 
 

@@ -9,8 +9,9 @@ from buyagain.errors import DataError
 from buyagain.models.base import Model
 from buyagain.models.registry import AUTO, create, shared_settings
 from buyagain.progress import log
+from buyagain.ranking.company.cooccurrence import BoughtTogether
 from buyagain.recommender.core import Recommender
-from buyagain.recommender.intake import Intake, read, remembered
+from buyagain.recommender.intake import Intake, read
 from buyagain.settings import FITTED_MODES, Mode, checked_mode
 from buyagain.state import open_state
 from buyagain.statistics.shop import Shop
@@ -49,7 +50,7 @@ def fit(
     intake = Intake.of(orders, products, state, None if until is None else to_day(until))
     shop = intake.shop(shared)
     contents = learn(shop, model, wanted, settings, due=due)
-    contents.reading, contents.folded = remembered(orders), intake.folded
+    contents.reading, contents.folded = orders.lasting_options, intake.folded
     recommender = Recommender(contents, database=database, frame_kind=orders.frame_kind)
     return recommender if out is None else recommender.save(out)
 
@@ -83,6 +84,8 @@ def learn(
                 log.info("Mode %s: %s", mode, why)
     if due:
         contents.timing = fit_timing(shop, light=name != AUTO and not create(name).per_mode)
+    if "basket" in contents.models and contents.models["basket"].per_mode:
+        contents.together = BoughtTogether.fit(shop.sample, len(shop.catalogue))
     return contents
 
 

@@ -7,9 +7,18 @@ import numpy as np
 from buyagain.arrays import FloatArray, IntArray
 from buyagain.timing.waits import Waits
 
-RANGE = 0.8
+# The median, and the ends of the 80% range.
+QUANTILES = (0.5, 0.1, 0.9)
 # Spreads a span's chance evenly where its rhythm gives no day any.
 EVENLY = 1e-9
+
+
+def whole_days(halves: IntArray) -> tuple[IntArray, IntArray, IntArray]:
+    """Turn the half days that hold QUANTILES into days, of which a range still covers about 80%."""
+    median = halves[0] // 2
+    # A day is in the range if its middle is.
+    early, late = (halves[1] + 1) // 2, (halves[2] - 1) // 2
+    return median, np.minimum(early, median), np.maximum(late, median)
 
 
 class Forecast(NamedTuple):
@@ -42,8 +51,7 @@ class Forecast(NamedTuple):
 
     def dates(self, horizon: int) -> tuple[IntArray, IntArray, IntArray]:
         """Return the days to the median, and to each end of the range, given a purchase in time."""
-        shares = np.array([[0.5], [(1 - RANGE) / 2], [(1 + RANGE) / 2]])
-        wanted = shares * self.within(horizon)
+        wanted = np.array(QUANTILES)[:, None] * self.within(horizon)
         spans = (self.by_edge[1:-1, None] < wanted).sum(axis=0)
         before, after = (np.take_along_axis(self.by_edge, spans + n, axis=0) for n in (0, 1))
         low, high = self.edges[spans].astype(float), self.edges[spans + 1].astype(float)
@@ -55,14 +63,7 @@ class Forecast(NamedTuple):
             middle = (low + high) // 2
             early = self._progress(middle / 2) < wanted
             low, high = np.where(early, middle, low), np.where(early, high, middle)
-        halves = np.minimum(low, 2 * horizon - 1).astype(np.int32)
-        median = halves[0] // 2
-        # A day is in the range if its middle is, so that whole days still cover about 80%.
-        return (
-            median,
-            np.minimum((halves[1] + 1) // 2, median),
-            np.maximum((halves[2] - 1) // 2, median),
-        )
+        return whole_days(np.minimum(low, 2 * horizon - 1).astype(np.int32))
 
     def _progress(self, days: FloatArray) -> FloatArray:
         return EVENLY * days - self.waits.to_come(days)

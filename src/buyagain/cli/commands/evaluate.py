@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from buyagain.cli import options
+from buyagain.cli.console import note
 from buyagain.cli.reading import with_reading_options
 
 
@@ -36,6 +37,13 @@ def evaluate(
     import buyagain
     from buyagain.cli.comparison import print_comparison
 
+    if report:
+        from buyagain.output import check_destination
+        from buyagain.report import ENDINGS, write_report
+
+        check_destination(report, orders, ENDINGS)
+        if models and mode == "again":
+            models += ",atd,pg,mpg"  # for the paper's figures
     settings = options.settings_of(setting, threshold=threshold, lookback_days=lookback_days)
     evaluation = buyagain.evaluate(
         orders, products=products, models=models, mode=mode, folds=folds, until=until,
@@ -45,6 +53,9 @@ def evaluate(
         print(json.dumps(evaluation.to_dict(), indent=2, allow_nan=False))
     else:
         print_comparison(evaluation)
+    if report:
+        write_report(evaluation, report)
+        note(f"Wrote the report to {report}.")
 
 
 def register(app: typer.Typer) -> None:

@@ -1,0 +1,136 @@
+"""Backtest due dates: fit before a window of 28 days, and see who reordered in it, and when."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from buyagain.arrays import FloatArray, IntArray
+from buyagain.days import to_date
+from buyagain.evaluation.due_methods import WINDOWS, Guess, guesses
+from buyagain.progress import track
+from buyagain.statistics.shop import Shop, known_on
+from buyagain.timing import USUAL_WINDOW
+from buyagain.timing.examples import days_to_next
+from buyagain.timing.signals import LEAST_CHANCE
+
+OURS = "due"
+BANDS = 10
+
+
+class Window(NamedTuple):
+    cutoff: date
+    pairs: int  # customers' past products
+    predicted: float  # reorders
+    observed: int
+
+
+class Band(NamedTuple):
+    """The pairs whose probability was from `low` to below `high`."""
+
+    low: float
+    high: float
+    predicted: float
+    observed: float
+    pairs: int
+    # Observed over predicted, with each window's overall level divided out.
+    ratio: float
+
+
+@dataclass
+class DueEvaluation:
+    """Every figure pools all windows' pairs. Dates are judged on the reorders that came."""
+
+    windows: list[Window]  # oldest first
+    # For each method, those of log_loss_7, log_loss_28, level, median_error, mean_error (in days)
+    # and coverage that it has.
+    methods: dict[str, dict[str, float]]
+    bands: list[Band]
+    within: int = USUAL_WINDOW
+
+    def rival(self, metric: str) -> str:
+        """Return the baseline with the lowest value of a loss or an error."""
+        rivals = [name for name, own in self.methods.items() if name != OURS and metric in own]
+        return min(rivals, key=lambda name: self.methods[name][metric])
+
+    def verdict(self) -> str:
+        metric = f"log_loss_{self.within}"
+        rival = self.rival(metric)
+        gain = 1 - self.methods[OURS][metric] / self.methods[rival][metric]
+        if gain <= 0:
+            return f"At {self.within} days, {rival} gave better probabilities than due did."
+        return f"At {self.within} days, due's log-loss was {gain:.1%} below that of {rival}, the best baseline."
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "within": self.within,
+            "verdict": self.verdict(),
+            "windows": [
+                window._asdict() | {"cutoff": str(window.cutoff)} for window in self.windows
+            ],
+            "methods": self.methods,
+            "calibration": [band._asdict() for band in self.bands],
+        }
+
+
+def evaluate_due(whole: Shop, windows: int = 1, light: bool = False) -> DueEvaluation | None:
+    """Test on the shop's sample in its last windows, or return None if none held a reorder."""
+    tested, waits, answers = [], [], []
+    for back in track(range(windows, 0, -1), "Backtesting due dates", windows):
+        shop = whole.until(whole.day - USUAL_WINDOW * back)
+        past = known_on(whole.sample, shop.day, shop.settings)
+        waited = days_to_next(past, whole.sample, shop.day)
+        if reorders := int(np.count_nonzero(waited < USUAL_WINDOW)):
+            answer = guesses(shop, past, waited < USUAL_WINDOW, light)
+            predicted = float(answer[OURS].chances[USUAL_WINDOW].sum())
+            tested.append(Window(to_date(shop.day), len(waited), predicted, reorders))
+            waits.append(waited)
+            answers.append(answer)
+    if not tested:
+        return None
+    waited = np.concatenate(waits)
+    pooled = {name: Guess.joined([answer[name] for answer in answers]) for name in answers[0]}
+    levels = np.repeat([w.observed / w.predicted for w in tested], [w.pairs for w in tested])
+    return DueEvaluation(
+        tested,
+        {name: measures(guess, waited) for name, guess in pooled.items()},
+        reliability(pooled[OURS].chances[USUAL_WINDOW], waited, levels),
+    )
+
+
+def measures(guess: Guess, waited: IntArray) -> dict[str, float]:
+    found, came = {}, waited[waited < USUAL_WINDOW]
+    if guess.chances:
+        for days in WINDOWS:
+            chances = guess.chances[days].clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
+            found[f"log_loss_{days}"] = -np.log(
+                np.where(waited < days, chances, 1 - chances)
+            ).mean()
+        found["level"] = len(came) / chances.sum()
+    if guess.dates:
+        errors = np.abs(guess.dates[0] - came)
+        found["median_error"], found["mean_error"] = np.median(errors), errors.mean()
+    if len(guess.dates) > 1:
+        found["coverage"] = ((guess.dates[1] <= came) & (came <= guess.dates[2])).mean()
+    return {name: float(value) for name, value in found.items()}
+
+
+def reliability(chances: FloatArray, waited: IntArray, levels: FloatArray) -> list[Band]:
+    band = np.minimum(chances * BANDS, BANDS - 1).astype(np.int64)
+    columns = (
+        np.bincount(band, w).tolist()
+        for w in (None, chances, waited < USUAL_WINDOW, chances * levels)
+    )
+    return [
+        Band(
+            n / BANDS,
+            (n + 1) / BANDS,
+            predicted / pairs,
+            observed / pairs,
+            pairs,
+            observed / levelled,
+        )
+        for n, (pairs, predicted, observed, levelled) in enumerate(zip(*columns, strict=True))
+        if pairs
+    ]
