@@ -59,6 +59,7 @@ class Selector:
         day: int,
         k: int,
         hidden: Sequence[IntArray] | None = None,
+        fill: bool = True,
     ) -> Ranking:
         """Keep the k best that the rules allow. `hidden` has sorted products for each customer."""
         hidden_starts: IntArray = np.zeros(len(histories) + 1, np.int64)
@@ -71,7 +72,8 @@ class Selector:
         return Ranking(
             *_select(
                 scored.starts, scored.products, scored.scores.astype(np.float64, copy=False),
-                min(k, len(self._allowed)), self._allowed, self._fillers, self._popularity,
+                min(k, len(self._allowed)), self._allowed,
+                self._fillers if fill else NO_PRODUCTS, self._popularity,
                 self.mode != "discover", not again, too_fresh,
                 pairs.starts, pairs.products, pairs.last, hidden_starts, hidden_products,
                 self.statistics.catalogue.categories, min(self.rules.per_category or 0, NEVER),

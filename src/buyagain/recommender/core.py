@@ -13,7 +13,7 @@ from buyagain.frames import FrameKind, as_frame, kind_of
 from buyagain.orders.histories import Histories
 from buyagain.ranking.company.cooccurrence import BoughtTogether
 from buyagain.ranking.rules import NO_RULES, Rules
-from buyagain.recommender.audience import Customers, audience
+from buyagain.recommender.audience import Audience, Customers, audience
 from buyagain.recommender.due import DueAnswers
 from buyagain.recommender.intake import Intake, read
 from buyagain.recommender.lists import RECOMMENDATIONS
@@ -72,7 +72,8 @@ class Recommender(Ranker, DueAnswers):
 
     def read(self, orders: Any, options: Mapping[str, Any] | None = None) -> "Orders":
         """Read more orders as the first were read, in the same time zone for one."""
-        return read(orders, {**self.contents.reading, **(options or {})})
+        known = {"known_products": self.catalogue.table}  # for lines with a name but no SKU
+        return read(orders, {**known, **self.contents.reading, **(options or {})})
 
     def history(self, customer: str) -> Histories:
         """Return a stored customer's purchases, live events included."""
@@ -86,6 +87,21 @@ class Recommender(Ranker, DueAnswers):
             f"The model holds no orders of customer {customer!r}. Check the id, or give their "
             "orders as a history."
         )
+
+    def audience(self, customers: Customers, history: Any, at: DateLike | None) -> Audience:
+        """Find who is asked about. To answer, another engine replaces this and `gathered`."""
+        return audience(self, customers, history, at)
+
+    def gathered(
+        self,
+        batches: Iterator[pa.RecordBatch],
+        schema: pa.Schema,
+        frame: FrameKind | None,
+        history: Any,
+    ) -> Any:
+        """Return answers as one frame: of the kind asked for, or else of the kind given."""
+        table = pa.Table.from_batches(batches, schema)
+        return as_frame(table, frame or kind_of(history) or self.frame_kind)
 
     def recommend(
         self,
@@ -107,8 +123,7 @@ class Recommender(Ranker, DueAnswers):
         batches = self.recommendations(
             customers, history=history, mode=mode, at=at, k=k, rules=rules, model=model
         )
-        table = pa.Table.from_batches(batches, RECOMMENDATIONS)
-        return as_frame(table, frame or kind_of(history) or self.frame_kind)
+        return self.gathered(batches, RECOMMENDATIONS, frame, history)
 
     def recommendations(
         self,
@@ -123,7 +138,7 @@ class Recommender(Ranker, DueAnswers):
     ) -> Iterator[pa.RecordBatch]:
         """As `recommend`, a batch at a time, for more rows than memory holds."""
         self.chosen(mode, k, model)
-        asked, rules = audience(self, customers, history, at), self.live.rules(rules)
+        asked, rules = self.audience(customers, history, at), self.live.rules(rules)
         return asked.map(
             lambda ids, histories: self.batch(ids, histories, asked.day, mode, k, rules, model),
             "Recommending",
@@ -153,10 +168,12 @@ class Recommender(Ranker, DueAnswers):
             self._together = BoughtTogether.fit(shop.sample, len(self.catalogue))
         return partner_table(self._together, self._selector("basket", rules), products, k)
 
-    def update(self, orders: Any = None, *, products: Any = None) -> Self:
+    def update(
+        self, orders: Any = None, *, products: Any = None, reading: Mapping[str, Any] | None = None
+    ) -> Self:
         """Take in new orders and live events, and renew the sums. Fitted parts stay as they are."""
-        orders = None if orders is None else self.read(orders)
-        intake = Intake.of(orders, products, self.state, old=self.contents, without=self._forgotten)
+        orders = None if orders is None else self.read(orders, reading)
+        intake = Intake.of(orders, products, self.state, old=self.contents, without=self._forgotten, reading={**self.contents.reading, **(reading or {})})
         contents = intake.renewed(self.contents)
         if orders is not None:
             contents.reading = {**contents.reading, **orders.lasting_options}

@@ -31,11 +31,6 @@ def read(sources: Any, options: Mapping[str, Any]) -> "Orders":
     return read_orders(*(sources if isinstance(sources, list | tuple) else [sources]), **options)
 
 
-def remembered(orders: "Orders") -> dict[str, Any]:
-    """Return the options that later orders must be read with, to be read alike."""
-    return dict(orders.lasting_options)
-
-
 @dataclass
 class Intake:
     ledger: Ledger
@@ -51,6 +46,7 @@ class Intake:
         until: int | None = None,
         old: Contents | None = None,
         without: Collection[str] = (),
+        reading: Mapping[str, Any] | None = None,
     ) -> "Intake":
         """Add orders and live events from before `until` to an old ledger or a new one."""
         lines = LineSpool() if orders is None else orders.lines
@@ -62,11 +58,12 @@ class Intake:
         if products is not None:
             from buyagain.orders.reading import read_catalogue
 
-            products = read_catalogue(products)
+            products = read_catalogue(products, **(reading or {}))
         events, ledger = read_events(state, until), old.ledger if old else Ledger()
-        sold = lines.ids("product")
-        if len(events.lines):
-            sold = pc.unique(pa.concat_arrays([sold, events.lines.ids("product")]))
+        sold, renamed = lines.ids("product"), {} if orders is None else orders.renamed
+        if len(events.lines) or renamed:
+            more = events.lines.ids("product"), pa.array(renamed.values(), pa.string())
+            sold = pc.unique(pa.concat_arrays([sold, *more]))
         catalogue = Catalogue.of(
             sold,
             products,
@@ -76,7 +73,13 @@ class Intake:
         people = events.people if orders is None else merge_people(orders.people, events.people)
         gone = [*without, *forgotten_in(state, lines.ids("customer"), ledger)]
         ledger = ledger.extended(
-            lines, people, catalogue, events=events.lines, until=until, without=gone
+            lines,
+            people,
+            catalogue,
+            events=events.lines,
+            until=until,
+            without=gone,
+            renamed=renamed,
         )
         return cls(ledger, catalogue, events.mark or (old.folded if old else ""))
 
@@ -88,9 +91,9 @@ class Intake:
     def renewed(self, old: Contents) -> Contents:
         """Return the old fitted parts with this ledger and its sums."""
         shop = self.shop(old.statistics.settings, old.statistics.day)
-        models, timing = copy.deepcopy((old.models, old.timing))
+        models, timing, together = copy.deepcopy((old.models, old.timing, old.together))
         numbers = pc.index_in(old.statistics.catalogue.ids, self.catalogue.ids).to_numpy()
-        parts = {id(part): part for part in parts_within([*models.values(), timing])}
+        parts = {id(part): part for part in parts_within([*models.values(), timing, together])}
         for part in parts.values():
             if isinstance(part, ProductSubset):
                 moved = ProductSubset.of(numbers[part.products], len(self.catalogue))
@@ -101,5 +104,6 @@ class Intake:
             statistics=shop.statistics(),
             models=models,
             timing=timing,
+            together=together,
             folded=self.folded,
         )

@@ -3,6 +3,7 @@
 import json
 import weakref
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from buyagain.orders.ledger import Ledger
 from buyagain.orders.scratch import mapped, write_arrow
 from buyagain.parallel import thread_map
 from buyagain.progress import track
+from buyagain.ranking.company.cooccurrence import BoughtTogether
 from buyagain.settings import Mode, Settings
 from buyagain.statistics.products import ProductStatistics
 from buyagain.storage import folder
@@ -42,21 +44,44 @@ class Contents:
     reading: dict[str, Any] = field(default_factory=dict)
     # Marks the live events that the ledger already holds.
     folded: str = ""
+    # Left to first use where the fit had to be quick.
+    together: BoughtTogether | None = None
 
 
 def shard_name(index: int) -> str:
     return f"ledger.{index}.arrow"
 
 
-def write_version(contents: Contents, directory: Path) -> None:
+@dataclass(frozen=True)
+class ShardFile:
+    """A stored shard by its path, so that another machine can be asked to read it."""
+
+    model: Path
+    path: Path
+    mark: dict[str, int]
+
+    def __call__(self) -> pa.Table:
+        return _StoredFile(self.model, self.path, self.mark).table()
+
+
+def shard_files(path: Path, version: str) -> list[ShardFile]:
+    directory = path.resolve() / folder.VERSIONS / version
+    manifest = json.loads((directory / folder.MANIFEST).read_text())
+    names = map(shard_name, range(manifest["ledger"]["shards"]))
+    return [ShardFile(path, directory / name, manifest["files"][name]) for name in names]
+
+
+def write_version(contents: Contents, directory: Path, stored: Sequence[ShardFile] = ()) -> None:
+    """`stored` is the ledger, where another engine has put it in the directory already."""
     ledger, statistics = contents.ledger, contents.statistics
 
     def write_table(name: str, table: pa.Table) -> None:
         with (directory / name).open("wb") as file:
             write_arrow(table, file)
 
-    shards = thread_map(lambda n: write_table(shard_name(n), ledger.table(n)), range(len(ledger)))
-    list(track(shards, "Saving", len(ledger)))
+    unwritten = range(len(stored), len(ledger))
+    shards = thread_map(lambda n: write_table(shard_name(n), ledger.table(n)), unwritten)
+    list(track(shards, "Saving", len(unwritten)))
     write_table(CATALOGUE, statistics.catalogue.table)
     written: dict[int, Any] = {}  # a model that serves both modes is written once
     for mode, model in contents.models.items():
@@ -73,10 +98,12 @@ def write_version(contents: Contents, directory: Path) -> None:
         "sums": write_part(statistics.sums, directory, "sums"),
         "models": {mode: written[id(model)] for mode, model in contents.models.items()},
         "timing": write_part(contents.timing, directory, "timing"),
+        "together": write_part(contents.together, directory, "together"),
     }
-    files = sorted(directory.iterdir())
-    manifest["files"] = {
-        f.name: mark for f, mark in zip(files, thread_map(_mark, files), strict=True)
+    marks = {file.path.name: file.mark for file in stored}
+    files = sorted(file for file in directory.iterdir() if file.name not in marks)
+    manifest["files"] = marks | {
+        f.name: mark for f, mark in zip(files, thread_map(mark_of, files), strict=True)
     }
     (directory / folder.MANIFEST).write_text(json.dumps(manifest, indent=1))
 
@@ -129,10 +156,11 @@ def _read(path: Path, directory: Path, verify: bool) -> Contents:
         manifest["choices"],
         manifest["reading"],
         manifest["folded"],
+        read_part(manifest["together"], BoughtTogether, directory),
     )
 
 
-def _mark(path: Path) -> dict[str, int]:
+def mark_of(path: Path) -> dict[str, int]:
     with path.open("rb") as file:
         content = mapped(file)
         return {"size": content.size, "crc32": zlib.crc32(content)}

@@ -32,13 +32,14 @@ def test_a_true_companion_comes_before_a_bestseller():
     baskets = [[milk]] * 45 + [[milk, pasta, sauce]] * 3 + [[milk, pasta], [caviar, pasta]]
     fitted = BoughtTogether.fit(histories_of([baskets]), 4)
 
-    products, scores = fitted.of(pasta)
+    starts, products, scores = fitted.of(np.array([caviar, pasta]))
     assert products.tolist() == [sauce, milk]
     assert scores == pytest.approx([3 / (5 * 3) ** 0.5, 4 / (5 * 49) ** 0.5])
-    assert len(fitted.of(caviar)[0]) == 0
-    assert BoughtTogether.fit(histories_of([baskets]), 4, most=1).of(pasta)[0].tolist() == [sauce]
+    assert starts.tolist() == [0, 0, 2]
+    shortest = BoughtTogether.fit(histories_of([baskets]), 4, most=1)
+    assert shortest.of(np.array([pasta])).products.tolist() == [sauce]
 
 
 @pytest.mark.parametrize("customers", [[], [[range(LARGEST_BASKET + 1)] * 6]])
 def test_no_baskets_or_only_huge_ones_pair_nothing(customers):
-    assert len(BoughtTogether.fit(histories_of(customers), 300).of(0)[0]) == 0
+    assert len(BoughtTogether.fit(histories_of(customers), 300).of(np.arange(3)).products) == 0

@@ -5,20 +5,24 @@ from typing import Self
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel, owners_of, starts_of
+from buyagain.arrays import FloatArray, IntArray, kernel, owners_of, rows_of, starts_of
 from buyagain.orders.catalogue import ProductSubset
 from buyagain.orders.histories import Histories, Pairs
 from buyagain.parallel import thread_map
 from buyagain.ranking.company.matrices import MOST_PRODUCTS, Matrix, by_basket, commonest
-from buyagain.ranking.company.sparse import SparseRows, keep_best
+from buyagain.ranking.company.sparse import SparseRows, best_of
+from buyagain.ranking.selection import Scored
 
-FEATURES = tuple(
-    f"{weighting}together_per_{base}_{summary}"
-    for weighting in ("", "weighted_")
-    for base in ("owned", "candidate")
+FEATURES = {
+    f"{weighted}together_per_{base}_{summary}": (
+        f"baskets shared with their products, per basket with {text} ({weighing}{summary})"
+    )
+    for weighted, weighing in (("", ""), ("weighted_", "weighted "))
+    for base, text in (("owned", "those"), ("candidate", "it"))
     for summary in ("min", "max", "sum", "mean")
-)
+}
 
+_FEATURE_COUNT = len(FEATURES)
 _PRODUCTS_AT_ONCE = 512
 
 
@@ -76,20 +80,19 @@ class BoughtTogether:
     def fit(cls, histories: Histories, catalogue_size: int, most: int = 50, least: int = 3) -> Self:
         counts = Cooccurrence.fit(histories, catalogue_size, least)
         starts, columns, together = counts.together.arrays
-        owners = owners_of(starts)
-        scores = together / np.sqrt(counts.baskets[owners] * counts.baskets[columns])
-        partners = columns.astype(np.int32)
-        _order_rows(starts, scores, partners, most)
-        kept = np.arange(len(owners)) - starts[owners] < most
-        starts = starts_of(np.minimum(np.diff(starts), most))
-        rows = SparseRows(starts, partners[kept].astype(np.uint32), scores[kept].astype(np.float32))
-        return cls(counts.subset, rows)
+        scores = together / np.sqrt(counts.baskets[owners_of(starts)] * counts.baskets[columns])
+        best = best_of(Scored(starts, columns, scores), most)
+        partners = best.products.astype(np.uint32), best.scores.astype(np.float32)
+        return cls(counts.subset, SparseRows(best.starts, *partners))
 
-    def of(self, product: int) -> tuple[IntArray, FloatArray]:
-        """Return a product's partners and their scores, best first; none for a rare product."""
-        row = self.subset.rows[product]
-        entries = slice(*self.partners.starts[row : row + 2]) if row >= 0 else slice(0)
-        return self.subset.products[self.partners.columns[entries]], self.partners.values[entries]
+    def of(self, products: IntArray) -> Scored:
+        """Return each product's partners, best first. A rare product has none."""
+        starts, columns, scores = self.partners.arrays
+        rows = self.subset.rows[products]
+        # A product outside the subset gets an empty row past the last.
+        rows = np.where(rows < 0, len(self.subset.products), rows)
+        starts, entries = rows_of(np.append(starts, starts[-1]), rows)
+        return Scored(starts, self.subset.products[columns[entries]], scores[entries])
 
 
 def _frequent(counts: Matrix, first: int, least: int) -> tuple[IntArray, IntArray, FloatArray]:
@@ -99,13 +102,6 @@ def _frequent(counts: Matrix, first: int, least: int) -> tuple[IntArray, IntArra
     others = counts.indices[entries] != first + rows
     entries, sizes = entries[others], np.bincount(rows[others], minlength=counts.shape[0])
     return sizes, counts.indices[entries].astype(np.uint32), counts.data[entries]
-
-
-@kernel
-def _order_rows(starts: IntArray, scores: FloatArray, products: IntArray, most: int) -> None:
-    for row in range(len(starts) - 1):
-        first, end = starts[row], starts[row + 1]
-        keep_best(scores[first:end], products[first:end], most)
 
 
 @kernel
@@ -119,7 +115,7 @@ def _features(
     rows: IntArray,
 ) -> FloatArray:
     row_starts, columns, counts = together
-    out = np.zeros((len(FEATURES), len(rows)), np.float32)
+    out = np.zeros((_FEATURE_COUNT, len(rows)), np.float32)
     slots = np.full(len(baskets), -1, np.int32)
     for customer in range(len(starts) - 1):
         first, size = starts[customer], starts[customer + 1] - starts[customer]

@@ -14,18 +14,19 @@ from buyagain.orders.histories import Histories, Pairs
 from buyagain.ranking.company.matrices import Matrix, by_customer, commonest, shares
 from buyagain.ranking.company.neighbours import nearest_columns
 
-FEATURES = (
-    "map_product_x", "map_product_y", "map_customer_x", "map_customer_y",
-    "map_offset_x", "map_offset_y", "map_distance", "map_dot",
-)  # fmt: skip
+FEATURES = {
+    "map_product_x": "its place across the product map",
+    "map_product_y": "its place up the product map",
+    "map_customer_x": "their place across the product map",
+    "map_customer_y": "their place up the product map",
+    "map_offset_x": "how far across the product map it lies from them",
+    "map_offset_y": "how far up the product map it lies from them",
+    "map_distance": "its distance from them on the product map",
+    "map_dot": "whether it lies on their side of the product map",
+}
 
 MOST_PRODUCTS = 10_000
 NEIGHBOURS = 15
-
-
-def require_umap() -> None:
-    if find_spec("umap") is None:
-        raise MissingExtraError("The product map", "umap")
 
 
 @dataclass
@@ -38,7 +39,8 @@ class ProductMap:
     @classmethod
     def fit(cls, histories: Histories, catalogue_size: int, most: int = MOST_PRODUCTS) -> Self:
         """Map the `most` products with most buyers. The map is empty if there are too few."""
-        require_umap()
+        if find_spec("umap") is None:
+            raise MissingExtraError("The product map", "umap")
         subset = commonest(histories.pairs.products, catalogue_size, most, 2)
         if len(subset.products) <= NEIGHBOURS:
             nothing = ProductSubset.of(subset.products[:0], catalogue_size)

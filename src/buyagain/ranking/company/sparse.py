@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.arrays import FloatArray, IntArray, kernel, owners_of, starts_of
 from buyagain.ranking.company.matrices import Matrix
+from buyagain.ranking.selection import Scored
 from buyagain.ranking.selection import sift as sift
 
 
@@ -81,6 +82,22 @@ def list_totals(
             products[end], scores[end], totals[column] = subset[column], totals[column], 0.0
             end += np.uintp(1)
     return owned, int(np.intp(end))
+
+
+def best_of(scored: Scored, most: int) -> Scored:
+    """Return the `most` best of each list, in order."""
+    starts, owners = scored.starts, owners_of(scored.starts)
+    products, scores = scored.products.astype(np.int32), scored.scores.astype(np.float64)
+    _order_lists(starts, scores, products, most)
+    kept = np.arange(len(owners)) - starts[owners] < most
+    return Scored(starts_of(np.minimum(np.diff(starts), most)), products[kept], scores[kept])
+
+
+@kernel
+def _order_lists(starts: IntArray, scores: FloatArray, products: IntArray, most: int) -> None:
+    for row in range(len(starts) - 1):
+        first, end = starts[row], starts[row + 1]
+        keep_best(scores[first:end], products[first:end], most)
 
 
 @kernel
