@@ -12,7 +12,7 @@ from hypothesis import settings
 import buyagain
 from buyagain.cli.app import main
 
-pytest_plugins = ["tests.postgres"]
+pytest_plugins = ["tests.browser", "tests.postgres"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -11,6 +11,10 @@ from buyagain.errors import UsageError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# By default LightGBM's idle threads spin so long that on a busy machine a fit takes ten times
+# as long. OpenMP reads this when it is first loaded.
+os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+
 
 def thread_count() -> int:
     """Return BUYAGAIN_THREADS, or else the number of cores that this process may use."""

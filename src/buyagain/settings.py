@@ -27,7 +27,7 @@ class Settings:
     # Only purchases this recent count; 0 takes them all.
     lookback_days: int = 0
     # A product borrows this many repeat buyers' worth of evidence from its category.
-    pooling: float = 2.0
+    pooling: float = 16.0
     # The paper's models list only products with this many repeat buyers.
     min_repeaters: int = 0
 

@@ -4,11 +4,13 @@ import importlib
 import pkgutil
 import signal
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from buyagain.cli import commands
+from buyagain.cli.config import DEFAULT_FILE, defaults_from
 from buyagain.cli.console import note, showing_progress
 from buyagain.errors import BuyAgainError
 
@@ -28,11 +30,25 @@ def _show_version(asked: bool) -> None:
 @app.callback()
 def _start(
     context: typer.Context,
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            envvar="BUYAGAIN_CONFIG",
+            help="Settings in TOML.",
+            show_default=f"{DEFAULT_FILE}, if it is there",
+        ),
+    ] = None,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
     """From a shop's order history: what each customer needs again, and when."""
+    if config is None and DEFAULT_FILE.is_file():
+        config = DEFAULT_FILE
+        note(f"Using the settings in {config}.")
+    if config is not None:
+        context.default_map = defaults_from(config, context.command)
     context.with_resource(showing_progress())
 
 

@@ -35,7 +35,7 @@ class _Bars:
     def __call__(self, label: str, done: int, total: int) -> None:
         waited = time.monotonic() - self.last_shown
         if not self.bars.console.is_terminal:
-            if waited > LOGGED_EVERY_SECONDS:
+            if waited > LOGGED_EVERY_SECONDS and 0 < done < total:
                 note(f"{label}: {done} of {total}")
                 self.last_shown = time.monotonic()
         elif done < total and waited > QUIET_SECONDS:

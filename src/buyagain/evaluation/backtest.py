@@ -57,7 +57,8 @@ def evaluate(
     if folds < 1:
         raise UsageError(f"{folds} folds were asked for. Give 1 or more weeks to test on.")
     orders = read(orders, reading or {})
-    shop = Intake.of(orders, products, until=None if until is None else to_day(until)).shop(shared)
+    end = None if until is None else to_day(until)
+    shop = Intake.of(orders, products, until=end, reading=reading).shop(shared)
     evaluation = backtest(shop, names, tested, folds, settings)
     evaluation.frame_kind = orders.frame_kind
     return evaluation

@@ -76,6 +76,10 @@ class Featured(TwoStage):
             ),
         }
 
+    def promise(self, rows: Rows) -> FloatArray:
+        f = rows.features
+        return f[4] + 0.5 * f[1] + 2 * f[14] + 1e-3
+
     def features(self, mode: Mode) -> Mapping[str, str]:
         return {name: text for family in self._families for name, text in family.features.items()}
 

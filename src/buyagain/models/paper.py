@@ -14,8 +14,12 @@ from buyagain.models.base import PastProductsModel
 from buyagain.orders.histories import Histories
 from buyagain.statistics.equations import log_normal_density, mpg_rate, pg_rate
 from buyagain.statistics.products import ProductStatistics
+from buyagain.statistics.sums import REPEATERS
 
 RCP, ATD, PG, MPG = range(4)
+# `atd` and `pg` assume that a product is bought again. Where that is unproven, it goes last.
+PROVEN_REPEATERS = 2
+THIN_DISCOUNT = 0.01
 
 
 @dataclass
@@ -27,7 +31,10 @@ class PaperModel(PastProductsModel):
     ) -> FloatArray:
         pairs = histories.pairs
         own = pairs.products, pairs.counts, pairs.first, pairs.last
-        return _scores(self.equation, day, *own, *statistics.repeats)
+        scores = _scores(self.equation, day, *own, *statistics.repeats)
+        if self.equation in (ATD, PG):
+            scores[statistics.column(REPEATERS)[pairs.products] < PROVEN_REPEATERS] *= THIN_DISCOUNT
+        return scores
 
 
 @dataclass

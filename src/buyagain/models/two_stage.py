@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from typing import ClassVar
 
 import numpy as np
@@ -27,6 +28,10 @@ PURCHASES_AT_ONCE = 4_000
 CUSTOMERS_AT_ONCE = 32
 # The earliest part of the history is only ever looked back on, never learned from.
 WARM_UP_SHARE = 0.2
+# Training replays stretches of so many days, latest first, each from the statistics of its first
+# morning. Baskets are asked for both with fresh statistics and with those of some days before.
+STRETCHES = {"again": (WEEK,), "basket": (WEEK, 1, 1, 1, 1, 1, 1)}
+LEAST_STRETCHES = {"again": 12, "basket": 30}
 
 
 @dataclass
@@ -36,8 +41,8 @@ class TwoStage(Model):
     learns = True
     per_mode = True
     most_weeks: ClassVar[int] = 26
-    most_lists: ClassVar[int] = 20_000
-    misses_per_list: ClassVar[int] = 30
+    most_lists: ClassVar[int] = 16_000
+    misses_per_list: ClassVar[int] = 16
     # How often `fit_company` is called during training, for no row may see its own future.
     snapshots: ClassVar[int] = 2
 
@@ -89,25 +94,26 @@ class TwoStage(Model):
         self.finish(shop, self.examples(shop, self.lessons(shop, mode), mode), mode)
 
     def lessons(self, shop: Shop, mode: Mode) -> dict[int, list[Question]]:
-        """Return the questions of recent weeks by each week's first day, oldest first."""
-        sample, weeks = shop.sample, {}
+        """Return the questions of recent stretches of days by each one's first day, oldest first."""
+        sample, stretches = shop.sample, {}
         span = shop.day - int(sample.days.min(initial=shop.day))
-        count = min(self.most_weeks, int(span * (1 - WARM_UP_SHARE)) // WEEK)
-        # Spread over at least a few weeks, so that one week's promotions are not taken for rules.
-        room, most_a_week = self.most_lists, self.most_lists // max(min(count, 12), 1)
-        for start in range(shop.day - WEEK, shop.day - WEEK * count - 1, -WEEK):
-            asked = list(questions(sample, mode, start, start + WEEK, shop.settings, most_a_week))
-            room -= sum(len(question.past) for question in asked)
-            if asked:
-                weeks[start] = asked
-            if room <= 0:
+        days = min(self.most_weeks * WEEK, int(span * (1 - WARM_UP_SHARE)))
+        # Spread over weeks, so that one week's promotions are not taken for rules.
+        spread = min(days / np.mean(STRETCHES[mode]), LEAST_STRETCHES[mode])
+        room, most, end = self.most_lists, int(self.most_lists / max(spread, 1)), shop.day
+        for length in cycle(STRETCHES[mode]):
+            if room <= 0 or end - length < shop.day - days:
                 break
-        return dict(sorted(weeks.items()))
+            asked = list(questions(sample, mode, end - length, end, shop.settings, most))
+            room, end = room - sum(len(question.past) for question in asked), end - length
+            if asked:
+                stretches[end] = asked
+        return dict(sorted(stretches.items()))
 
     def examples(
         self, shop: Shop, lessons: Mapping[int, list[Question]], mode: Mode
     ) -> Examples | None:
-        """Answer each week's questions from what was known as it began, and mark the answers."""
+        """Answer each stretch's questions from what was known as it began, and mark the answers."""
         parts, weeks_a_snapshot = [], -(-len(lessons) // self.snapshots)
         weeks = track(lessons.items(), f"Replaying past weeks for {mode}", len(lessons))
         for week, (start, asked) in enumerate(weeks):

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from buyagain import frames
 from buyagain.arrays import IntArray, kernel
 
 LINES_PER_SHARD = 500_000
@@ -12,8 +13,7 @@ MOST_SHARDS = 256
 
 def encoded(column: pa.ChunkedArray) -> pa.DictionaryArray:
     """Return a column of text as one dictionary-encoded array."""
-    array = pc.dictionary_encode(column).combine_chunks()
-    return array.cast(pa.dictionary(pa.int32(), pa.string()))
+    return frames.encoded(column).cast(pa.dictionary(pa.int32(), pa.string()))
 
 
 def sorted_codes(column: pa.ChunkedArray) -> tuple[IntArray, pa.StringArray]:

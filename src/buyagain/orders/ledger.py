@@ -1,6 +1,6 @@
 """Every order line that a model knows, in shards of whole customers."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import pyarrow as pa
@@ -11,7 +11,7 @@ from buyagain.errors import UnknownCustomerError
 from buyagain.orders.catalogue import Catalogue
 from buyagain.orders.events import merge_events
 from buyagain.orders.histories import LONG_AGO
-from buyagain.orders.ids import codes_in, customer_keys, shard_count, shard_of
+from buyagain.orders.ids import codes_in, customer_keys, encoded, shard_count, shard_of
 from buyagain.orders.netting import merge, merge_people
 from buyagain.orders.scratch import Kept, Scratch
 from buyagain.orders.shard import Shard
@@ -88,10 +88,15 @@ class Ledger:
         events: LineSpool | None = None,
         until: int | None = None,
         without: Collection[str] = (),
+        renamed: Mapping[str, str] | None = None,
+        shards: int | None = None,
     ) -> "Ledger":
-        """Return a ledger that also has the `lines` from before `until`, less some customers."""
+        """Return a ledger that also has the `lines` from before `until`, less some customers.
+
+        `renamed` gives new ids to products among the lines that are already here.
+        """
         events = events or LineSpool()
-        count = max(len(self), shard_count(self.line_count + len(lines) + len(events)))
+        count = shards or max(len(self), shard_count(self.line_count + len(lines) + len(events)))
         scratch, gone = Scratch(), pa.array(without, pa.string())
 
         def build(index: int) -> tuple[Shard | Kept, int, int]:
@@ -102,7 +107,7 @@ class Ledger:
             if len(self):
                 old = self.shard(index * len(self) // count)
                 earlier = old.lines if count == len(self) else in_shard(old.lines, index, count)
-                own = merge(earlier, own)
+                own = merge(_renamed(earlier, renamed) if renamed else earlier, own)
                 known = old.people if known is None else merge_people(old.people, known)
             own = merge_events(own, events.shard(index, count))
             if len(gone):
@@ -113,5 +118,14 @@ class Ledger:
             return kept, len(own), shard.histories.last_day
 
         built = track(thread_map(build, range(count)), "Sorting orders", count)
-        shards, sizes, last_days = zip(*built, strict=True)
-        return Ledger(shards, sum(sizes), max(last_days))
+        kept, sizes, last_days = zip(*built, strict=True)
+        return Ledger(kept, sum(sizes), max(last_days))
+
+
+def _renamed(lines: pa.Table, renamed: Mapping[str, str]) -> pa.Table:
+    products = encoded(lines["product"])
+    current = pa.array(
+        [renamed.get(old, old) for old in products.dictionary.to_pylist()], pa.string()
+    )
+    column = current.dictionary_encode().take(products.indices)
+    return lines.set_column(lines.column_names.index("product"), "product", column)

@@ -16,6 +16,9 @@ from buyagain.ranking.targets import Question, bought
 
 PURCHASES_AT_ONCE = 20_000
 CUSTOMERS_AT_ONCE = 128
+# A hit is this much likelier to be kept than a miss of equal promise.
+HIT_PREFERENCE = 10
+ROWS_A_THREAD = 50_000
 
 
 @dataclass
@@ -24,7 +27,8 @@ class Examples:
 
     features: FloatArray  # float32: a row for each feature, a column for each candidate
     bought: BoolArray
-    stands_for: FloatArray  # the candidates that each one represents, as not all are kept
+    # By how much sampling raised the log-odds of each row's being a hit.
+    offsets: FloatArray
     # One entry a list.
     sizes: IntArray
     days: IntArray
@@ -37,7 +41,7 @@ class Examples:
 
     def lists(self, chosen: BoolArray) -> "Examples":
         rows = chosen.repeat(self.sizes)
-        own = self.features.compress(rows, 1), self.bought[rows], self.stands_for[rows]
+        own = self.features.compress(rows, 1), self.bought[rows], self.offsets[rows]
         return Examples(*own, self.sizes[chosen], self.days[chosen], self.wanted[chosen])
 
 
@@ -58,15 +62,16 @@ def examples_of(
         starts, future = rows.candidates.starts, question.future.part(first, end)
         hits, owners = bought(future, starts, rows.candidates.products), owners_of(starts)
         odds = promise(rows)
-        chances = np.minimum(misses * odds / np.bincount(owners, odds)[owners], 1.0)
-        chances[hits] = 1.0
+        share = misses * odds / np.bincount(owners, odds)[owners]
+        if_missed, if_hit = np.minimum(share, 1.0), np.minimum(HIT_PREFERENCE * share, 1.0)
+        chances = np.where(hits, if_hit, if_missed)
         drawn = np.random.default_rng([abs(question.day), first]).random(len(hits)) < chances
         drawn &= np.bincount(owners, hits)[owners] > 0  # with no hit, any order is as good
         sizes = np.bincount(owners[drawn], minlength=len(future))
         return Examples(
             rows.features.compress(drawn, 1),
             hits[drawn],
-            1 / chances[drawn],
+            np.log(if_hit[drawn] / if_missed[drawn]),
             sizes[sizes > 0],
             np.full(np.count_nonzero(sizes), question.day),
             np.diff(future.pairs.starts)[sizes > 0],
@@ -83,12 +88,14 @@ def grow_trees(
     import lightgbm
 
     fixed = {"deterministic": True, "force_col_wise": True, "seed": 0, "verbosity": -1}
-    parameters = {**fixed, "num_threads": thread_count(), **parameters}
+    threads = min(thread_count(), len(examples.bought) // ROWS_A_THREAD + 1)
+    parameters = {**fixed, "num_threads": threads, **parameters}
     trees, report = parameters.pop("trees"), listener.get() or (lambda *_: None)
     data = lightgbm.Dataset(
         examples.features.T,
         examples.bought,
         weight=weights,
+        init_score=examples.offsets,
         group=None if parameters["objective"] == "binary" else examples.sizes,
         feature_name=list(names),
     )

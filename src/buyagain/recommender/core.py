@@ -173,7 +173,14 @@ class Recommender(Ranker, DueAnswers):
     ) -> Self:
         """Take in new orders and live events, and renew the sums. Fitted parts stay as they are."""
         orders = None if orders is None else self.read(orders, reading)
-        intake = Intake.of(orders, products, self.state, old=self.contents, without=self._forgotten, reading={**self.contents.reading, **(reading or {})})
+        intake = Intake.of(
+            orders,
+            products,
+            self.state,
+            old=self.contents,
+            without=self._forgotten,
+            reading={**self.contents.reading, **(reading or {})},
+        )
         contents = intake.renewed(self.contents)
         if orders is not None:
             contents.reading = {**contents.reading, **orders.lasting_options}

@@ -47,7 +47,9 @@ def fit(
         folder.check_destination(Path(out))
     orders = read(orders, reading or {})
     state = None if out is None else open_state(out, database, create=False)
-    intake = Intake.of(orders, products, state, None if until is None else to_day(until), reading=reading)
+    intake = Intake.of(
+        orders, products, state, None if until is None else to_day(until), reading=reading
+    )
     shop = intake.shop(shared)
     contents = learn(shop, model, wanted, settings, due=due)
     contents.reading, contents.folded = orders.lasting_options, intake.folded

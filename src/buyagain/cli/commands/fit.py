@@ -43,7 +43,7 @@ def fit(
     note(read.report.summary())
     fitted = buyagain.fit(
         read, products=products, model=model, until=until, modes=mode or FITTED_MODES, due=due,
-        out=out, database=database, **settings,
+        out=out, database=database, reading=reading, **settings,
     )  # fmt: skip
     note(f"Saved the model in {out}, with orders through {to_date(fitted.day - 1)}.")
 

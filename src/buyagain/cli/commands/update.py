@@ -31,7 +31,7 @@ def update(
         read = recommender.read(orders, reading) if orders else None
         if read is not None:
             note(read.report.summary())
-        recommender.update(read, products=products).save(model)
+        recommender.update(read, products=products, reading=reading).save(model)
     note(f"Updated {model}, with orders through {to_date(recommender.day - 1)}.")
 
 
