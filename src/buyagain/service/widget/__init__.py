@@ -1,0 +1,1 @@
+"""The <buy-it-again> web component, and the routes that it calls."""
