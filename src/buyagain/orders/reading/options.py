@@ -58,6 +58,12 @@ class Options:
                 f"{self.encoding!r} is not an encoding. Give a name such as cp1251 or shift_jis."
             ) from None
 
+    def lasting(self, renamed: Mapping[str, str]) -> dict[str, Any]:
+        """Return those options that later orders must share, given the SKU map as it was read."""
+        guests = [str(guest) for guest in self.guests]
+        lasting = {"timezone": self.timezone, "sku_map": renamed, "guests": guests}
+        return {name: value for name, value in lasting.items() if value}
+
     @property
     def columns(self) -> dict[str, str]:
         """The columns that the user named, by role."""

@@ -84,9 +84,7 @@ def read_orders(*sources: Any, **options: Any) -> Orders:
     reading.clean()
     lines = reading.spool()
     products, people = reading.products.table(), reading.people.table()
-    guests = [str(guest) for guest in settings.guests]
-    lasting = {"timezone": settings.timezone, "sku_map": reading.renamed, "guests": guests}
-    lasting = {name: value for name, value in lasting.items() if value}
+    lasting = settings.lasting(reading.renamed)
     return Orders(lines, products, people, reading.report, kind_of(given[0]), lasting)
 
 

@@ -1,7 +1,7 @@
 """The passes of one reading: survey every table, clean its chunks, and spool the lines."""
 
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -28,8 +28,6 @@ from buyagain.orders.reading.strays import believable_span
 from buyagain.orders.reading.survey import Shared, Survey
 from buyagain.orders.scratch import Kept, Scratch
 from buyagain.orders.spool import LineSpool
-
-_PROGRESS_LINES = 10_000_000
 
 
 class _Waiting:
@@ -73,10 +71,12 @@ class Reading:
                 f"Read {table.label} as Windows-1252. If names look wrong, add --encoding."
             )
         self.report.sources.append(survey.report)
+        show = progress.listener.get() or (lambda *_: None)
         for cells in survey.chunks(table):
             self._raw.put(survey, pa.table(cells))
-            if (lines := lines + len(cells["row"])) % _PROGRESS_LINES < len(cells["row"]):
-                progress.log.info(f"Reading {table.label}: {lines:,} lines so far")
+            lines += len(cells["row"])
+            show(f"Reading {table.label}", lines, max(table.rows, lines + 1))
+        show(f"Reading {table.label}", lines, lines)
 
     def _pass_over(self, table: RawTable, layout: Layout) -> None:
         """Deal with a table that does not hold orders, unless it was plainly meant to."""
@@ -101,29 +101,20 @@ class Reading:
         for survey, raw in self._raw.drain("Cleaning orders"):
             lines = clean(as_cells(raw), survey, self.renamed)
             if len(lines):
-                self._days.setdefault(survey, Counter()).update(_lines_per_day(lines))
+                self._days.setdefault(survey, Counter()).update(lines_per_day(lines))
                 self._cleaned.put(survey, lines)
         for survey in self._surveys:
             survey.report.refuse_if_unreadable()
 
     def spool(self) -> LineSpool:
         """Drop stray dates, note how far each source reaches, and keep one copy of each order."""
-        every_day = sum(self._days.values(), Counter[int]())
-        days, counts = np.array(sorted(every_day.items()), np.int64).reshape(-1, 2).T
-        first, last = believable_span(days, counts)
-        spans = {
-            survey: (min(inside), max(inside))
-            for survey, own in self._days.items()
-            if (inside := [day for day in own if first <= day <= last])
-        }
-        overlaps, spool = Overlaps(spans), LineSpool()
+        reach, spool = Reach(self._days), LineSpool()
         for survey, lines in self._cleaned.drain("Sorting orders"):
-            if not first <= min(self._days[survey]) <= max(self._days[survey]) <= last:
-                lines = _without_strays(lines, survey, first, last)
-            if len(lines):
+            if len(lines := reach.believed(lines, survey)):
                 count_kept(lines, survey)
-                self._note_facts(lines)
-                spool.add(overlaps.marked(_ledger_columns(lines, survey), survey, _fresh(lines)))
+                self.people.add(lines)
+                self.products.add(sales_among(lines))
+                spool.add(reach.for_ledger(lines, survey))
         if not len(spool):
             reasons = f": {self.report.reasons()}" if self.report.dropped else ""
             labels = ", ".join(source.label for source in self.report.sources[:3])
@@ -131,14 +122,42 @@ class Reading:
         for people in self._listed_people:
             # A list of customers is taken to be newer than their orders.
             buyers = people.filter(pc.is_in(people["customer"], spool.ids("customer")))
-            self.people.add(buyers.append_column("date", pa.repeat(to_date(last + 1), len(buyers))))
-        return overlaps.resolved(spool)
+            as_of = pa.repeat(to_date(reach.last + 1), len(buyers))
+            self.people.add(buyers.append_column("date", as_of))
+        return reach.overlaps.resolved(spool)
 
-    def _note_facts(self, lines: pa.Table) -> None:
-        self.people.add(lines)
-        self.products.add(
-            lines.filter(pc.field("kind") == 0) if "kind" in lines.schema.names else lines
-        )
+
+class Reach:
+    """What only all sources together show: which dates to believe, and which copy is newer."""
+
+    def __init__(self, lines_by_day: Mapping[Survey, Counter[int]]) -> None:
+        every_day = sum(lines_by_day.values(), Counter[int]())
+        days, counts = np.array(sorted(every_day.items()), np.int64).reshape(-1, 2).T
+        self.first, self.last = believable_span(days, counts)
+        spans = {
+            survey: (min(inside), max(inside))
+            for survey, own in lines_by_day.items()
+            if (inside := [day for day in own if self.first <= day <= self.last])
+        }
+        self.overlaps = Overlaps(spans)
+
+    def believed(self, lines: pa.Table, survey: Survey) -> pa.Table:
+        days = day_numbers(lines["date"])
+        stray = (days < self.first) | (days > self.last)
+        if not stray.any():
+            return lines
+        shown = lines["date"].cast(pa.string())
+        survey.report.drop("stray date", stray & _fresh(lines), lines["row"], shown)
+        return lines.filter(~stray)
+
+    def for_ledger(self, lines: pa.Table, survey: Survey) -> pa.Table:
+        return self.overlaps.marked(_ledger_columns(lines, survey), survey, _fresh(lines))
+
+
+def sales_among(lines: pa.Table) -> pa.Table:
+    return (
+        lines.filter(pc.field("kind") == Kind.SALE.value) if "kind" in lines.schema.names else lines
+    )
 
 
 def count_kept(lines: pa.Table, survey: Survey) -> None:
@@ -157,24 +176,19 @@ def _fresh(lines: pa.Table) -> BoolArray:
     return np.ones(len(lines), bool)
 
 
-def _lines_per_day(lines: pa.Table) -> dict[int, int]:
+def lines_per_day(lines: pa.Table) -> dict[int, int]:
     days, counts = pc.value_counts(whole(lines["date"]).view(pa.int32())).flatten()
     return dict(zip(days.to_pylist(), counts.to_pylist(), strict=True))
 
 
-def _without_strays(lines: pa.Table, survey: Survey, first: int, last: int) -> pa.Table:
-    days = day_numbers(lines["date"])
-    stray = (days < first) | (days > last)
-    shown = lines["date"].cast(pa.string())
-    survey.report.drop("stray date", stray & _fresh(lines), lines["row"], shown)
-    return lines.filter(~stray)
-
-
 def _ledger_columns(lines: pa.Table, survey: Survey) -> pa.Table:
     columns = as_cells(lines.select([name for name in LINES.names if name in lines.column_names]))
-    if survey.report.dropped:
+    for name in ("customer", "product"):
         # The ids of dropped lines must not reach the model.
-        columns |= {name: compacted(columns[name]) for name in ("customer", "product")}
+        ids = compacted(columns[name]) if survey.report.dropped else columns[name]
+        # The spool keeps the dictionary, and one not copied would keep its whole chunk mapped.
+        own = pa.concat_arrays([ids.dictionary])
+        columns[name] = pa.DictionaryArray.from_arrays(ids.indices, own, safe=False)
     return pa.table(columns)
 
 

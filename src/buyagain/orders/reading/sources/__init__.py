@@ -47,14 +47,14 @@ def open_tables(
             with private_copy(sys.stdin.buffer) as copy:
                 yield from files.open(copy, "standard input")
         else:
-            for path in _matching(name):
+            for path in matching(name):
                 try:
                     yield from _open_path(path, files)
                 except PermissionError as error:
                     raise DataError(f"No permission to read {error.filename or path}.") from None
 
 
-def _matching(name: str) -> list[Path]:
+def matching(name: str) -> list[Path]:
     path = os.path.expanduser(name)  # noqa: PTH111
     found = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))  # noqa: PTH110, PTH207
     if not found:
@@ -63,11 +63,15 @@ def _matching(name: str) -> list[Path]:
     return [Path(match) for match in found]
 
 
+def data_files_in(folder: Path) -> list[Path]:
+    members = sorted(folder.rglob("*"))
+    return [one for one in members if one.is_file() and may_hold_data(one.relative_to(folder))]
+
+
 def _open_path(path: Path, files: Files) -> Iterator[RawTable]:
     if path.is_dir():
-        for member in sorted(path.rglob("*")):
-            if member.is_file() and may_hold_data(member.relative_to(path)):
-                yield from (replace(t, incidental=True) for t in _open_path(member, files))
+        for member in data_files_in(path):
+            yield from (replace(t, incidental=True) for t in _open_path(member, files))
     elif path.is_file():
         piece = re.match(r"part[-.]\d+(?:-([0-9a-f-]{36}))?", path.name)
         for table in files.open(path, str(path)):

@@ -46,7 +46,8 @@ def open_delimited(path: Path, label: str, known: Collection[str]) -> RawTable:
     start = len("".join(lines[:end]).encode(errors="surrogateescape"))
     reader = _Reader(path, label, separator, width, start, first_row=place + 2)
     names = [name.lstrip("\ufeff").strip() for name in names[:width]]
-    return RawTable(label, names, reader.read, separator=separator)
+    rows = path.stat().st_size * len(lines) // sum(map(len, lines))
+    return RawTable(label, names, reader.read, rows=rows, separator=separator)
 
 
 def _first_rows(lines: list[str], separator: str) -> list[tuple[list[str], int]]:

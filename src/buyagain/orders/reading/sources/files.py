@@ -198,7 +198,7 @@ def _open_parquet(path: Path, label: str) -> RawTable:
             raise DataError(f"{label} is damaged ({error}). Export it again.") from None
 
     with undamaged():
-        schema = pq.read_schema(path)
+        schema, rows = pq.read_schema(path), pq.read_metadata(path).num_rows
 
     def read(columns: list[int]) -> Iterator[Chunk]:
         names = [schema.names[at] for at in columns]
@@ -206,4 +206,4 @@ def _open_parquet(path: Path, label: str) -> RawTable:
         with undamaged(), pq.ParquetFile(path, read_dictionary=flat, pre_buffer=False) as file:
             yield from numbered(b.select(names) for b in file.iter_batches(CHUNK_ROWS, None, names))
 
-    return RawTable(label, schema.names, read)
+    return RawTable(label, schema.names, read, rows=rows)

@@ -29,7 +29,9 @@ def open_json(path: Path, label: str, is_array: bool) -> RawTable:
 
     # Writers leave out keys whose value is null, so any line may bring a new one.
     found: dict[str, Any] = {}
+    count = 0
     for line in lines():
+        count += 1
         found |= _fields(line) or {}
     names = list(found)
     if not names and not is_array:
@@ -46,7 +48,7 @@ def open_json(path: Path, label: str, is_array: bool) -> RawTable:
             yield Chunk(cells, numbers, broken)
             first_row += len(rows)
 
-    return RawTable(label, names, read)
+    return RawTable(label, names, read, rows=count)
 
 
 def _elements(document: bytes, label: str) -> list[bytes]:

@@ -28,6 +28,7 @@ class RawTable:
     read: Callable[[list[int]], Iterator[Chunk]]
     # Found in a folder, archive or workbook, where not every table need hold orders.
     incidental: bool = False
+    rows: int = 0  # roughly, for showing progress; 0 if unknown
     separator: str | None = None
     encoding: str | None = None  # of text that is not UTF-8
     # Pieces of one table, such as Spark writes, share this and are never copies of each other.
@@ -68,4 +69,4 @@ def in_memory(label: str, table: pa.Table, first_row: int = 1) -> RawTable:
     def read(columns: list[int]) -> Iterator[Chunk]:
         return numbered([table.select(columns)], first_row)
 
-    return RawTable(label, table.column_names, read)
+    return RawTable(label, table.column_names, read, rows=len(table))
