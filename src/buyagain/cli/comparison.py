@@ -6,10 +6,19 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from buyagain.evaluation.due import DueEvaluation
 from buyagain.evaluation.measures import RANKS
 from buyagain.evaluation.results import BASELINE, LIFTED, Evaluation
 
 SOURCE = "source_recall:"
+DUE_COLUMNS = {
+    "log_loss_7": ("log-loss, 7 days", ".4f"),
+    "log_loss_28": ("log-loss, 28 days", ".4f"),
+    "level": ("observed / predicted", ".2f"),
+    "median_error": ("median days off", ".0f"),
+    "mean_error": ("mean days off", ".1f"),
+    "coverage": ("in 80% range", ".0%"),
+}
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -70,3 +79,31 @@ def print_comparison(evaluation: Evaluation, *, brief: bool = False) -> None:
     if "auto" in metrics:
         print("auto chose, week by week: " + ", ".join(fold.chosen["auto"] for fold in folds) + ".")
     print(evaluation.verdict())
+    if evaluation.due and not brief:
+        print_due(evaluation.due)
+
+
+def print_due(due: DueEvaluation) -> None:
+    reorders, days = sum(window.observed for window in due.windows), due.within * len(due.windows)
+    print_table(
+        f"Due dates: {reorders:,} reorders in {days} days from {due.windows[0].cutoff}",
+        ["method", *(label for label, _ in DUE_COLUMNS.values())],
+        (
+            [method, *(_shown(found.get(name), form) for name, (_, form) in DUE_COLUMNS.items())]
+            for method, found in due.methods.items()
+        ),
+    )
+    print_table(
+        f"Calibration at {due.within} days",
+        ["probability", "pairs", "predicted", "observed"],
+        (
+            [
+                f"{b.low:.1f} to {b.high:.1f}",
+                f"{b.pairs:,}",
+                f"{b.predicted:.1%}",
+                f"{b.observed:.1%}",
+            ]
+            for b in due.bands
+        ),
+    )
+    print(due.verdict())

@@ -10,6 +10,7 @@ import numpy as np
 from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.days import DateLike, to_date, to_day
 from buyagain.errors import DataError, UsageError
+from buyagain.evaluation.due import evaluate_due
 from buyagain.evaluation.measures import measure
 from buyagain.evaluation.results import BASELINE, Evaluation, Fold
 from buyagain.models.base import Model
@@ -18,7 +19,7 @@ from buyagain.orders.shard import Shard
 from buyagain.progress import log, track
 from buyagain.ranking.selection import Selector
 from buyagain.ranking.targets import WEEK, questions
-from buyagain.recommender.fitting import fit_model
+from buyagain.recommender.fitting import fit_model, is_simple
 from buyagain.recommender.intake import Intake, read
 from buyagain.settings import FITTED_MODES, Mode, checked_mode
 from buyagain.statistics.shop import Shop
@@ -42,12 +43,14 @@ def evaluate(
     mode: str = "again",
     folds: int = 4,
     until: DateLike | None = None,
+    due: bool | None = None,
     reading: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Evaluation:
     """Backtest models on the last `folds` weeks before `until`, each week with its own fit.
 
-    `frequency`, and `rcp` in mode `again`, are always included to compare with.
+    `frequency`, and `rcp` in mode `again`, are always included to compare with. `due` also tests
+    due dates, on those weeks in windows of four; by default it does so for `auto` in mode `again`.
     """
     tested = checked_mode(mode, FITTED_MODES)
     if isinstance(models, str):
@@ -60,6 +63,8 @@ def evaluate(
     end = None if until is None else to_day(until)
     shop = Intake.of(orders, products, until=end, reading=reading).shop(shared)
     evaluation = backtest(shop, names, tested, folds, settings)
+    if due or (due is None and tested == "again" and AUTO in names):
+        evaluation.due = evaluate_due(shop, WEEK * folds, light=all(map(is_simple, names)))
     evaluation.frame_kind = orders.frame_kind
     return evaluation
 

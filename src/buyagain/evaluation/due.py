@@ -9,7 +9,7 @@ import numpy as np
 from buyagain.arrays import FloatArray, IntArray
 from buyagain.days import to_date
 from buyagain.evaluation.due_methods import WINDOWS, Guess, guesses
-from buyagain.progress import track
+from buyagain.progress import log, track
 from buyagain.statistics.shop import Shop, known_on
 from buyagain.timing import USUAL_WINDOW
 from buyagain.timing.examples import days_to_next
@@ -74,8 +74,9 @@ class DueEvaluation:
         }
 
 
-def evaluate_due(whole: Shop, windows: int = 1, light: bool = False) -> DueEvaluation | None:
-    """Test on the shop's sample in its last windows, or return None if none held a reorder."""
+def evaluate_due(whole: Shop, days: int, light: bool = False) -> DueEvaluation | None:
+    """Test on the shop's sample in the windows that hold its last `days`, if any has a reorder."""
+    windows = -(-days // USUAL_WINDOW)
     tested, waits, answers = [], [], []
     for back in track(range(windows, 0, -1), "Backtesting due dates", windows):
         shop = whole.until(whole.day - USUAL_WINDOW * back)
@@ -88,6 +89,7 @@ def evaluate_due(whole: Shop, windows: int = 1, light: bool = False) -> DueEvalu
             waits.append(waited)
             answers.append(answer)
     if not tested:
+        log.info("Due dates were not tested: nothing bought over 28 days ago was reordered since.")
         return None
     waited = np.concatenate(waits)
     pooled = {name: Guess.joined([answer[name] for answer in answers]) for name in answers[0]}

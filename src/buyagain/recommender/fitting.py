@@ -85,10 +85,15 @@ def learn(
                 contents.choices[mode] = why
                 log.info("Mode %s: %s", mode, why)
     if due:
-        contents.timing = fit_timing(shop, light=name != AUTO and not create(name).per_mode)
+        contents.timing = fit_timing(shop, light=is_simple(name))
     if "basket" in contents.models and contents.models["basket"].per_mode:
         contents.together = BoughtTogether.fit(shop.sample, len(shop.catalogue))
     return contents
+
+
+def is_simple(name: str) -> bool:
+    """Whoever names a model that trains no ranker wants a quick fit, of due dates too."""
+    return name != AUTO and not create(name).per_mode
 
 
 def fit_model(shop: Shop, name: str, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, str]:

@@ -25,6 +25,10 @@ def evaluate(
     mode: Annotated[str, typer.Option(help="again or basket.")] = "again",
     folds: Annotated[int, typer.Option(help="How many of the last weeks to test on.")] = 4,
     until: options.Until = None,
+    due: Annotated[
+        bool | None,
+        typer.Option(help="Also test due dates.", show_default="with auto, in mode again"),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a report as one HTML page.")
@@ -46,7 +50,7 @@ def evaluate(
             models += ",atd,pg,mpg"  # for the paper's figures
     settings = options.settings_of(setting, threshold=threshold, lookback_days=lookback_days)
     evaluation = buyagain.evaluate(
-        orders, products=products, models=models, mode=mode, folds=folds, until=until,
+        orders, products=products, models=models, mode=mode, folds=folds, until=until, due=due,
         reading=reading, **settings,
     )  # fmt: skip
     if as_json:
