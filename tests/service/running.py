@@ -14,11 +14,13 @@ import httpx
 
 # The first start on a machine compiles the kernels.
 START_SECONDS = 180
+ORIGIN = "https://shop.example.com"
+SHOPIFY_SECRET = "a-secret-for-tests"
 
 
 class Server:
-    def __init__(self, process, log_file):
-        self.process = process
+    def __init__(self, folder, process, log_file):
+        self.folder, self.process = Path(folder), process
         self._log_file = log_file
 
     def log(self):
@@ -40,13 +42,46 @@ class Server:
         made = self.client.post("/v1/tokens", json={"customer": customer, **more})
         return made.raise_for_status().json()["token"]
 
+    def listed(self, customer=None, **question):
+        """The recommendations for a question, by product and best first."""
+        answer = self.client.post("/v1/recommendations", json={"customer": customer, **question})
+        return {row["product"]: row for row in answer.raise_for_status().json()["recommendations"]}
+
+    def order(self, order, customer, *products, **more):
+        lines = [{"product": product} for product in products]
+        body = {"order": order, "customer": customer, "lines": lines, **more}
+        return self.client.post("/v1/orders", json=body)
+
+    def on_every_worker(self, ask):
+        """Call `ask` on new connections until each worker has answered. Needs --log-requests."""
+        answers, before = [], len(self.events("request"))
+        workers = {entry["process"] for entry in self.events("ready")}
+        self.client.headers["Connection"] = "close"
+        try:
+            self.wait_until(
+                lambda: (
+                    answers.append(ask())
+                    or {entry["process"] for entry in self.events("request")[before + 1 :]}
+                    == workers
+                )
+            )
+        finally:
+            del self.client.headers["Connection"]
+        return answers
+
+    def wait_for_current_version(self):
+        version, workers = (self.folder / "CURRENT").read_text().strip(), len(self.events("ready"))
+        self.wait_until(
+            lambda: sum(one["version"] == version for one in self.events("model loaded")) == workers
+        )
+
     def kill(self):
         """kill -9, of the main process and every worker."""
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
-    def _is_ready(self):
+    def is_ready(self):
         with suppress(httpx.TransportError):
             return self.anonymous.get("/ready").status_code == 200
 
@@ -66,7 +101,7 @@ def serving(folder, *options, workers=1, storefront=False, environment=None):
             env=environment | {"TMPDIR": scratch},
             start_new_session=True,
         )
-        server = Server(process, Path(log.name))
+        server = Server(folder, process, Path(log.name))
         try:
             server.wait_until(lambda: len(server.events("ready")) == workers, START_SECONDS)
             server.url = server.events("starting")[0]["url"]
@@ -78,7 +113,7 @@ def serving(folder, *options, workers=1, storefront=False, environment=None):
                 httpx.Client(**options) as server.anonymous,
                 httpx.Client(**options, headers=signed) as server.client,
             ):
-                server.wait_until(server._is_ready)
+                server.wait_until(server.is_ready)
                 yield server
         finally:
             server.kill()

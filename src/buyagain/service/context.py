@@ -70,7 +70,7 @@ class Context:
         return max(self.clock.today(), self.recommender.day - 1)
 
     def spelling(self, customer: str) -> str:
-        """Return an id as it is stored: shop exports are read with e-mail addresses in lower case."""
+        """Return an id as it is stored: e-mail addresses in shop exports become lower case."""
         lower, ledger = customer.lower(), self.recommender.ledger
         if "@" not in customer or lower == customer or ledger.find(customer):
             return customer
@@ -110,7 +110,7 @@ class Context:
         return with_live(rules, self._stock[1], {})
 
     async def customer(self, customer: str, rules: Rules = NO_RULES) -> View:
-        """Return a customer as they stand now, with every event that any worker has acknowledged."""
+        """Return a customer as they stand now, with each event that any worker acknowledged."""
         recommender, day = self.recommender, self.today()
         if self._state and self._state.is_local:
             # SQLite's readers wait for no writer, and a thread would cost ten times the query.

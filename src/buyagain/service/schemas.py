@@ -15,21 +15,24 @@ from buyagain.service.settings import (
     MAX_LISTED,
     MAX_ORDER_LINES,
     MAX_TOKEN_SECONDS,
+    MAX_WINDOW_DAYS,
 )
 from buyagain.settings import Mode
+from buyagain.timing import USUAL_WINDOW
 
 Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 Ids: TypeAlias = Annotated[list[Id], Meta(max_length=MAX_LISTED)]
 Count: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_K)]
 Quantity: TypeAlias = Annotated[float, Meta(ge=0, le=1e9)]
 Amount: TypeAlias = Annotated[float, Meta(ge=0, le=1e12)]
-Days: TypeAlias = Annotated[int, Meta(ge=1, le=365)]
+Days: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_WINDOW_DAYS)]
 Probability: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 When: TypeAlias = Annotated[
     str,
     Meta(
         max_length=40,
         description="An ISO 8601 date, or a date and time.",
+        examples=["2025-03-31T14:05:00"],
         extra_json_schema={"extra": {"any_of": [{"format": "date"}, {"format": "date-time"}]}},
     ),
 ]
@@ -79,7 +82,7 @@ class Question(Subject):
 
 
 class DueQuestion(Subject):
-    within: Days = 28
+    within: Days = USUAL_WINDOW
     min_probability: Probability = 0.0
     k: Count = MAX_K
 
@@ -150,9 +153,12 @@ class OrderLine(Body):
 class Order(Body):
     order: Id
     customer: Id
-    lines: Annotated[list[OrderLine], Meta(max_length=MAX_ORDER_LINES)] = []
+    lines: Annotated[
+        list[OrderLine],
+        Meta(max_length=MAX_ORDER_LINES, examples=[[{"product": "P00001", "quantity": 2}]]),
+    ] = []
     date: When | None = None
-    cancelled: bool = False
+    cancelled: Annotated[bool, Meta(examples=[False])] = False
     updated_at: Annotated[datetime, Meta(tz=True)] | None = None
 
 

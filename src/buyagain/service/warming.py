@@ -5,6 +5,7 @@ import numpy as np
 from buyagain.models.registry import SIMPLE
 from buyagain.ranking.rules import NO_RULES
 from buyagain.recommender import Recommender, load
+from buyagain.recommender.due import DueSettings
 from buyagain.recommender.live import NO_FACTS, Live
 from buyagain.service.settings import Settings
 
@@ -25,7 +26,7 @@ def load_warm(settings: Settings) -> Recommender:
         recommender.answer(history, day, model=name)
     recommender.partners(products[:1], 1, NO_RULES)
     if recommender.timing is not None:
-        recommender.timing.due(history, recommender.statistics, day)
+        recommender.due_for(history, day, DueSettings(), 1, NO_RULES)
     live = Live(recommender, None)
     for index in range(len(ledger)):
         for customer in ledger.lookup(index).customers[:1].to_pylist():

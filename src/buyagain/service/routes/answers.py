@@ -2,23 +2,28 @@
 
 import asyncio
 from datetime import date
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 from litestar import Router, get, post
 from litestar.connection import ASGIConnection
 from litestar.handlers import BaseRouteHandler
-from litestar.params import FromQuery, JSONBody
+from litestar.params import FromQuery, JSONBody, QueryParameter
 
 from buyagain.days import to_date, to_day
 from buyagain.errors import UsageError
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender.audience import chosen_day
+from buyagain.recommender.due import DueSettings
 from buyagain.service.access import KEY, KEY_OR_TOKEN, OPTIONAL, authorised_customer, key_only
 from buyagain.service.context import Call, View, context_of
 from buyagain.service.schemas import (
     Answer,
     Batch,
     BatchAnswer,
+    DueAnswer,
+    DueProduct,
+    DueQuestion,
     Filters,
     Partner,
     PartnerQuestion,
@@ -30,7 +35,9 @@ from buyagain.service.schemas import (
     Recommended,
     Subject,
 )
+from buyagain.service.settings import MAX_K, MAX_WINDOW_DAYS
 from buyagain.settings import Mode
+from buyagain.timing import USUAL_WINDOW
 
 
 @get("/recommendations", security=KEY_OR_TOKEN, summary="Recommendations for a customer")
@@ -61,6 +68,28 @@ async def batch(request: Call, data: JSONBody[Batch]) -> BatchAnswer:
     return BatchAnswer(answers)
 
 
+@get("/due", security=KEY_OR_TOKEN, summary="Due dates for a customer")
+async def due(
+    request: Call,
+    customer: QueryCustomer = None,
+    within: Annotated[int, QueryParameter(ge=1, le=MAX_WINDOW_DAYS)] = USUAL_WINDOW,
+    min_probability: Annotated[float, QueryParameter(ge=0, le=1)] = 0.0,
+    k: QueryCount = MAX_K,
+    at: FromQuery[date | None] = None,
+) -> DueAnswer:
+    """The chance of a reorder `within` so many days and its likely date, the likeliest first."""
+    question = DueQuestion(
+        customer=customer, within=within, min_probability=min_probability, k=k, at=at
+    )
+    return await _due(request, question)
+
+
+@post("/due", status_code=200, security=OPTIONAL, summary="Due dates")
+async def ask_due(request: Call, data: JSONBody[DueQuestion]) -> DueAnswer:
+    """For a stored `customer`, or for a posted `history`, which needs no key."""
+    return await _due(request, data)
+
+
 @get("/bought-together", summary="Bought together")
 async def bought_together(request: Call, product: QueryId, k: QueryCount = 10) -> Partners:
     """The products that most often share a basket with this one. It needs no key."""
@@ -71,6 +100,17 @@ async def bought_together(request: Call, product: QueryId, k: QueryCount = 10) -
 async def ask_bought_together(request: Call, data: JSONBody[PartnerQuestion]) -> Partners:
     """It needs no key."""
     return await _partners(request, data)
+
+
+async def _due(request: Call, question: DueQuestion) -> DueAnswer:
+    view = await _view_of(request, question)
+    window = DueSettings(question.within, min_probability=question.min_probability)
+    rows = view.recommender.due_for(
+        view.history, view.day, window, question.k, view.rules, view.customer
+    )
+    return DueAnswer(
+        to_date(view.day), view.known, msgspec.convert(rows.to_pylist(), list[DueProduct])
+    )
 
 
 async def _partners(request: Call, question: PartnerQuestion) -> Partners:
@@ -137,6 +177,8 @@ router = Router(
         recommendations,
         ask_recommendations,
         batch,
+        due,
+        ask_due,
         bought_together,
         ask_bought_together,
     ],
