@@ -8,6 +8,7 @@ import pytest
 import buyagain
 from buyagain.days import to_day
 from buyagain.errors import UnknownCustomerError
+from buyagain.orders import ids
 from buyagain.recommender.forgetting import forget
 from buyagain.reminders import remind
 from buyagain.state import Event, Line, experiments, open_state, tables
@@ -79,6 +80,17 @@ def test_nothing_is_left_in_the_folders_bytes_or_the_databases_dump(
         assert not database or (SENTINEL not in dump() and EMAIL not in dump())
         assert len(state.customer("sentinel-7-1").events) == 1
     assert len(buyagain.load(folder).history("c1").days) == 6
+
+
+def test_a_sharded_model_that_keeps_customers_vectors_forgets_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(ids, "LINES_PER_SHARD", 300)
+    orders = [*ORDERS, *orders_of(SENTINEL, 3, ["mug"], email=EMAIL)]
+    model = fitted(orders, tmp_path / "model", model="tifuknn", due=False).forget(SENTINEL)
+    never = fitted(regulars(), tmp_path / "never", model="tifuknn", due=False)
+
+    assert len(model.ledger) > 1
+    assert traces(model.path) == set()
+    assert buyagain.load(model.path).recommend(mode="basket") == never.recommend(mode="basket")
 
 
 def test_the_sums_are_those_of_a_shop_that_never_had_the_customer(folder, tmp_path):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import buyagain
 from buyagain.days import to_day
+from buyagain.errors import StorageError
 from buyagain.orders.events import merge_events
 from buyagain.orders.lines import Kind
 from buyagain.orders.shard import Shard
@@ -63,6 +64,18 @@ def test_an_event_counts_once_through_updates_exports_and_an_older_refit(folder,
         assert loaded.day == DAY + 2
         assert recent(loaded, "c1") == {("coffee", 0): 2}
         assert recent(loaded, "new") == {("coffee", 1): 1, ("grinder", 1): 1}
+
+
+@pytest.mark.parametrize("name", ["new", "."], ids=["a new folder", "an empty one"])
+def test_a_fit_takes_events_from_postgresql_and_its_folder_remembers(
+    folder, tmp_path_factory, postgres_url, name
+):
+    record(folder, Event("c1", "A", DAY, [Line("mug")]), database=postgres_url)
+    replica = tmp_path_factory.mktemp("replica") / name
+
+    assert fitted(regulars(), replica, postgres_url, due=False).day == DAY + 1
+    with pytest.raises(StorageError, match="--database"):
+        buyagain.load(replica).recommend("c1")
 
 
 def test_a_refund_or_cancellation_changes_an_order_that_was_folded_in(folder):

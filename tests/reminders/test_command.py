@@ -40,6 +40,14 @@ def test_stale_orders_and_a_missing_suppression_list_stop_the_run(run, folder):
         assert message in done.err
 
 
+def test_the_list_does_not_overwrite_the_suppression_list(run, folder, tmp_path):
+    stop = tmp_path / "stop.csv"
+    stop.write_text("c27\n")
+
+    assert run("remind", folder, "--at", "2025-09-01", "--suppress", stop, "--out", stop).code == 2
+    assert stop.read_text() == "c27\n"
+
+
 def test_the_command_has_the_librarys_defaults():
     options = inspect.signature(remind).parameters
     for field in fields(Policy):

@@ -166,6 +166,8 @@ def test_mistakes_are_refused_before_anything_is_recorded(model, folder, tmp_pat
         remind(model, out, at=TODAY, shop_url="javascript:alert(1)")
     with pytest.raises(UsageError, match="which format"):
         remind(model, tmp_path / "list.txt", at=TODAY)
+    with pytest.raises(UsageError, match="inside the model folder"):
+        remind(model, folder / "list.csv", at=TODAY)
     with pytest.raises(UsageError, match="holdout setting is 10"):
         Policy(holdout=10)
     assert not out.exists()

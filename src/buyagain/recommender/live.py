@@ -1,11 +1,12 @@
 """A model together with what its live database has heard since it was made."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from buyagain.state.store import State
 
 NO_FACTS = CustomerState([], frozenset(), forgotten=False, revision=0)
+NETTED_HISTORIES = 4096
 
 
 @dataclass
@@ -107,6 +109,7 @@ class Live:
         self.ledger, self.catalogue, self.state = recommender.ledger, recommender.catalogue, state
         identity, _, last = recommender.folded.partition(":")
         self.after = int(last) if state and identity == state.identity else 0
+        self._netted: dict[bytes, Histories] = {}
 
     def facts(self, customer: str) -> CustomerState:
         """Ask the database, once, for all that it knows about a customer and the model does not."""
@@ -123,11 +126,18 @@ class Live:
             return known
         if _are_all_new(facts.events, shard, row):
             return self._extended(known, facts.events)
-        lines = lines_of(facts.events)
-        if shard:
-            lines = merge_events(shard.lines_of(row), lines)
-        people = shard.people.slice(row, 1) if shard else None
-        return Shard.build(lines, people, self.catalogue.ids).histories
+        # Netting takes milliseconds, so its result is kept for as long as the events stand.
+        key = msgspec.msgpack.encode(facts.events)
+        netted = self._netted.get(key)
+        if netted is None:
+            lines = lines_of(facts.events)
+            if shard:
+                lines = merge_events(shard.lines_of(row), lines)
+            people = shard.people.slice(row, 1) if shard else None
+            if len(self._netted) >= NETTED_HISTORIES:
+                self._netted.clear()
+            netted = self._netted[key] = Shard.build(lines, people, self.catalogue.ids).histories
+        return netted
 
     def _extended(self, known: Histories, sales: list[Event]) -> Histories:
         numbers = self.catalogue.numbers
@@ -143,9 +153,13 @@ class Live:
         columns = list(map(np.concatenate, zip(old, np.array(added, np.float64).T, strict=True)))
         return known.holding(np.zeros(len(columns[0]), np.int32), *columns)
 
-    def rules(self, rules: Rules = NO_RULES) -> Rules:
-        """Return the rules with the stock and everyone's hidden products added."""
-        return with_live(rules, self.state.stock(), self.state.hidden()) if self.state else rules
+    def rules(self, rules: Rules = NO_RULES, customers: Iterable[str] | None = None) -> Rules:
+        """Return the rules with the stock added, and what the customers, or all, have hidden."""
+        if self.state is None:
+            return rules
+        if customers is None:
+            return with_live(rules, self.state.stock(), self.state.hidden())
+        return with_live(rules, self.state.stock(), {c: self.facts(c).hidden for c in customers})
 
     def shards(self, until: int | None = None) -> Iterator[Shard]:
         """Yield the ledger's shards with the events before `until`, less forgotten customers."""
@@ -159,13 +173,20 @@ class Live:
 
         def read(index: int) -> Shard:
             shard, new = self.ledger.shard(index), events.lines.shard(index, len(self.ledger))
-            if not len(new) and not len(gone):
-                return shard
-            lines = merge_events(shard.lines, new)
-            lines = lines.filter(codes_in(lines["customer"], gone) < 0)
-            return Shard.build(lines, merge_people(shard.people, events.people), self.catalogue.ids)
+            return with_events(shard, new, events.people, gone, self.catalogue.ids)
 
         return read
+
+
+def with_events(
+    shard: Shard, events: pa.Table, people: pa.Table, gone: pa.Array, products: pa.Array
+) -> Shard:
+    """Return a shard with its customers' events, and without the customers who are `gone`."""
+    if not len(events) and not len(gone):
+        return shard
+    lines = merge_events(shard.lines, events)
+    lines = lines.filter(codes_in(lines["customer"], gone) < 0)
+    return Shard.build(lines, merge_people(shard.people, people), products)
 
 
 def _are_all_new(events: list[Event], shard: Shard | None, row: int) -> bool:

@@ -95,16 +95,16 @@ class Chooser:
 
         def score(run: tuple[int, int]) -> tuple[list[tuple[int, Item]], list[int]]:
             part = histories.part(*run)
-            due, pairs = self.timing.due(part, self.statistics, day, WITHIN_DAYS), part.pairs
+            due = self.timing.due(
+                part, self.statistics, day, WITHIN_DAYS, min_probability=policy.min_probability
+            )
             chosen = np.flatnonzero(
-                (due.probability >= policy.min_probability)
-                & (due.runs_out <= day + policy.lead_days)
+                (due.runs_out <= day + policy.lead_days)
                 # A week's notice would otherwise call a weekly purchase due on the day it was made.
                 & (day - due.last >= np.maximum(due.runs_out - day, 1))
             )
             owners, products = owners_of(due.starts)[chosen], due.products[chosen]
-            keys = owners_of(pairs.starts).astype(np.int64) * len(ids) + pairs.products
-            pair = np.searchsorted(keys, owners.astype(np.int64) * len(ids) + products)
+            pairs, pair = part.pairs, due.pairs[chosen]
             times, last = pairs.counts[pair], pairs.last[pair]
             every = (last - pairs.first[pair]) / np.maximum(times - 1, 1) + 0.5
             quantities = np.maximum(part.quantities[pairs.rows[pair + 1] - 1].round(), 1)

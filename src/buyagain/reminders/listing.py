@@ -62,10 +62,14 @@ def remind(
     day = chosen_day(recommender, date.today() if at is None else at, recommender.day - 1)
     _check_freshness(recommender, day, policy)
     layout = Layout(recommender.catalogue, day, shop_url)
-    if recommender.timing is None:
-        raise UsageError("This model was fitted without due dates. Fit it again with them.")
+    timing = recommender.fitted_timing()
     if recommender.path is None and not dry_run:
         raise UsageError("Save the model first: its folder records who has been reminded.")
+    if path and recommender.path and path.resolve().is_relative_to(recommender.path.resolve()):
+        raise UsageError(
+            f"{path} is inside the model folder, where it would keep customers whom `forget` has "
+            "removed. Write the list somewhere else."
+        )
 
     with ExitStack() as stack:
         state = None
@@ -77,7 +81,7 @@ def remind(
             if not dry_run:
                 settle_deliveries(state)
         live, record = Live(recommender, state), Record(state, day)
-        chooser = Chooser(recommender, recommender.timing, policy, live.rules(rules), record)
+        chooser = Chooser(recommender, timing, policy, live.rules(rules), record)
         shards = track(live.shards(until=day + 1), "Choosing reminders", len(live.ledger))
         found = _spooled((entry for shard in shards for entry in chooser.entries(shard)), stack)
         cutoff = _cutoff(found(), policy.limit)

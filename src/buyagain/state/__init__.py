@@ -38,4 +38,4 @@ def open_state(
         return None
     from buyagain.state.opening import open_database
 
-    return open_database(Path(folder), database)
+    return open_database(Path(folder), database, create)

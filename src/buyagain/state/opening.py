@@ -1,6 +1,6 @@
 """Choose a folder's database, and never a different one from last time without saying so."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -17,14 +17,14 @@ from buyagain.state.store import State
 ROWS_AT_ONCE = 10_000
 
 
-def open_database(folder: Path, url: str | None) -> State:
+def open_database(folder: Path, url: str | None, create: bool) -> State:
     pointer = location.read_pointer(folder)
     if url:
-        return _open_postgresql(folder, url, pointer)
+        return _open_postgresql(folder, url, pointer, create)
     if pointer is None:
         return _open_sqlite(folder)
     try:
-        return _open_postgresql(folder, pointer.url, pointer)
+        return _open_postgresql(folder, pointer.url, pointer, create)
     except DatabaseUnavailableError as error:
         raise DatabaseUnavailableError(
             f"{error} {folder} keeps its live state there, but not the password: check that the "
@@ -47,7 +47,7 @@ def _open_sqlite(folder: Path) -> State:
     return state
 
 
-def _open_postgresql(folder: Path, url: str, pointer: Pointer | None) -> State:
+def _open_postgresql(folder: Path, url: str, pointer: Pointer | None, create: bool) -> State:
     with ExitStack() as on_failure:
         database = on_failure.enter_context(closing(PostgreSQL(_parse(url))))
         upgrade(database)
@@ -61,8 +61,14 @@ def _open_postgresql(folder: Path, url: str, pointer: Pointer | None) -> State:
                 "orders, reminders and forgotten customers, delete "
                 f"{folder / location.POINTER_FILE}."
             )
-        if pointer is None and folder.is_dir():
-            location.write_pointer(folder, Pointer(database.name, state.identity))
+        current = Pointer(database.name, state.identity)
+        if pointer is None:
+            # An empty folder that a fit is about to fill must stay empty, or it would be refused.
+            if folder.is_dir() and (create or any(folder.iterdir())):
+                location.write_pointer(folder, current)
+        elif pointer != current:
+            with suppress(OSError):  # a replica's folder may be read-only
+                location.write_pointer(folder, current)
         on_failure.pop_all()
     return state
 

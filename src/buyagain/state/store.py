@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
+from functools import partial
 from typing import Any, Literal, Self, TypeVar, cast
 
 import msgspec
@@ -41,6 +42,12 @@ def chunks(items: Iterable[Value]) -> Iterator[list[Value]]:
         yield chunk
 
 
+def _digest(key: bytes, text: str) -> str:
+    """Return a keyed hash, which names a customer only to someone who knows the id already."""
+    data = text.encode(errors="surrogatepass")
+    return hashlib.blake2b(data, key=key, digest_size=16).hexdigest()
+
+
 class State:
     """One shop's live database. Threads may share it; processes each open their own."""
 
@@ -49,7 +56,8 @@ class State:
         self.is_local = isinstance(database, SQLite)
         self.reading, self.insert = database.reading, database.insert
         self.identity = self.secret("identity").hex()
-        self._key = self.secret("forgotten")
+        # Not a method, so that Spark can send it to executors without the database.
+        self.digest = partial(_digest, self.secret("forgotten"))
         self._cache: dict[object, tuple[int, Any]] = {}
         self._customer_sql, self._revision_sql = (
             str(query.compile(database.engine)) for query in _frequent_queries()
@@ -182,11 +190,6 @@ class State:
             for customer, product in connection.execute(tables.hidden.select()):
                 products.setdefault(customer, set()).add(product)
         return products
-
-    def digest(self, text: str) -> str:
-        """Return a keyed hash, which names a customer only to someone who knows the id already."""
-        data = text.encode(errors="surrogatepass")
-        return hashlib.blake2b(data, key=self._key, digest_size=16).hexdigest()
 
     def forgotten_digests(self) -> frozenset[str]:
         with self.reading() as connection:

@@ -66,9 +66,11 @@ def remind(
 ) -> None:
     """List who should get a reorder reminder today, and of what. Nothing is sent."""
     from buyagain import reminders
+    from buyagain.output import check_destination
     from buyagain.ranking.rules import Rules
     from buyagain.recommender import load
 
+    check_destination(out, suppress or ())
     recommender = load(model, database)
     if lift:
         _print_lift(reminders.reminder_lift(recommender, window, since))
