@@ -106,6 +106,7 @@ def keep_best(scores: FloatArray, products: IntArray, most: int) -> int:
     size = min(most, len(scores))
     if size == 0:
         return 0
+    top = size - size  # A literal 0 would have numba compile `sift` a second time.
     # Negated, the heap has the worst of those kept on top, and most newcomers fail at one glance.
     for place in range(size):
         scores[place], products[place] = -scores[place], -products[place]
@@ -115,10 +116,10 @@ def keep_best(scores: FloatArray, products: IntArray, most: int) -> int:
         score, product = -scores[place], -products[place]
         if score < scores[0] or (score == scores[0] and product > products[0]):
             scores[0], products[0] = score, product
-            sift(scores, products, np.intp(0), size)
+            sift(scores, products, top, size)
     for last in range(size - 1, -1, -1):
         score, product = scores[0], products[0]
         scores[0], products[0] = scores[last], products[last]
-        sift(scores, products, np.intp(0), last)
+        sift(scores, products, top, last)
         scores[last], products[last] = -score, -product
     return size

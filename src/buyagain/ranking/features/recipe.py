@@ -110,7 +110,8 @@ def _product(statistics: ProductStatistics) -> list[FloatArray]:
         # A label is the hash of the name, which new products cannot shift as they would a count.
         labels = [zlib.crc32(str(name).encode()) for name in catalogue.values(column)]
         groups = catalogue.codes(column) + 1
-        values += list(np.where(groups, [labels, np.bincount(groups, baskets)[groups]], np.nan))
+        known = np.array([labels, np.bincount(groups, baskets)[groups]])
+        values += list(np.where(groups, known, np.nan))
     return values
 
 
@@ -131,7 +132,7 @@ PRODUCT = of_products(
 def opinions(sources: Sequence[Scored], candidates: Candidates, out: FloatArray) -> None:
     """Write two rows for each ordered source: a candidate's score and its rank, NaN if unlisted."""
     out[:] = np.nan
-    size = max(listed.products.max(initial=0) for listed in (*sources, candidates)) + 1
+    size = max(listed[1].max(initial=0) for listed in (*sources, candidates)) + 1
     for place, source in enumerate(sources):
         _opinions(*source, *candidates[:2], int(size), out[2 * place], out[2 * place + 1])
 
