@@ -11,6 +11,8 @@ IntArray: TypeAlias = NDArray[np.integer[Any]]
 FloatArray: TypeAlias = NDArray[np.floating[Any]]
 BoolArray: TypeAlias = NDArray[np.bool_]
 
+FEW_ROWS = 1_000
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -38,27 +40,27 @@ def rows_of(starts: IntArray, groups: IntArray) -> tuple[IntArray, IntArray]:
     return chosen, np.arange(chosen[-1]) + np.repeat(starts[groups] - chosen[:-1], counts)
 
 
-@kernel
-def stable_order(keys: IntArray, size: int, order: IntArray) -> IntArray:
-    """Return `order` stably sorted by keys[order], each in range(size): a counting sort."""
-    places = np.zeros(size + 1, np.int64)
-    for key in keys:
-        places[key + 1] += 1
-    for key in range(size):
-        places[key + 1] += places[key]
-    result = np.empty_like(order)
-    for row in order:
-        result[places[keys[row]]] = row
-        places[keys[row]] += 1
-    return result
-
-
 def order_by(*keys: IntArray) -> IntArray:
-    """Return the rows sorted by several small, non-negative keys, the first foremost."""
-    order: IntArray = np.arange(len(keys[0]), dtype=np.int32)
-    for key in reversed(keys):
-        order = stable_order(key.astype(np.int32), int(key.max(initial=0)) + 1, order)
-    return order
+    """Return the rows stably sorted by several whole-number keys, the first foremost."""
+    rows = len(keys[0])
+    spans = [(int(key.min()), int(key.max())) for key in keys if rows > FEW_ROWS]
+    widths = [(high - low).bit_length() for low, high in spans]
+    if not spans or sum(widths) + rows.bit_length() > 63:
+        return np.lexsort(keys[::-1])
+    # NumPy sorts plain integers with vector instructions, ten times as fast as it sorts rows.
+    packed, shift = np.arange(rows), rows.bit_length()
+    for key, (low, _), width in reversed(list(zip(keys, spans, widths, strict=True))):
+        _pack(packed, np.require(key, np.int32, "CW"), low, shift)
+        shift += width
+    packed.sort()
+    packed &= (1 << rows.bit_length()) - 1
+    return packed
+
+
+@kernel
+def _pack(packed: IntArray, key: IntArray, low: int, shift: int) -> None:
+    for row in range(len(packed)):
+        packed[row] |= (key[row] - low) << shift
 
 
 @kernel

@@ -132,7 +132,7 @@ def test_again_leaves_out_what_was_bought_today(name):
 AWKWARD = {
     "one buyer": {("a", "x"): [0, 10, 25]},
     "identical intervals": {(c, "x"): range(0, 70, 7) for c in "abcde"},
-    "ten orders": {("a", "x"): [0, 9, 20], ("a", "y"): [9], ("b", "x"): [3, 4], ("c", "z"): [1, 8, 30, 31]},
+    "ten orders": {("a", "x"): [0, 9, 20, 21], ("b", "x"): [3, 4], ("c", "z"): [1, 8, 30, 31]},
     "no repeats": {(c, p): [n] for n, (c, p) in enumerate(zip("aabbc", "xyxzy", strict=True))},
     "one day": {("a", "x"): [0], ("b", "y"): [0]},
 }  # fmt: skip

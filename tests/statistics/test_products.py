@@ -44,7 +44,7 @@ def test_sums_match_plain_counting(shop):
             s.INTERVAL: sum(np.diff(days).mean() for days in repeats),
             s.RATE: sum((len(days) - 1) / (61 - days[0]) for days in repeats),
             s.VISITS_HELD: len(later),
-            s.CHANCES: sum(np.exp((visit - 60) / 7) for visit in later),
+            s.CHANCES + 1: sum(np.exp((visit - 60) / 7) for visit in later),
             s.COUNTED: sum(day >= 61 - 28 for days, _ in own for day in days),
             s.SALES + 1: sum(np.exp((day - 60) / 2) for days, _ in own for day in days),
         }

@@ -86,8 +86,8 @@ def backtest(
     if evaluation is None:
         happened = "bought a product again" if mode == "again" else "who was held out came back"
         raise DataError(
-            f"There is nothing to test on: in the last {folds} week(s), to {to_date(whole.day - 1)}, "
-            f"no customer {happened}. Raise --folds, or give orders with repeats from a longer period."
+            f"There is nothing to test on: in the {folds} week(s) to {to_date(whole.day - 1)}, no "
+            f"customer {happened}. Raise --folds, or give orders with repeats over a longer time."
         )
     if len(evaluation.folds) < folds:
         log.info("Only %d of %d weeks had customers to test on.", len(evaluation.folds), folds)

@@ -19,12 +19,13 @@ from buyagain.statistics.shop import Shop
 
 # The ranker needs this many lists to learn from, each one customer's outcome in one week.
 LEAST_LISTS = 1_000
-# Models are compared on at most so many lists, from at most so many weeks.
+# Models are compared on at most so many lists, from at most so many stretches of days.
 TRIAL_LISTS = 1_500
-TRIAL_WEEKS = 8
+TRIAL_STRETCHES = 14
 # Without evidence for another, this one is the safest: it needs nobody else's orders.
 SAFEST = "decayed"
-PROBE_TREES = 30
+PROBE_TREES = 15
+PROBE_LISTS = 4_000
 
 Trial = Sequence[tuple[ProductStatistics, Question]]
 
@@ -35,36 +36,41 @@ def choose(shop: Shop, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, s
     assert isinstance(boosted, Boosted)
     lessons = boosted.lessons(shop, mode)
     lists = sum(len(question.past) for asked in lessons.values() for question in asked)
+    metric = HEADLINE[mode]
     if lists < LEAST_LISTS or len(lessons) < 2:
-        trial = _trial(shop, lessons, TRIAL_WEEKS)
+        trial = _trial(shop, lessons)
         model, scores = _best_simple(trial, mode, options)
-        small = f"the {lists:,} outcomes here are too few to train a ranker on"
         if not trial:
-            return model, f"chose {model.name}: there are too few orders to compare models on."
-        return (
-            model,
-            f"chose {model.name} ({HEADLINE[mode]} {scores.mean():.3f} in the latest weeks): {small}.",
+            return model, f"chose {model.name}, as there are too few orders to compare models on."
+        return model, (
+            f"chose {model.name} ({metric} {scores.mean():.3f} on the latest days), as {lists:,} "
+            "outcomes are too few to train a ranker on."
         )
 
-    examples, trial = boosted.examples(shop, lessons, mode), _trial(shop, lessons, 1)
+    latest, examples = max(lessons), boosted.examples(shop, lessons, mode)
+    trial = _trial(shop, {latest: lessons[latest]})
     simple, theirs = _best_simple(trial, mode, options)
     # A quick, weaker ranker that never saw the latest week stands in for the real one.
     probe = copy.copy(boosted)
     probe.trees = min(PROBE_TREES, boosted.trees)
-    earlier = examples and examples.lists(examples.days < max(lessons))
-    if earlier and len(earlier.sizes):
-        probe.learn(earlier, mode)
+    if examples is None or not (examples.days < latest).any():
+        return simple, f"chose {simple.name}, as earlier weeks hold nothing to train a ranker on."
+    earlier = np.flatnonzero(examples.days < latest)
+    probe.learn(examples.lists(earlier[:: len(earlier) // PROBE_LISTS + 1]), mode)
     ours = _scores(probe, trial, mode)
-    figures = f"{HEADLINE[mode]} in the latest week: {ours.mean():.3f} for a quick ranker, {theirs.mean():.3f} for {simple.name}"
-    if not probe.trained or paired_difference(theirs - ours, _customers(trial)).low > 0:
+    figures = (
+        f"{metric} on the latest days: {ours.mean():.3f} for a quick ranker, "
+        f"{theirs.mean():.3f} for {simple.name}"
+    )
+    if paired_difference(theirs - ours, _customers(trial)).low > 0:
         return simple, f"chose {simple.name}, which clearly beat the ranker ({figures})."
     boosted.finish(shop, examples, mode)
     return boosted, f"chose boosted ({figures})."
 
 
-def _trial(shop: Shop, lessons: Mapping[int, list[Question]], weeks: int) -> Trial:
+def _trial(shop: Shop, lessons: Mapping[int, list[Question]]) -> Trial:
     trial: list[tuple[ProductStatistics, Question]] = []
-    for start in sorted(lessons, reverse=True)[:weeks]:
+    for start in sorted(lessons, reverse=True)[:TRIAL_STRETCHES]:
         if len(_customers(trial)) < TRIAL_LISTS:
             statistics = shop.statistics(start)
             trial += [(statistics, question) for question in lessons[start]]

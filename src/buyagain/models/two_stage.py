@@ -94,7 +94,7 @@ class TwoStage(Model):
         self.finish(shop, self.examples(shop, self.lessons(shop, mode), mode), mode)
 
     def lessons(self, shop: Shop, mode: Mode) -> dict[int, list[Question]]:
-        """Return the questions of recent stretches of days by each one's first day, oldest first."""
+        """Return the questions of recent stretches of days, by first day and oldest first."""
         sample, stretches = shop.sample, {}
         span = shop.day - int(sample.days.min(initial=shop.day))
         days = min(self.most_weeks * WEEK, int(span * (1 - WARM_UP_SHARE)))
@@ -126,10 +126,10 @@ class TwoStage(Model):
     def examples_on(
         self, asked: list[Question], statistics: ProductStatistics, mode: Mode
     ) -> list[Examples]:
-        def rows_of(histories: Histories, day: int) -> Rows:
+        def rows_for(histories: Histories, day: int) -> Rows:
             return self.rows(histories, statistics, day, mode)
 
-        return examples_of(asked, rows_of, self.promise, self.misses_per_list)
+        return examples_of(asked, rows_for, self.promise, self.misses_per_list)
 
     def finish(self, shop: Shop, examples: Examples | None, mode: Mode) -> None:
         """Learn from the examples, and renew the other parts with orders through the last day."""

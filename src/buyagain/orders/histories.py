@@ -98,16 +98,10 @@ class Histories:
         amounts: FloatArray,
     ) -> "Histories":
         """Return the same customers with these lines, given in any order, as their purchases."""
-        # One dtype and one writable layout for each argument, so that the kernel compiles once.
-        customers, products, days = (np.array(a, np.int32) for a in (customers, products, days))
-        if len(self) == 1:
-            order: IntArray = np.lexsort((days, products)).astype(np.int32)
-        else:
-            order = order_by(customers, products, days - (days.min() if len(days) else 0))
-        columns = _add_up(
-            len(self), order, customers, products, days,
-            np.array(quantities, np.float64), np.array(amounts, np.float64),
-        )  # fmt: skip
+        keys = [np.asarray(key, np.int32) for key in (customers, products, days)]
+        sizes = [np.asarray(size, np.float64) for size in (quantities, amounts)]
+        order = order_by(*keys)
+        columns = _add_up(len(self), *(column.take(order) for column in (*keys, *sizes)))
         return Histories(*columns, self.keys, self.ages, self.genders)
 
     @property
@@ -223,27 +217,25 @@ class Histories:
 @kernel
 def _add_up(
     size: int,
-    order: IntArray,
     customers: IntArray,
     products: IntArray,
     days: IntArray,
     quantities: FloatArray,
     amounts: FloatArray,
 ) -> tuple[IntArray, IntArray, IntArray, FloatArray, FloatArray]:
-    """Add up the lines, visited in `order`, that share customer, product and day."""
-    lines = len(order)
+    """Add up the sorted lines that share customer, product and day."""
+    lines = len(days)
     starts = np.zeros(size + 1, np.int64)
     out_products, out_days = np.empty(lines, np.int32), np.empty(lines, np.int32)
     out_quantities, out_amounts = np.empty(lines, np.float32), np.empty(lines, np.float32)
     rows, quantity, amount, gross = 0, 0.0, 0.0, 0.0
-    for place in range(lines):
-        line = order[place]
+    for line in range(lines):
         quantity += quantities[line]
         gross += abs(quantities[line])
         amount += amounts[line]
-        after = order[min(place + 1, lines - 1)]
-        same = products[after] == products[line] and days[after] == days[line]
-        if after != line and same and customers[after] == customers[line]:
+        after = min(line + 1, lines - 1)
+        same = (products[after] == products[line]) & (days[after] == days[line])
+        if same & (customers[after] == customers[line]) & (after != line):
             continue
         if quantity > NOTHING_LEFT * gross:
             out_products[rows], out_days[rows] = products[line], days[line]

@@ -13,6 +13,7 @@ from buyagain.arrays import IntArray, order_by, starts_of
 from buyagain.orders.ids import MOST_SHARDS, customer_keys, encoded, shard_count, shard_of
 from buyagain.orders.lines import LINES
 from buyagain.orders.scratch import Kept, Scratch
+from buyagain.parallel import thread_map
 
 IDS = ("customer", "product")
 
@@ -55,9 +56,11 @@ class LineSpool:
                 columns[name] = lines[name].cast(LINES.field(name).type) if known else lines[name]
         shards = shard_of(customer_keys(ids["customer"].dictionary), MOST_SHARDS).astype(np.int32)
         shards = shards.take(columns["customer"].to_numpy())
+        order = pa.array(order_by(shards))
+        ordered = thread_map(lambda column: column.take(order), columns.values())
         self._batches.append(
             _Batch(
-                self._scratch.keep(pa.table(columns).take(order_by(shards))),
+                self._scratch.keep(pa.table(list(ordered), list(columns))),
                 starts_of(np.bincount(shards, minlength=MOST_SHARDS)),
                 {name: array.dictionary for name, array in ids.items()},
             )

@@ -5,19 +5,20 @@ from typing import Self
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, kernel
+from buyagain.arrays import BoolArray, FloatArray, kernel
 from buyagain.ranking.training import Examples
 
 MOST_ROWS = 100_000
 RIDGE = 30.0
-STEPS = 6
+MOST_STEPS = 25
+SMALL_GAIN = 1e-3
 # A feature is put on a log scale from this share of its mean upwards.
 KNEE = 0.1
 
 
 @dataclass
 class Linear:
-    """score = Σ weight × log2(1 + |x| / knee) × sign(x), with a weight of its own for a missing x"""
+    """score = Σ weight × sign(x) × log2(1 + |x| / knee); a missing x has its own term"""
 
     knees: FloatArray
     weights: FloatArray
@@ -27,7 +28,7 @@ class Linear:
 
     @classmethod
     def fit(cls, examples: Examples) -> Self:
-        """Maximise the ridge-penalised likelihood by Newton's method, given the sampling offsets."""
+        """Learn from a bounded number of the rows, allowing for how they were sampled."""
         from threadpoolctl import threadpool_limits
 
         step = len(examples.bought) // MOST_ROWS + 1
@@ -44,15 +45,8 @@ class Linear:
         marked = list(patterns.values())
         columns = [logs / spreads[:, None], missing[marked], np.ones((1, len(bought)))]
         design = np.concatenate(columns, dtype=np.float32)
-        fitted, penalty = np.zeros(len(design)), RIDGE * np.eye(len(design))
-        fitted[-1] = np.log((bought.sum() + 1) / ((~bought).sum() + 1)) - offsets.mean()
-        penalty[-1, -1] = 1e-3
-        with threadpool_limits(1, "blas"):  # the same sums on any machine
-            for _ in range(STEPS):
-                chance = (1 + np.tanh((fitted.astype(np.float32) @ design + offsets) / 2)) / 2
-                scaled = design * np.sqrt(chance * (1 - chance) + 1e-3, dtype=np.float32)
-                slope = design @ (bought - chance).astype(np.float32) - penalty @ fitted
-                fitted += np.linalg.solve(scaled @ scaled.T + penalty, slope)
+        with threadpool_limits(1, "blas"):  # the same sums however many cores there are
+            fitted = _likeliest(design, bought, offsets)
         standard = fitted[: len(knees)]
         weights = standard / spreads
         if_missing = weights * means
@@ -65,6 +59,30 @@ class Linear:
     def predict(self, features: FloatArray) -> FloatArray:
         """Return the log-odds for features laid out a row each."""
         return _predict(features, self.knees, self.weights, self.if_missing, self.bias)
+
+
+def _likeliest(design: FloatArray, bought: BoolArray, offsets: FloatArray) -> FloatArray:
+    """Newton's method with a ridge on all weights but the last. Each step must lower the loss."""
+    ridge = np.append(np.full(len(design) - 1, RIDGE), 1e-3)
+
+    def judged(weights: FloatArray) -> tuple[float, FloatArray]:
+        odds = weights.astype(np.float32) @ design + offsets
+        return (np.logaddexp(0, odds) - bought * odds).sum() + ridge @ weights**2 / 2, odds
+
+    weights: FloatArray = np.zeros(len(design))
+    weights[-1] = np.log((bought.sum() + 1) / ((~bought).sum() + 1)) - offsets.mean()
+    loss, odds = judged(weights)
+    for _ in range(MOST_STEPS):
+        chance = (1 + np.tanh(odds / 2)) / 2
+        scaled = design * np.sqrt(chance * (1 - chance) + 1e-4, dtype=np.float32)
+        slope = design @ (bought - chance).astype(np.float32) - ridge * weights
+        step = np.linalg.solve(scaled @ scaled.T + np.diag(ridge), slope)
+        if slope @ step <= SMALL_GAIN * loss:
+            break
+        while (tried := judged(weights + step))[0] > loss:
+            step /= 2
+        weights, (loss, odds) = weights + step, tried
+    return weights
 
 
 @kernel

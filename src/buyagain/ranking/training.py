@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
+from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of, rows_of, starts_of
 from buyagain.orders.histories import Histories
 from buyagain.parallel import thread_count, thread_map
 from buyagain.progress import listener
@@ -39,15 +39,15 @@ class Examples:
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(column, axis=-1) for column in columns))
 
-    def lists(self, chosen: BoolArray) -> "Examples":
-        rows = chosen.repeat(self.sizes)
-        own = self.features.compress(rows, 1), self.bought[rows], self.offsets[rows]
+    def lists(self, chosen: IntArray) -> "Examples":
+        rows = rows_of(starts_of(self.sizes), chosen)[1]
+        own = self.features.take(rows, 1), self.bought[rows], self.offsets[rows]
         return Examples(*own, self.sizes[chosen], self.days[chosen], self.wanted[chosen])
 
 
 def examples_of(
     asked: Sequence[Question],
-    rows_of: Callable[[Histories, int], Rows],
+    rows_for: Callable[[Histories, int], Rows],
     promise: Callable[[Rows], FloatArray],
     misses: int,
 ) -> list[Examples]:
@@ -58,7 +58,7 @@ def examples_of(
 
     def label(piece: tuple[Question, int, int]) -> Examples:
         question, first, end = piece
-        rows = rows_of(question.past.part(first, end), question.day)
+        rows = rows_for(question.past.part(first, end), question.day)
         starts, future = rows.candidates.starts, question.future.part(first, end)
         hits, owners = bought(future, starts, rows.candidates.products), owners_of(starts)
         odds = promise(rows)

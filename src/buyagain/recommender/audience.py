@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.days import DateLike, to_date, to_day
-from buyagain.errors import UsageError
+from buyagain.errors import UnknownCustomerError, UsageError
 from buyagain.orders.histories import Histories
 from buyagain.orders.ledger import Ledger
 from buyagain.orders.shard import Shard
@@ -27,7 +27,7 @@ Customers: TypeAlias = str | int | Iterable[str | int] | None
 Group: TypeAlias = tuple[pa.StringArray, Histories]
 
 # Enough work for a thread to outweigh handing it over, and little enough to share it evenly.
-PURCHASES_AT_ONCE = 50_000
+PURCHASES_AT_ONCE = 100_000
 CUSTOMERS_AT_ONCE = 2_048
 
 
@@ -38,6 +38,7 @@ class Audience:
     day: int
     groups: Iterable[Group]
     count: int  # of groups
+    named: list[str] | None = None  # unless it is everyone
 
     def map(
         self, work: Callable[[pa.StringArray, Histories], Result], label: str
@@ -86,11 +87,25 @@ def audience(
     names = [customers] if isinstance(customers, str | int) else customers
     ids = list(dict.fromkeys(map(str, names)))
     if history is None:
-        found = [recommender.history(customer) for customer in ids]
+        stored = dict(stored_history(live, customer) for customer in ids)
+        ids, found = list(stored), list(stored.values())
     else:
         found = [shard.histories.take(np.array([row])) for shard, row in map(ledger.locate, ids)]
     joined = found[0] if len(found) == 1 else Histories.joined([Histories.blank(0), *found])
-    return Audience(day, [(pa.array(ids, pa.string()), known_on(joined, day, settings))], 1)
+    return Audience(day, [(pa.array(ids, pa.string()), known_on(joined, day, settings))], 1, ids)
+
+
+def stored_history(live: Live, customer: str) -> tuple[str, Histories]:
+    """Return a customer's id as it is stored, and their purchases with live events."""
+    # Shop exports are read with their e-mail addresses in lower case.
+    for spelling in (customer, customer.lower()) if "@" in customer else (customer,):
+        found = live.history(spelling, live.facts(spelling))
+        if found is not None:
+            return spelling, found
+    raise UnknownCustomerError(
+        f"The model holds no orders of customer {customer!r}. Check the id, or give their "
+        "orders as a history."
+    )
 
 
 def chosen_day(recommender: "Recommender", at: DateLike | None, newest: int) -> int:

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 import pyarrow as pa
 
 from buyagain.days import DateLike
-from buyagain.errors import UnknownCustomerError
 from buyagain.frames import FrameKind, as_frame, kind_of
 from buyagain.orders.histories import Histories
 from buyagain.ranking.company.cooccurrence import BoughtTogether
 from buyagain.ranking.rules import NO_RULES, Rules
-from buyagain.recommender.audience import Audience, Customers, audience
+from buyagain.recommender.audience import Audience, Customers, audience, stored_history
 from buyagain.recommender.due import DueAnswers
 from buyagain.recommender.intake import Intake, read
 from buyagain.recommender.lists import RECOMMENDATIONS
@@ -72,21 +71,15 @@ class Recommender(Ranker, DueAnswers):
 
     def read(self, orders: Any, options: Mapping[str, Any] | None = None) -> "Orders":
         """Read more orders as the first were read, in the same time zone for one."""
+        return read(orders, self.reading_options(options))
+
+    def reading_options(self, options: Mapping[str, Any] | None) -> dict[str, Any]:
         known = {"known_products": self.catalogue.table}  # for lines with a name but no SKU
-        return read(orders, {**known, **self.contents.reading, **(options or {})})
+        return {**known, **self.contents.reading, **(options or {})}
 
     def history(self, customer: str) -> Histories:
         """Return a stored customer's purchases, live events included."""
-        live = self.live
-        # Shop exports are read with their e-mail addresses in lower case.
-        for spelling in (customer, customer.lower()) if "@" in customer else (customer,):
-            found = live.history(spelling, live.facts(spelling))
-            if found is not None:
-                return found
-        raise UnknownCustomerError(
-            f"The model holds no orders of customer {customer!r}. Check the id, or give their "
-            "orders as a history."
-        )
+        return stored_history(self.live, customer)[1]
 
     def audience(self, customers: Customers, history: Any, at: DateLike | None) -> Audience:
         """Find who is asked about. To answer, another engine replaces this and `gathered`."""
@@ -138,7 +131,8 @@ class Recommender(Ranker, DueAnswers):
     ) -> Iterator[pa.RecordBatch]:
         """As `recommend`, a batch at a time, for more rows than memory holds."""
         self.chosen(mode, k, model)
-        asked, rules = self.audience(customers, history, at), self.live.rules(rules)
+        asked = self.audience(customers, history, at)
+        rules = self.live.rules(rules, asked.named)
         return asked.map(
             lambda ids, histories: self.batch(ids, histories, asked.day, mode, k, rules, model),
             "Recommending",

@@ -31,6 +31,22 @@ def read(sources: Any, options: Mapping[str, Any]) -> "Orders":
     return read_orders(*(sources if isinstance(sources, list | tuple) else [sources]), **options)
 
 
+def check_cutoff(until: int | None, first_day: int) -> None:
+    if until is not None and until <= first_day:
+        raise DataError(
+            f"No orders to learn from before the cutoff {to_date(until)}: the first is on "
+            f"{to_date(first_day)}. Choose a later cutoff or supply older orders."
+        )
+
+
+def ever_sold(ordered: pa.Array, events: LineSpool, renamed: Mapping[str, str]) -> pa.Array:
+    """Return the products that the catalogue must hold."""
+    if not len(events) and not renamed:
+        return ordered
+    more = events.ids("product"), pa.array(renamed.values(), pa.string())
+    return pc.unique(pa.concat_arrays([ordered, *more]))
+
+
 @dataclass
 class Intake:
     ledger: Ledger
@@ -50,22 +66,16 @@ class Intake:
     ) -> "Intake":
         """Add orders and live events from before `until` to an old ledger or a new one."""
         lines = LineSpool() if orders is None else orders.lines
-        if until is not None and len(lines) and until <= lines.first_day:
-            raise DataError(
-                f"No orders to learn from before the cutoff {to_date(until)}: the first is on "
-                f"{to_date(lines.first_day)}. Choose a later cutoff or supply older orders."
-            )
+        if len(lines):
+            check_cutoff(until, lines.first_day)
         if products is not None:
             from buyagain.orders.reading import read_catalogue
 
             products = read_catalogue(products, **(reading or {}))
         events, ledger = read_events(state, until), old.ledger if old else Ledger()
-        sold, renamed = lines.ids("product"), {} if orders is None else orders.renamed
-        if len(events.lines) or renamed:
-            more = events.lines.ids("product"), pa.array(renamed.values(), pa.string())
-            sold = pc.unique(pa.concat_arrays([sold, *more]))
+        renamed = {} if orders is None else orders.renamed
         catalogue = Catalogue.of(
-            sold,
+            ever_sold(lines.ids("product"), events.lines, renamed),
             products,
             old.statistics.catalogue.table if old else None,
             None if orders is None else orders.products,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from buyagain.arrays import FloatArray, IntArray, kernel, owners_of
 from buyagain.orders.histories import Histories
@@ -22,7 +23,7 @@ RECOMMENDATIONS = pa.schema(
         ("reason", pa.string()),
     ]
 )
-FACT_BITS = 21
+NEVER = -1
 
 
 class Recommendation(NamedTuple):
@@ -35,20 +36,23 @@ class Recommendation(NamedTuple):
     number: int  # its row in the catalogue
 
 
-def _days(count: int) -> str:
-    return "day" if count == 1 else f"{count} days"
-
-
-@lru_cache(1 << 16)
-def reason(times: int, every: int, since: int) -> str:
-    """Word the facts from `facts`."""
+@lru_cache(1 << 14)
+def _how_often(times: int, every: int) -> str:
     if not times:
         sold = "once" if every == 1 else f"{every:,} times"
         return f"new to this customer, bought {sold} in the shop's last {COUNTED_DAYS} days"
-    ago = {0: "today", 1: "1 day ago"}.get(since, f"{since} days ago")
-    if times == 1:
-        return f"bought once, {ago}"
-    return f"bought {times} times, about every {_days(every)}, last {ago}"
+    rhythm = "day" if every == 1 else f"{every} days"
+    return "bought once, " if times == 1 else f"bought {times} times, about every {rhythm}, last "
+
+
+@lru_cache(1 << 14)
+def _when(since: int) -> str:
+    return {NEVER: "", 0: "today", 1: "1 day ago"}.get(since, f"{since} days ago")
+
+
+def reason(times: int, every: int, since: int) -> str:
+    """Word the facts from `facts`."""
+    return _how_often(times, every) + _when(since)
 
 
 def facts(
@@ -75,7 +79,7 @@ def _facts(
     found = np.zeros((len(pairs), 3), np.int64)
     for row, pair in enumerate(pairs):
         if pair < 0:
-            found[row, 1] = sold[products[row]]
+            found[row, 1], found[row, 2] = sold[products[row]], NEVER
         else:
             found[row, 0], found[row, 2] = counts[pair], day - last[pair]
             found[row, 1] = (last[pair] - first[pair]) / max(counts[pair] - 1, 1) + 0.5
@@ -96,16 +100,16 @@ def as_recommendations(
 
 
 def reasons(known: IntArray) -> pa.StringArray:
-    """Word many rows of facts, each distinct row once."""
-    packed = pa.array((known[:, 1] << 2 * FACT_BITS) | (known[:, 0] << FACT_BITS) | known[:, 2])
-    distinct, low = packed.dictionary_encode(), (1 << FACT_BITS) - 1
-    keys = distinct.dictionary.to_numpy().view(np.uint64)
-    parts = (
-        ((keys >> FACT_BITS) & low).tolist(),
-        (keys >> 2 * FACT_BITS).tolist(),
-        (keys & low).tolist(),
+    """As `reason` for many rows of facts, wording each distinct half once."""
+    habits = pa.array(known[:, 0] << 32 | known[:, 1]).dictionary_encode()
+    ages = pa.array(known[:, 2]).dictionary_encode()
+    first = [_how_often(*divmod(key, 1 << 32)) for key in habits.dictionary.to_numpy().tolist()]
+    second = list(map(_when, ages.dictionary.to_numpy().tolist()))
+    return pc.binary_join_element_wise(
+        pa.array(first, pa.string()).take(habits.indices),
+        pa.array(second, pa.string()).take(ages.indices),
+        "",
     )
-    return pa.array(list(map(reason, *parts)), pa.string()).take(distinct.indices)
 
 
 def as_batch(

@@ -10,8 +10,9 @@ from buyagain.orders.histories import Histories
 # Sales fade by 1/e over each of these many days.
 SALES_DAYS = (0.5, 2.0, 7.0, 21.0, 90.0)
 # Likewise for repeat purchases and the visits that gave a chance of one.
-REPEAT_DAYS = (7.0, 45.0)
-RECENT_PRICE_DAYS = 2.0
+REPEAT_DAYS = (2.0, 7.0, 45.0)
+# And for prices, on the first few of the scales of sales.
+PRICE_SCALES = 3
 COUNTED_DAYS = 28
 
 BUYERS = 0
@@ -29,13 +30,13 @@ NEXT_VISIT_REPEATS = 10
 LOG_QUANTITY = 11
 PRICED = 12  # purchases with an amount
 LOG_PRICE = 13
-RECENTLY_PRICED = 14
-RECENT_LOG_PRICE = 15
-COUNTED = 16  # purchases in the last COUNTED_DAYS
-SALES = 17  # one column for each of SALES_DAYS
+COUNTED = 14  # purchases in the last COUNTED_DAYS
+SALES = 15  # one column for each of SALES_DAYS
 REPEATS = SALES + len(SALES_DAYS)  # one for each of REPEAT_DAYS
 CHANCES = REPEATS + len(REPEAT_DAYS)  # one for each of REPEAT_DAYS
-COLUMNS = CHANCES + len(REPEAT_DAYS)
+RECENTLY_PRICED = CHANCES + len(REPEAT_DAYS)  # one for each of PRICE_SCALES
+RECENT_LOG_PRICE = RECENTLY_PRICED + PRICE_SCALES  # likewise
+COLUMNS = RECENT_LOG_PRICE + PRICE_SCALES
 
 # Terms are rounded to this grid, so that addition is exact and its order cannot matter.
 GRID = 2.0**-24
@@ -52,7 +53,7 @@ def add_sums(sums: FloatArray, histories: Histories, day: int) -> None:
         return
     pairs, baskets = histories.pairs, histories.baskets
     ages = np.arange(day - int(baskets.days.min()))[:, None]
-    fading = np.exp(-ages / np.array([*SALES_DAYS, *REPEAT_DAYS, RECENT_PRICE_DAYS]))
+    fading = np.exp(-ages / np.array([*SALES_DAYS, *REPEAT_DAYS]))
     with np.errstate(all="ignore"):  # whole arrays at once are quicker than the kernel's log
         log_prices = np.log(histories.amounts / histories.quantities)
     _add(
@@ -128,8 +129,9 @@ def _add(
                     for scale in range(repeat_scales):
                         sums[product, REPEATS + scale] += fading[age, scales + scale]
                 if math.isfinite(log_prices[row]):
-                    weight = fading[age, scales + repeat_scales]
                     sums[product, PRICED] += 1
                     sums[product, LOG_PRICE] += _on_grid(log_prices[row])
-                    sums[product, RECENTLY_PRICED] += weight
-                    sums[product, RECENT_LOG_PRICE] += _on_grid(weight * log_prices[row])
+                    for scale in range(PRICE_SCALES):
+                        weighted = _on_grid(fading[age, scale] * log_prices[row])
+                        sums[product, RECENTLY_PRICED + scale] += fading[age, scale]
+                        sums[product, RECENT_LOG_PRICE + scale] += weighted

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from buyagain.cli import options
+from buyagain.cli import engines, options
 from buyagain.cli.console import note
 from buyagain.cli.reading import with_reading_options
 from buyagain.models.registry import AUTO, MODELS, shared_settings
@@ -29,6 +29,8 @@ def fit(
     lookback_days: options.Lookback = None,
     setting: options.Set = None,
     database: options.Database = None,
+    engine: engines.Engine = "local",
+    master: engines.Master = None,
 ) -> None:
     """Learn from orders, and write a model folder."""
     import buyagain
@@ -39,13 +41,19 @@ def fit(
     settings = options.settings_of(setting, threshold=threshold, lookback_days=lookback_days)
     shared_settings([model], settings)  # refuse a mistake before the orders are read
     check_destination(out)
-    read = buyagain.read_orders(*orders, **reading)
-    note(read.report.summary())
-    fitted = buyagain.fit(
-        read, products=products, model=model, until=until, modes=mode or FITTED_MODES, due=due,
-        out=out, database=database, reading=reading, **settings,
-    )  # fmt: skip
-    note(f"Saved the model in {out}, with orders through {to_date(fitted.day - 1)}.")
+    settings |= {"products": products, "model": model, "until": until, "due": due, "out": out}
+    settings |= {"modes": mode or FITTED_MODES, "database": database, "reading": reading}
+    if engines.on_spark(engine, master):
+        from buyagain import spark
+        from buyagain.spark.sessions import command_session
+
+        with command_session(master) as session:
+            day = spark.fit(orders, session=session, **settings).day
+    else:
+        read = buyagain.read_orders(*orders, **reading)
+        note(read.report.summary())
+        day = buyagain.fit(read, **settings).day
+    note(f"Saved the model in {out}, with orders through {to_date(day - 1)}.")
 
 
 def register(app: typer.Typer) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from buyagain.cli import options
+from buyagain.cli import engines, options
 from buyagain.cli.reading import with_reading_options
 
 
@@ -35,14 +35,14 @@ def recommend(
         int | None, typer.Option(help="At most so many from a category.", rich_help_panel="Rules")
     ] = None,
     database: options.Database = None,
+    engine: engines.Engine = "local",
+    master: engines.Master = None,
 ) -> None:
     """List what each customer needs again, their next basket, or products new to them."""
     import buyagain
-    from buyagain import output
     from buyagain.recommender.lists import RECOMMENDATIONS
     from buyagain.settings import checked_mode
 
-    output.check_destination(out)
     rules = buyagain.Rules(
         unavailable=unavailable or (),
         exclude=exclude or (),
@@ -50,13 +50,13 @@ def recommend(
         exclude_categories=exclude_category or (),
         per_category=per_category,
     )
-    recommender = buyagain.load(folder, database)
-    batches = recommender.recommendations(
-        customer or None,
-        history=recommender.read(history, reading) if history else None,
-        mode=checked_mode(mode), at=at, k=k, rules=rules, model=model,
-    )  # fmt: skip
-    output.write_table(batches, RECOMMENDATIONS, out)
+    asked = checked_mode(mode)
+    spark = engines.on_spark(engine, master) and not customer  # a few customers need no cluster
+    with engines.answering(folder, database, history, reading, out, spark, master) as on:
+        batches = on.recommender.recommendations(
+            customer or None, history=on.history, mode=asked, at=at, k=k, rules=rules, model=model
+        )
+        on.write(batches, RECOMMENDATIONS, out)
 
 
 def register(app: typer.Typer) -> None:

@@ -29,7 +29,7 @@ def _product(statistics: ProductStatistics) -> list[FloatArray]:
         _relative(statistics.repeats.interval, statistics),
         _relative(chance, statistics),
         *(_relative(values, statistics) for values in recent),
-        recent[0] / chance,
+        recent[1] / chance,
         _relative(straight, statistics),
         statistics.derived(usual_quantity),
     ]
@@ -40,6 +40,7 @@ PRODUCT = of_products(
         "rcp": "share of its buyers who buy it again",
         "product_interval": "other buyers' interval",
         "repeat_chance": "how often its buyers take it again on a visit",
+        "repeat_chance_2_days": "how often its buyers took it again in the last days",
         "repeat_chance_7_days": "how often its buyers took it again this week",
         "repeat_chance_45_days": "how often its buyers took it again in the last weeks",
         "repeat_trend": "whether its repeats are rising",
@@ -87,8 +88,20 @@ TREND = of_products(
 def _price(statistics: ProductStatistics) -> list[FloatArray]:
     column = statistics.column
     usual = column(s.LOG_PRICE) / column(s.PRICED)
-    recently = column(s.RECENTLY_PRICED)
-    return [usual, (column(s.RECENT_LOG_PRICE) - recently * usual) / (recently + 0.3)]
+    changes = []
+    for scale in range(s.PRICE_SCALES):
+        recently = column(s.RECENTLY_PRICED + scale)
+        changes.append((column(s.RECENT_LOG_PRICE + scale) - recently * usual) / (recently + 0.3))
+    return [usual, *changes, changes[0] - changes[-1]]
 
 
-PRICE = of_products({"price": "its price", "price_change": "a recent price cut or rise"}, _price)
+PRICE = of_products(
+    {
+        "price": "its price",
+        "price_yesterday": "its price yesterday, against its usual one",
+        "price_2_days": "its price in the last days, against its usual one",
+        "price_7_days": "its price this week, against its usual one",
+        "price_move": "whether an offer has just begun or ended",
+    },
+    _price,
+)
