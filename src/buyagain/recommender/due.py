@@ -9,11 +9,12 @@ import pyarrow as pa
 from buyagain.arrays import IntArray, owners_of
 from buyagain.days import DateLike
 from buyagain.errors import UsageError
-from buyagain.frames import FrameKind, as_frame, kind_of
+from buyagain.frames import FrameKind
 from buyagain.orders.histories import Histories
 from buyagain.progress import log
-from buyagain.ranking.selection import Ranking
-from buyagain.recommender.audience import Customers, audience
+from buyagain.ranking.rules import Rules
+from buyagain.ranking.selection import Ranking, Scored
+from buyagain.recommender.audience import Customers
 from buyagain.recommender.lists import facts, reasons
 from buyagain.statistics.products import ProductStatistics
 from buyagain.timing import EVIDENCE, USUAL_WINDOW, Timing
@@ -115,8 +116,8 @@ class DueAnswers:
         `horizon` days: by default the window, or 28 days if that is longer.
         """
         settings = DueSettings(within, horizon, min_probability)
-        table = pa.Table.from_batches(self.due_batches(customers, history, at, settings), DUE)
-        return as_frame(table, frame or kind_of(history) or self.frame_kind)
+        batches = self.due_batches(customers, history, at, settings)
+        return cast("Recommender", self).gathered(batches, DUE, frame, history)
 
     def due_batches(
         self, customers: Customers, history: Any, at: DateLike | None, settings: DueSettings
@@ -124,7 +125,7 @@ class DueAnswers:
         """As `due`, a batch at a time, for more rows than memory holds."""
         recommender, timing = cast("Recommender", self), self.fitted_timing()
         horizon = timing.checked_horizon(*settings)
-        asked, statistics = audience(recommender, customers, history, at), recommender.statistics
+        asked, statistics = recommender.audience(customers, history, at), recommender.statistics
         log.info(
             "Probabilities are for a reorder within %d days. Dates suppose one within %d.",
             settings.within, horizon,
@@ -139,6 +140,27 @@ class DueAnswers:
             "Working out due dates",
         )
 
+    def due_for(
+        self,
+        history: Histories,
+        day: int,
+        settings: DueSettings,
+        k: int,
+        rules: Rules,
+        customer: str | None = None,
+    ) -> pa.RecordBatch:
+        """Return the first k rows of DUE that the rules allow, for one history in hand."""
+        recommender, timing = cast("Recommender", self), self.fitted_timing()
+        history, catalogue = recommender._counted(history, day), recommender.catalogue
+        ids = pa.array([customer], pa.string())
+        rows = due_batch(timing, recommender.statistics, ids, history, day, settings)
+        products = np.array([catalogue.numbers[p] for p in rows["product"].to_pylist()], np.int32)
+        # Scored by place, so that the scores which pass the rules name their rows.
+        listed = Scored(np.array([0, len(rows)]), products, -np.arange(len(rows), dtype=float))
+        hidden = [catalogue.known(rules.hidden.get(customer or "", ()))]
+        kept = recommender._selector("basket", rules).select(listed, history, day, k, hidden, False)
+        return rows.take(-kept.scores.astype(np.int64))
+
     def outlook(
         self,
         customers: Customers = None,
@@ -148,14 +170,14 @@ class DueAnswers:
         frame: FrameKind | None = None,
     ) -> Any:
         """Return a frame of each customer's risk of having lapsed, and next order if they have not."""
-        table = pa.Table.from_batches(self.outlook_batches(customers, history, at), OUTLOOK)
-        return as_frame(table, frame or kind_of(history) or self.frame_kind)
+        batches = self.outlook_batches(customers, history, at)
+        return cast("Recommender", self).gathered(batches, OUTLOOK, frame, history)
 
     def outlook_batches(
         self, customers: Customers, history: Any, at: DateLike | None
     ) -> Iterator[pa.RecordBatch]:
         timing = self.fitted_timing()
-        asked = audience(cast("Recommender", self), customers, history, at)
+        asked = cast("Recommender", self).audience(customers, history, at)
         return asked.map(
             lambda ids, known: outlook_batch(timing, ids, known, asked.day), "Working out outlooks"
         )

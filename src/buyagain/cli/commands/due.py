@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from buyagain.cli import options
+from buyagain.cli import engines, options
 from buyagain.cli.reading import with_reading_options
 
 
@@ -37,20 +37,20 @@ def due(
     ] = False,
     out: options.Out = None,
     database: options.Database = None,
+    engine: engines.Engine = "local",
+    master: engines.Master = None,
 ) -> None:
     """Say how likely each reorder is, and on which day to expect it."""
-    import buyagain
-    from buyagain import output
     from buyagain.recommender.due import DUE, OUTLOOK, DueSettings
 
-    output.check_destination(out, history or ())
-    recommender = buyagain.load(folder, database)
-    asked = customer or None, recommender.read(history, reading) if history else None, at
-    if by_customer:
-        output.write_table(recommender.outlook_batches(*asked), OUTLOOK, out)
-    else:
-        settings = DueSettings(within, horizon, min_probability)
-        output.write_table(recommender.due_batches(*asked, settings), DUE, out)
+    spark = engines.on_spark(engine, master) and not customer  # a few customers need no cluster
+    with engines.answering(folder, database, history, reading, out, spark, master) as on:
+        asked = customer or None, on.history, at
+        if by_customer:
+            on.write(on.recommender.outlook_batches(*asked), OUTLOOK, out)
+        else:
+            settings = DueSettings(within, horizon, min_probability)
+            on.write(on.recommender.due_batches(*asked, settings), DUE, out)
 
 
 def register(app: typer.Typer) -> None:

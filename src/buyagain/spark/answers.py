@@ -1,0 +1,172 @@
+"""A model that answers for everyone on a cluster."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark import RDD, cloudpickle
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from buyagain.days import DateLike
+from buyagain.errors import UsageError
+from buyagain.frames import FrameKind
+from buyagain.orders.histories import Histories
+from buyagain.orders.ledger import Ledger
+from buyagain.orders.shard import Shard
+from buyagain.progress import log
+from buyagain.recommender.audience import Audience, Customers, buyers_in, chosen_day
+from buyagain.recommender.core import Recommender
+from buyagain.recommender.live import Events, read_events, with_events
+from buyagain.settings import Settings
+from buyagain.spark.live import Forgotten, events_by_shard
+from buyagain.spark.orders import spread
+from buyagain.spark.sessions import jobs, keep_to_task_cores, session_for
+from buyagain.storage.version import ShardFile, read_version, shard_files
+
+Result = TypeVar("Result")
+
+
+class Unread(NamedTuple):
+    """Files of orders that are left for the executors to read."""
+
+    sources: Any
+    options: Mapping[str, Any]
+
+
+class Batches(Iterator[Result]):
+    """Answers that executors will work out, a partition for each shard.
+
+    Iterating brings them to the driver, one shard at a time.
+    """
+
+    def __init__(self, session: SparkSession, rdd: "RDD[Result]") -> None:
+        self.session, self.rdd = session, rdd
+        self._fetched = self._fetch()
+
+    def __next__(self) -> Result:
+        return next(self._fetched)
+
+    def _fetch(self) -> Iterator[Result]:
+        for index in range(self.rdd.getNumPartitions()):
+            with jobs(self.session):
+                batches = self.session.sparkContext.runJob(self.rdd, lambda own: own, [index])
+            yield from batches
+
+    def frame(self, schema: pa.Schema) -> DataFrame:
+        def unpacked(rows: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            return (cloudpickle.loads(cell.as_py()) for some in rows for cell in some["batch"])
+
+        packed = self.rdd.map(lambda batch: (cloudpickle.dumps(batch),))
+        rows = self.session.createDataFrame(packed, "batch binary")
+        return rows.mapInArrow(unpacked, from_arrow_schema(schema))
+
+
+class SparkAudience(Audience):
+    """Everyone in some shards that only executors will see."""
+
+    def __init__(
+        self, session: SparkSession, shards: "RDD[Shard]", day: int, settings: Settings
+    ) -> None:
+        super().__init__(day, (), shards.getNumPartitions())
+        self._session, self._shards, self._settings = session, shards, settings
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Audience, (self.day, (), 0)
+
+    def map(
+        self, work: Callable[[pa.StringArray, Histories], Result], label: str
+    ) -> Iterator[Result]:
+        day, settings = self.day, self._settings
+
+        def answer(shard: Shard) -> Iterator[Result]:
+            keep_to_task_cores()
+            return Audience(day, [buyers_in(shard, day, settings)], 1).map(work, label)
+
+        return Batches(self._session, self._shards.flatMap(answer))
+
+
+class SparkRecommender(Recommender):
+    """A Recommender whose `recommend`, `due` and `outlook` return Spark DataFrames.
+
+    A frame answers from the live events and rules of the moment at which it was asked for.
+    """
+
+    def __init__(self, path: Path, database: str | None, session: SparkSession) -> None:
+        contents, version = read_version(path)
+        super().__init__(contents, path=path, version=version, database=database)
+        self.session = session
+        self._stored, self._files = contents.ledger, shard_files(path, version)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Executors get the fitted parts and the sums, without customers or the database."""
+        statistics = replace(self.statistics)  # less all that has been derived and cached
+        return Recommender, (replace(self.contents, ledger=Ledger(), statistics=statistics),)
+
+    def audience(self, customers: Customers, history: Any, at: DateLike | None) -> Audience:
+        on_cluster = isinstance(history, DataFrame | Unread)
+        if customers is not None and on_cluster:
+            raise UsageError(
+                "Give customers or a Spark DataFrame as the history. Filter the frame."
+            )
+        if customers is not None or not (history is None or on_cluster):
+            return super().audience(customers, history, at)  # the driver has them already
+        shards, day = self._given(history, at) if on_cluster else self._everyone(at)
+        return SparkAudience(self.session, shards, day, self.statistics.settings)
+
+    def gathered(
+        self,
+        batches: Iterator[pa.RecordBatch],
+        schema: pa.Schema,
+        frame: FrameKind | None,
+        history: Any,
+    ) -> Any:
+        if frame is not None:
+            return super().gathered(batches, schema, frame, history)
+        if isinstance(batches, Batches):
+            return batches.frame(schema)
+        return self.session.createDataFrame(pa.Table.from_batches(batches, schema))
+
+    def _everyone(self, at: DateLike | None) -> tuple["RDD[Shard]", int]:
+        if self.ledger is not self._stored:
+            raise UsageError(
+                "The model has changed since it was loaded, and executors read its folder. "
+                "Save it, and open it again with buyagain.spark.load."
+            )
+        day, count = chosen_day(self, at, self.ledger.last_day), len(self._files)
+        events = events_by_shard(read_events(self.state, day, self.live.after), count)
+        forgotten, products = Forgotten.of(self.state), self.catalogue.ids
+
+        def read(task: tuple[ShardFile, tuple[pa.Table, pa.Table]]) -> Shard:
+            file, (lines, people) = task
+            shard = Shard.from_table(file())
+            return with_events(shard, lines, people, forgotten.among(shard.customers), products)
+
+        tasks = list(zip(self._files, events, strict=True))
+        return self.session.sparkContext.parallelize(tasks, count).map(read), day
+
+    def _given(self, history: DataFrame | Unread, at: DateLike | None) -> tuple["RDD[Shard]", int]:
+        sources, options = history if isinstance(history, Unread) else (history, {})
+        options = self.reading_options(options)
+        with jobs(self.session), spread(self.session, sources, options) as orders:
+            unknown = pc.is_in(orders.sold, self.catalogue.ids).false_count
+            if unknown:
+                log.info("Left out %d of the history's products, unknown to the model.", unknown)
+            shuffled = orders.shuffled(orders.shard_count(), Events())
+            build = orders.builder(self.catalogue, Forgotten.of(self.state))
+            shards = shuffled.mapPartitions(lambda partition: build(partition).shards())
+            # Only a shard knows its newest purchase: the newest line may be a cancelled one.
+            newest = self.ledger.last_day
+            if at is None:
+                newest = shards.map(lambda shard: shard.histories.last_day).max()
+        return shards, chosen_day(self, at, newest)
+
+
+def load(
+    path: str | Path, database: str | None = None, *, session: SparkSession | None = None
+) -> SparkRecommender:
+    """Open a model folder that every executor can read at the same path, fitted by any engine."""
+    return SparkRecommender(Path(path), database, session_for(None, session))

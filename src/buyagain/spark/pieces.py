@@ -1,0 +1,176 @@
+"""Reading orders on executors, a file or a partition of a DataFrame at a time."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+from pyspark import RDD, TaskContext, cloudpickle
+from pyspark.sql import DataFrame, SparkSession, functions
+
+from buyagain.errors import DataError, UsageError
+from buyagain.orders.reading.carrying import as_cells
+from buyagain.orders.reading.cells import Cells, blank, matches
+from buyagain.orders.reading.cleaning import clean
+from buyagain.orders.reading.formats import Layout, known_names, recognise
+from buyagain.orders.reading.options import Options
+from buyagain.orders.reading.passes import lines_per_day
+from buyagain.orders.reading.sources import data_files_in, flattened, matching, open_tables
+from buyagain.orders.reading.sources.databases import is_url
+from buyagain.orders.reading.sources.table import CHUNK_ROWS, Chunk, RawTable, numbered
+from buyagain.orders.reading.survey import Shared, Survey
+from buyagain.orders.scratch import Scratch
+from buyagain.spark.sessions import keep_to_task_cores
+
+FRAME = "the DataFrame"
+# Parquet at these addresses is read by Spark itself.
+STORES = r"(file|hdfs|s3a?|gs|abfss?|wasbs?)://"
+
+
+@dataclass
+class Piece:
+    """What one table, or one partition, showed about itself."""
+
+    survey: Survey
+    lines_by_day: Counter[int] = field(default_factory=Counter)
+    # Why it might read differently together with other pieces, with the way out.
+    doubt: str | None = None
+
+
+# A piece's place (its task, and its number in the task), with some of its lines or its summary.
+Part: TypeAlias = tuple[tuple[int, int], pa.Table | Piece]
+
+
+def read_parts(
+    session: SparkSession, sources: Any, options: Options, renamed: Mapping[str, str]
+) -> "RDD[Part]":
+    given = flattened([sources])
+    if len(given) == 1 and isinstance(given[0], DataFrame):
+        return _read_frame(given[0], options, renamed)
+    if given and all(isinstance(one, str) and re.match(STORES, one) for one in given):
+        return _read_frame(session.read.parquet(*given), options, renamed)
+    files = _files(given)
+
+    def read(task: int, paths: Iterable[str]) -> Iterator[Part]:
+        tables = open_tables(paths, known_names(options), options)
+        for number, table in enumerate(tables):
+            yield from _parts((task, number), table, options, renamed)
+
+    return session.sparkContext.parallelize(files, len(files)).mapPartitionsWithIndex(read)
+
+
+def _files(sources: list[Any]) -> list[str]:
+    files = []
+    for source in sources:
+        if not isinstance(source, str | os.PathLike) or source == "-" or is_url(str(source)):
+            raise UsageError(
+                "The Spark engine reads files that every executor can open, or one Spark "
+                "DataFrame. Export these orders to Parquet, or use the local engine."
+            )
+        for path in matching(os.fspath(source)):
+            files += data_files_in(path) if path.is_dir() else [path]
+    if not files:
+        raise DataError("Found no CSV, Parquet, JSON Lines or workbook files to read.")
+    return [str(file.absolute()) for file in files]
+
+
+def _read_frame(frame: DataFrame, options: Options, renamed: Mapping[str, str]) -> "RDD[Part]":
+    names = frame.columns
+    layout = _layout(RawTable(FRAME, names, lambda _: iter(())), options)
+    if not layout.format.verbatim:
+        raise UsageError(
+            f"{FRAME} holds {layout.format.title}, whose rows depend on their order. Give the "
+            "exported file itself, or select the columns customer, product and date."
+        )
+    # Columns go by place, since a name may hold a dot or stand twice.
+    used = sorted(set(layout.places.values()))
+    frame = frame.toDF(*(f"c{place}" for place in range(len(names))))
+    frame = _in_whole_orders(frame.select(*(f"c{place}" for place in used)), layout)
+
+    def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        def chunks(places: list[int]) -> Iterator[Chunk]:
+            return numbered(table.select([f"c{at}" for at in places]) for table in _joined(batches))
+
+        task = TaskContext.get()
+        assert task is not None
+        table = RawTable(FRAME, names, chunks, piece_of=FRAME)
+        for part in _parts((task.partitionId(), 0), table, options, renamed):
+            yield pa.record_batch({"part": [cloudpickle.dumps(part)]})
+
+    return frame.mapInArrow(read, "part binary").rdd.map(lambda row: cloudpickle.loads(row[0]))
+
+
+def _in_whole_orders(frame: DataFrame, layout: Layout) -> DataFrame:
+    """Bring each order's rows together, if one of them may need another's cells."""
+    columns = {role: frame[f"c{place}"].cast("string") for role, place in layout.places.items()}
+    gaps = [
+        functions.trim(functions.coalesce(columns[role], functions.lit(""))) == ""
+        for role in layout.format.carried
+        if role in columns
+    ]
+    if "order" not in columns:
+        return frame
+    if not layout.format.adjust and frame.filter(reduce(lambda a, b: a | b, gaps)).isEmpty():
+        return frame
+    # Rows without an order would all land in one partition.
+    key = functions.coalesce(columns["order"], *columns.values())
+    return frame.repartition(key).sortWithinPartitions(key)
+
+
+def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Join Spark's small batches into chunks of the size that cleaning is quick on."""
+    held, rows = [], 0
+    for batch in batches:
+        held.append(batch)
+        if (rows := rows + len(batch)) >= CHUNK_ROWS:
+            yield pa.Table.from_batches(held)
+            held, rows = [], 0
+    if rows:
+        yield pa.Table.from_batches(held)
+
+
+def _layout(table: RawTable, options: Options) -> Layout:
+    layout = recognise(table.names, options)
+    if layout.missing or layout.unmet:
+        raise DataError(f"{layout.complaint(table)} The Spark engine reads only tables of orders.")
+    return layout
+
+
+def _parts(
+    place: tuple[int, int], table: RawTable, options: Options, renamed: Mapping[str, str]
+) -> Iterator[Part]:
+    """Yield a table's cleaned lines chunk by chunk, and then its summary."""
+    keep_to_task_cores()
+    shared = Shared.knowing(options.known_products)
+    survey, scratch = Survey(table, _layout(table, options), options, shared), Scratch()
+    piece = Piece(survey)
+    # How a table is written is known only after its last row.
+    for kept in [scratch.keep(pa.table(cells)) for cells in survey.chunks(table)]:
+        cells = as_cells(kept())
+        piece.doubt = piece.doubt or _doubt(cells, survey)
+        if len(lines := clean(cells, survey, renamed)):
+            piece.lines_by_day.update(lines_per_day(lines))
+            yield place, lines
+    survey.shared = Shared()  # it holds customers, and the summary goes to the driver
+    yield place, piece
+
+
+def _doubt(cells: Cells, survey: Survey) -> str | None:
+    """Name anything in a chunk that the local engine would settle by looking at other pieces."""
+    if not survey.format.verbatim:
+        return f"files of {survey.format.title} complete each other. Join them into one"
+    if "product" in cells and (blank(cells, "product") & ~blank(cells, "name")).any():
+        return "some lines name a product without its id. Fill in the ids"
+    if survey.piece_of != FRAME:
+        return None
+    if survey.dates.doubtful:
+        return "its dates are text like 01/02/2025. Cast them to dates, or set day_first"
+    if survey.numbers.either:
+        return "its numbers are text like 1,234. Cast them to numbers, or set decimal_comma"
+    if any(matches(cells, role, r"\d+[.,]00?").any() for role in survey.numeric_ids):
+        return "its ids are text like 17850.0. Cast them to whole numbers"
+    return None
