@@ -107,10 +107,13 @@ def _product(statistics: ProductStatistics) -> list[FloatArray]:
         if column not in catalogue.table.column_names:
             values += [np.full(len(catalogue), np.nan)] * 2
             continue
-        # A label is the hash of the name, which new products cannot shift as they would a count.
-        labels = [zlib.crc32(str(name).encode()) for name in catalogue.values(column)]
         groups = catalogue.codes(column) + 1
-        known = np.array([labels, np.bincount(groups, baskets)[groups]])
+        member = np.zeros(groups.max() + 1, int)
+        member[groups] = np.arange(len(groups))
+        # A label is the hash of the name, which new products cannot shift as they would a count.
+        names = catalogue.table[column].take(member).to_pylist()
+        labels = [zlib.crc32(str(name).encode()) for name in names]
+        known = np.array([labels, np.bincount(groups, baskets)])[:, groups]
         values += list(np.where(groups, known, np.nan))
     return values
 
