@@ -33,7 +33,7 @@ PAGE = """<!doctype html><html lang="{lang}"><title>Shop</title>
 <script src="{service}/v1/widget.js" async></script>
 <buy-it-again token="{token}" {attributes}></buy-it-again></main>
 """
-# Each is a product of customers "regular 0" to "regular 29": its facts, and days since each purchase.
+# The products of customers "regular 0" to "regular 29", with the days since each purchase.
 OWN = {
     "milk & more": (
         {
@@ -214,6 +214,18 @@ def test_nothing_shows_without_history_a_good_token_or_a_service(visit, page):
         for case in ({"customer": "stranger"}, {"token": "stale"}, {"attributes": down}):
             assert visit(**{"customer": "regular 5"} | case)["products"] == []
             assert page.locator("buy-it-again").bounding_box() is None
+
+
+def test_a_cap_per_category_gives_variety(shop, visit):
+    catalogue = shop.catalogue().to_pydict()
+    category = dict(zip(catalogue["product"], catalogue["category"], strict=True))
+
+    free, capped = (
+        {category[product] for product in visit("regular 29", f'mode="discover" {cap}')["products"]}
+        for cap in ("", 'per-category="1"')
+    )
+
+    assert len(free) < len(capped) == 12
 
 
 def test_signing_out_clears_the_cards(visit, page):

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from buyagain.arrays import FloatArray, IntArray, owners_of
 from buyagain.orders.ids import codes_in
@@ -27,7 +29,9 @@ class Sales:
 
     @classmethod
     def of(cls, shards: Iterable[Shard], first_day: int, last_day: int) -> "Sales":
-        customers, days, revenue = [], [np.zeros(0, np.int32)], [np.zeros(0)]
+        customers = []
+        days: list[IntArray] = [np.zeros(0, np.int32)]
+        revenue: list[NDArray[Any]] = [np.zeros(0)]
         lines = unpriced = 0
         ends: list[int] = []
         for shard in shards:

@@ -46,8 +46,8 @@ def evaluate(
         from buyagain.report import ENDINGS, write_report
 
         check_destination(report, orders, ENDINGS)
-        if models and mode == "again":
-            models += ",atd,pg,mpg"  # for the paper's figures
+        if mode == "again":  # for the paper's figures, and for calibration
+            models, due = models and f"{models},atd,pg,mpg", due is not False
     settings = options.settings_of(setting, threshold=threshold, lookback_days=lookback_days)
     evaluation = buyagain.evaluate(
         orders, products=products, models=models, mode=mode, folds=folds, until=until, due=due,

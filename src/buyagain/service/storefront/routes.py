@@ -22,7 +22,7 @@ from buyagain.service.settings import MAX_TOKEN_SECONDS
 
 HOUSEHOLDS = 40
 TRACKS = 12
-DAYS_SHOWN = 119
+DAYS_SHOWN = 182
 THIS_MACHINE = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 
 

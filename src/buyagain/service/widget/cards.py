@@ -27,15 +27,15 @@ class Card(Struct):
 
 def cards(view: View, mode: Mode, k: int, model: str | None) -> list[Card]:
     answer, catalogue = view.answer(mode, k, model), view.recommender.catalogue
-    columns = [catalogue.values(name) for name in ("price", "variant_id", "image_url", "url")]
+    columns = {name: catalogue.values(name) for name in ("price", "variant_id", "image_url", "url")}
     badges = _badges(view) if any(one.times_bought for one in answer) else {}
     return [
         Card(
             one.product,
             one.name,
-            *(column[one.number] for column in columns),
-            one.days_since,
-            badges.get(one.number),
+            days_since=one.days_since,
+            badge=badges.get(one.number),
+            **{name: column[one.number] for name, column in columns.items()},
         )
         for one in answer
     ]

@@ -11,11 +11,13 @@ from msgspec import Meta, Struct
 
 from buyagain import experiments
 from buyagain.experiments.schedule import FITTED, NO_WIDGET
+from buyagain.ranking.rules import Rules
 from buyagain.service.access import KEY_OR_TOKEN, authorised_customer
 from buyagain.service.context import Call, context_of
-from buyagain.service.schemas import Body, Count, Id, Mode
+from buyagain.service.schemas import Body, Count, Id
 from buyagain.service.settings import MAX_ID_LENGTH
 from buyagain.service.widget.cards import Card, cards
+from buyagain.settings import Mode
 from buyagain.state.experiments import NO_EXPERIMENT, Action, record
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ class WidgetQuestion(Body):
     customer: Id | None = None
     mode: Mode = "again"
     k: Count = 12
+    per_category: Count | None = None
 
 
 class WidgetAnswer(Struct):
@@ -60,7 +63,7 @@ def _script() -> str:
         (files(__package__) / name).read_text("utf-8")
         for name in ("widget.css", "texts.json", "widget.js")
     )
-    return f'(() => {{\n"use strict";\nconst STYLE = {json.dumps(style)};\nconst TEXTS = {texts};\n{code}}})();\n'
+    return f'((STYLE, TEXTS) => {{\n"use strict";\n{code}}})({json.dumps(style)}, {texts});\n'
 
 
 @get("/widget.js", include_in_schema=False)
@@ -85,7 +88,7 @@ async def widget_cards(request: Call, data: JSONBody[WidgetQuestion]) -> WidgetA
     experiment = await context.database(expose)
     arm, shown = experiments.arm_of(experiment, customer), []
     if arm != NO_WIDGET:
-        view = await context.customer(customer)
+        view = await context.customer(customer, Rules(per_category=data.per_category))
         shown = cards(view, data.mode, data.k, None if arm == FITTED else arm)
     return WidgetAnswer(shown, *((experiment.name, arm) if experiment else (None, None)))
 

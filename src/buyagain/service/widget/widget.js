@@ -42,7 +42,9 @@ function webAddress(text) {
 }
 
 class BuyItAgain extends HTMLElement {
-  static observedAttributes = ["token", "service", "count", "mode", "lang", "currency", "heading"];
+  static observedAttributes = [
+    "token", "service", "count", "per-category", "mode", "lang", "currency", "heading",
+  ];
 
   #root = this.attachShadow({ mode: "open" });
   #answer = null;
@@ -92,6 +94,7 @@ class BuyItAgain extends HTMLElement {
       view: page.view,
       mode: this.getAttribute("mode") || "again",
       k: Number(this.getAttribute("count") || 12),
+      per_category: Number(this.getAttribute("per-category")) || null,
     };
     const signal = AbortSignal.any([request.signal, AbortSignal.timeout(PATIENCE_MS)]);
     try {

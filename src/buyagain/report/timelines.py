@@ -1,0 +1,62 @@
+"""A few customers' purchases beside what was suggested to them, without their ids or dates."""
+
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+import numpy as np
+
+from buyagain.evaluation.results import Evaluation
+from buyagain.ranking.selection import Selector
+from buyagain.ranking.targets import WEEK, Question, questions
+from buyagain.report.products import label
+
+CUSTOMERS = 4
+SUGGESTIONS = 5
+DAYS_SHOWN = 84
+CONSIDERED = 200
+
+
+@dataclass(frozen=True)
+class Track:
+    name: str
+    days_before: list[int]
+    bought: bool
+
+
+@dataclass(frozen=True)
+class Timeline:
+    pseudonym: str
+    tracks: list[Track]
+
+
+def timelines(evaluation: Evaluation, model: str) -> list[Timeline]:
+    """Pick customers of the last test week, from light buyers to heavy, whatever their results."""
+    shop = evaluation.shop
+    histories = shop.ledger.shard(0).histories
+    if shop.held_out:
+        histories = histories.take(np.flatnonzero(shop.held_out(histories.keys)))
+    week = questions(
+        histories, evaluation.mode, shop.day, shop.day + WEEK, shop.settings, CONSIDERED
+    )
+    tested = [asked.take(np.array([row])) for asked in week for row in range(len(asked.past))]
+    tested.sort(key=lambda asked: len(asked.past.days))
+    places = np.unique((np.arange(CUSTOMERS) + 0.5) * len(tested) // CUSTOMERS).astype(int)
+    selector = Selector(shop.statistics(), evaluation.mode)
+
+    def tracks(asked: Question) -> list[Track]:
+        past, day = asked.past, asked.day
+        scored = evaluation.fitted[model].score(past, shop.statistics(), day, evaluation.mode)
+        recent = past.since(day - DAYS_SHOWN)
+        return [
+            Track(
+                label(shop.catalogue, product),
+                (day - recent.days[recent.products == product]).tolist(),
+                product in asked.future.products,
+            )
+            for product in selector.select(scored, past, day, SUGGESTIONS).products.tolist()
+        ]
+
+    return [
+        Timeline(f"Customer {letter}", tracks(tested[place]))
+        for letter, place in zip(ascii_uppercase, places if tested else (), strict=False)
+    ]
