@@ -14,11 +14,11 @@ TODAY = date(2025, 9, 1)
 CUSTOMERS = 120
 CATALOGUE = pa.table(
     {
-        "product": ["coffee", "filters", "mug"],
-        "name": ["House blend", "=Filters", "Mug"],
-        "category": ["beans", "paper", "crockery"],
-        "variant_id": ["111", "gid://shopify/ProductVariant/222", None],
-        "url": ["https://shop.example/coffee", "javascript:alert(1)", None],
+        "product": ["coffee", "filters", "mug", "decaf"],
+        "name": ["House blend", "=Filters", "Mug", "Decaf"],
+        "category": ["beans", "paper", "crockery", "beans"],
+        "variant_id": ["111", "gid://shopify/ProductVariant/222", None, None],
+        "url": ["https://shop.example/coffee", "javascript:alert(1)", None, None],
     }
 )
 

@@ -110,6 +110,15 @@ def test_nobody_is_reminded_twice_of_one_purchase_or_within_the_cooldown(listed,
     assert "c29" in listed(33, cooldown_days=32)
 
 
+def test_buying_a_substitute_counts_as_reordering(listed, model):
+    assert "c27" in listed()
+    model.update(pa.Table.from_pylist(orders_of("c27", 0, ["decaf"], times=1)))
+
+    assert listed().keys() == DUE - {"c27"}
+    later = listed(28, min_probability=0, max_lapse_risk=1)["c27"]
+    assert later["products"] == "Decaf"
+
+
 def test_the_limit_keeps_the_likeliest_and_the_rest_come_the_next_day(listed):
     everyone = listed(dry_run=True)
     first = listed(limit=5)

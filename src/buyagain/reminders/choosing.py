@@ -100,6 +100,8 @@ class Chooser:
             )
             chosen = np.flatnonzero(
                 (due.runs_out <= day + policy.lead_days)
+                # Someone who has changed to a substitute hears of that, when it runs out.
+                & ~(due.substituted | due.durable)
                 # A week's notice would otherwise call a weekly purchase due on the day it was made.
                 & (day - due.last >= np.maximum(due.runs_out - day, 1))
             )
