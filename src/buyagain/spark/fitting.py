@@ -4,13 +4,12 @@ import math
 import shutil
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from py4j.protocol import Py4JError
 from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 
@@ -31,7 +30,7 @@ from buyagain.settings import FITTED_MODES
 from buyagain.spark.answers import SparkRecommender, load
 from buyagain.spark.live import Forgotten
 from buyagain.spark.orders import MOST_SHARDS, Delivery, spread
-from buyagain.spark.sessions import jobs, keep_to_task_cores, reduced, session_for
+from buyagain.spark.sessions import inbox, jobs, jobs_on, keep_to_task_cores, reduced, session_for
 from buyagain.state import open_state
 from buyagain.statistics.shop import Shop
 from buyagain.storage import folder
@@ -80,7 +79,6 @@ def fit(
 
         # The folder stays locked from here on, so nobody is forgotten behind the fit's back.
         draft = cleanups.enter_context(folder.new_version(out))
-        cleanups.enter_context(jobs(session))  # ends them before the draft is removed
         state = open_state(out, database, create=False)
         if state:
             cleanups.enter_context(state)
@@ -89,7 +87,7 @@ def fit(
         catalogue = Catalogue.of(sold, products, read.products)
         shuffled = read.shuffled(shards or read.shard_count(), events)
         build = read.builder(catalogue, Forgotten.of(state), cutoff)
-        ledger, files = _write_ledger(shuffled, build, out, draft.resolve())
+        ledger, files = _write_ledger(session, shuffled, build, out, draft.resolve())
 
         shop = SparkShop(ledger, catalogue, ledger.last_day + 1, shared, None, session, files)
         contents = learn(shop, model, wanted, settings, due=due)
@@ -99,14 +97,13 @@ def fit(
 
 
 def _write_ledger(
+    session: SparkSession,
     shuffled: "RDD[tuple[int, Delivery]]",
     build: Callable[[Iterable[tuple[int, Delivery]]], Ledger],
     model: Path,
     draft: Path,
 ) -> tuple[Ledger, list[ShardFile]]:
     """Each attempt at a shard writes a file of its own, and the one that Spark accepts is kept."""
-    attempts = draft / "attempts"
-    attempts.mkdir()
 
     def write(partition: Iterable[tuple[int, Delivery]]) -> Iterator[tuple[ShardFile, int, int]]:
         shard, path = build(partition), attempts / str(uuid.uuid4())
@@ -120,16 +117,13 @@ def _write_ledger(
             ) from error
         yield ShardFile(model, path, mark_of(path)), shard.line_count, shard.last_day
 
-    try:
+    with inbox(draft) as (attempts, closed), jobs_on(session, shuffled):
         written, sizes, last_days = zip(*shuffled.mapPartitions(write).collect(), strict=True)
-    finally:
-        with suppress(Py4JError, OSError):
-            shuffled.cleanShuffleDependencies(blocking=True)
     files = [
-        replace(file, path=file.path.rename(draft / shard_name(index)))
+        replace(file, path=(closed / file.path.name).rename(draft / shard_name(index)))
         for index, file in enumerate(written)
     ]
-    shutil.rmtree(attempts)
+    shutil.rmtree(closed)
     return Ledger(files, sum(sizes), max(last_days)), files
 
 

@@ -2,13 +2,12 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from py4j.protocol import Py4JError
 from pyspark import RDD, StorageLevel
 from pyspark.sql import SparkSession
 
@@ -29,7 +28,7 @@ from buyagain.orders.spool import LineSpool
 from buyagain.recommender.live import Events
 from buyagain.spark.live import Forgotten, by_shard, events_by_shard
 from buyagain.spark.pieces import FRAME, Part, Piece, read_parts
-from buyagain.spark.sessions import keep_to_task_cores, reduced
+from buyagain.spark.sessions import jobs_on, keep_to_task_cores, reduced
 
 # A loaded model holds each shard's file open, and each piece sends to every shard.
 MOST_SHARDS = 4096
@@ -111,15 +110,10 @@ def spread(
     settings = Options.of(options)
     renamed = read_sku_map(settings.sku_map)
     parts = read_parts(session, sources, replace(settings, sku_map=None), renamed)
-    parts.persist(StorageLevel.DISK_ONLY)
-    try:
+    with jobs_on(session, parts.persist(StorageLevel.DISK_ONLY)):
         pieces: dict[Any, Any] = parts.filter(lambda p: isinstance(p[1], Piece)).collectAsMap()
         chunks = parts.filter(lambda part: isinstance(part[1], pa.Table))
         yield _checked(chunks, pieces, settings.lasting(renamed))
-    finally:
-        with suppress(Py4JError, OSError):
-            parts.unpersist(blocking=True)
-            parts.cleanShuffleDependencies(blocking=True)
 
 
 def _checked(

@@ -10,7 +10,7 @@ import pyarrow as pa
 from buyagain import output
 from buyagain.errors import StorageError, UsageError
 from buyagain.spark.answers import Batches
-from buyagain.spark.sessions import jobs
+from buyagain.spark.sessions import inbox, jobs
 
 # Tells our folders from any other, which is never replaced. Readers of Parquet pass over it.
 MARK = "_buyagain"
@@ -33,9 +33,8 @@ def write_answers(batches: Iterator[pa.RecordBatch], schema: pa.Schema, path: Pa
     check_destination(path)
     target = path.resolve()
     with tempfile.TemporaryDirectory(prefix=".buyagain-", dir=target.parent) as scratch:
-        attempts, new, old = (Path(scratch, name) for name in ("attempts", "new", "old"))
-        for folder in (attempts, new):
-            folder.mkdir(0o700)
+        new, old = Path(scratch, "new"), Path(scratch, "old")
+        new.mkdir(0o700)
 
         def write(index: int, own: Iterable[pa.RecordBatch]) -> Iterator[int]:
             if not attempts.is_dir():
@@ -46,10 +45,10 @@ def write_answers(batches: Iterator[pa.RecordBatch], schema: pa.Schema, path: Pa
             # A file appears whole or not at all, so a task may run twice.
             yield output.write_table(own, schema, attempts / PART.format(index))
 
-        with jobs(batches.session):
+        with inbox(Path(scratch)) as (attempts, closed), jobs(batches.session):
             rows = batches.rdd.mapPartitionsWithIndex(write).collect()
         for name in map(PART.format, range(len(rows))):
-            (attempts / name).rename(new / name)
+            (closed / name).rename(new / name)
         (new / MARK).touch(0o600)
         try:
             if target.exists():

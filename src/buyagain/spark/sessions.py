@@ -1,12 +1,15 @@
 """Finding a Spark session, and running jobs on it so that a failure reads like a local one."""
 
+import logging
 import os
 import re
 import signal
 import sys
 import uuid
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from py4j.protocol import Py4JError
@@ -43,11 +46,15 @@ def command_session(master: str | None) -> Iterator[SparkSession]:
         yield active
         return
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    # Rows pass as Arrow, never as pandas.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+    logging.getLogger().addHandler(logging.NullHandler())  # Py4J logs a trace for Ctrl-C
     builder = SparkSession.builder.appName("buyagain")
     if master:
         builder = builder.master(master)
     if "PYSPARK_GATEWAY_PORT" not in os.environ:  # else spark-submit has the user's settings
         builder = builder.config("spark.log.level", "OFF")
+        builder = builder.config("spark.ui.showConsoleProgress", sys.stderr.isatty())
         if (master or "local").startswith("local"):
             # Spark's own default would open its ports to the network, without a password.
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
@@ -67,7 +74,8 @@ def command_session(master: str | None) -> Iterator[SparkSession]:
     try:
         yield session
     finally:
-        session.stop()
+        with suppress(Py4JError, OSError):
+            session.stop()
 
 
 @contextmanager
@@ -78,6 +86,8 @@ def jobs(session: SparkSession) -> Iterator[None]:
     try:
         yield
     except (Py4JError, PySparkException) as error:
+        if _interrupted(error):
+            raise KeyboardInterrupt from error
         if ours := re.search(r"^buyagain\.errors\.(\w+): (.*)", str(error), re.MULTILINE):
             raise getattr(errors, ours[1])(ours[2]) from error
         raise StorageError(f"A Spark job failed: {_cause(error)}") from error
@@ -85,6 +95,39 @@ def jobs(session: SparkSession) -> Iterator[None]:
         with suppress(Py4JError, OSError):  # Java may be what failed
             context.cancelJobsWithTag(tag)
             context.removeJobTag(tag)
+
+
+@contextmanager
+def jobs_on(session: SparkSession, lines: "RDD[Any]") -> Iterator[None]:
+    """As `jobs`; afterwards, executors delete what they cached and shuffled of these lines."""
+    try:
+        with jobs(session):
+            yield
+    finally:
+        with suppress(Py4JError, OSError):
+            lines.unpersist(blocking=True)
+            lines.cleanShuffleDependencies(blocking=True)
+
+
+@contextmanager
+def inbox(parent: Path) -> Iterator[tuple[Path, Path]]:
+    """Yield a folder for tasks to write in, and the name that it has once the block is left.
+
+    A task can outlive its job, and must then find no place to leave a file.
+    """
+    attempts, closed = parent / "attempts", parent / "closed"
+    attempts.mkdir(0o700)
+    try:
+        yield attempts, closed
+    finally:
+        attempts.rename(closed)
+
+
+def _interrupted(error: BaseException | None) -> bool:
+    """Ctrl-C breaks the connection to Java, and the error from that can hide it."""
+    return error is not None and (
+        isinstance(error, KeyboardInterrupt) or _interrupted(error.__context__)
+    )
 
 
 def _cause(error: Exception) -> str:

@@ -16,6 +16,8 @@ from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.sums import PURCHASES, add_sums, empty_sums
 
 SAMPLE_PURCHASES = 2_500_000
+# Each mode and the due dates replay the same mornings, and each morning reads the whole ledger.
+KEPT_SUMS_BYTES = 256 << 20
 
 
 def known_on(histories: Histories, day: int, settings: Settings) -> Histories:
@@ -39,6 +41,7 @@ class Shop:
     settings: Settings = field(default_factory=Settings)
     # Given customers' keys, marks those whom a backtest keeps out of training.
     held_out: Callable[[IntArray], BoolArray] | None = None
+    _kept_sums: dict[int, FloatArray] = field(default_factory=dict, init=False, repr=False)
 
     def until(self, day: int) -> "Shop":
         return replace(self, day=min(day, self.day))
@@ -48,7 +51,10 @@ class Shop:
         if day is None or day == self.day:
             return self._current
         assert day < self.day, "statistics from after the cutoff were asked for"
-        return ProductStatistics(day, self.sums(day), self.catalogue, self.settings)
+        sums = self._kept_sums[day] if day in self._kept_sums else self.sums(day)
+        if (len(self._kept_sums) + 1) * sums.nbytes <= KEPT_SUMS_BYTES:
+            self._kept_sums[day] = sums
+        return ProductStatistics(day, sums, self.catalogue, self.settings)
 
     @cached_property
     def _current(self) -> ProductStatistics:
