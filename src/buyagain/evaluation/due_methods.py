@@ -88,7 +88,7 @@ def _calibrated_decayed(shop: Shop, past: Histories) -> Guess:
     for days in WINDOWS:
         day = shop.day - days
         earlier = known_on(shop.sample, day, shop.settings)
-        odds = np.zeros(len(past.pairs.products))
+        odds: FloatArray = np.zeros(len(past.pairs.products))
         if len(earlier.days):
             bought = days_to_next(earlier, shop.sample, day) < days
             shut = np.full(len(bought), np.log(openness(shop.sample, shop.day, days).mean()))

@@ -32,6 +32,7 @@ DUE = pa.schema(
         ("due_to", pa.date32()),
         ("runs_out", pa.date32()),
         ("evidence", pa.string()),
+        ("durable", pa.bool_()),
         ("name", pa.string()),
         ("reason", pa.string()),
     ]
@@ -72,6 +73,7 @@ def due_batch(
         due.probability,
         *map(_dates, (due.due_day, due.due_from, due.due_to, due.runs_out)),
         pa.array(EVIDENCE).take(due.evidence),
+        due.durable,
         catalogue.table["name"].take(due.products).combine_chunks(),
         reasons(facts(listed, histories, statistics, day)),
     ]
@@ -132,7 +134,7 @@ class DueAnswers:
         )  # fmt: skip
         if timing.extrapolates(max(settings.within, horizon)):
             log.warning(
-                "That is more than half of the %d days of orders, so rows are marked extrapolated.",
+                "That is over half of the orders' %d day(s), so rows are marked extrapolated.",
                 timing.history_days,
             )
         return asked.map(
@@ -169,7 +171,7 @@ class DueAnswers:
         at: DateLike | None = None,
         frame: FrameKind | None = None,
     ) -> Any:
-        """Return a frame of each customer's risk of having lapsed, and next order if they have not."""
+        """Return a frame of each customer's risk of having lapsed, and their next order if not."""
         batches = self.outlook_batches(customers, history, at)
         return cast("Recommender", self).gathered(batches, OUTLOOK, frame, history)
 

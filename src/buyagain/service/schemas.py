@@ -123,6 +123,7 @@ class DueProduct(Struct, gc=False):
     due_to: date
     runs_out: date
     evidence: str
+    durable: bool
     name: str | None
     reason: str
 

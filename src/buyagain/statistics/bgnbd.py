@@ -3,7 +3,7 @@
 A buyer purchases at a rate drawn from gamma(r, α) and, after each purchase, drops out with a
 chance drawn from beta(a, b). The `classic` form gives no chance to drop out after the first
 purchase, so it holds one-time buyers alive for ever. The default gives them that chance too
-(MBG/NBD; Batislam, Denizel and Filiztekin, 2007).
+(MBG/NBD).
 
 Parameters are rows of (r, α, a, b), with α in the unit of the buyers' times.
 """
@@ -71,7 +71,7 @@ def fit_bgnbd(
     Each group is drawn towards its row of `pools`, by default the fit to all buyers. The prior
     gives every group a finite optimum, and no step is taken that fails to climb towards it.
     """
-    buyers = Buyers(*map(np.asarray, buyers, (np.int64, float, float)))  # type: ignore[arg-type]
+    buyers = Buyers(*map(np.asarray, buyers, (np.int64, float, float)))
     if groups is None:
         return _fit_all(buyers, classic)
     sizes = np.bincount(groups, minlength=0 if pools is None else len(pools))

@@ -59,8 +59,9 @@ def choose(signals: Signals, waited: IntArray, opened: FloatArray, most: int) ->
     odds, reached = signals.odds[: len(edges) - 1], waited >= edges[:-1, None]
     bought = reached & (waited < edges[1:, None])
     refused = reached & ~bought
-    purchases = min(1.0, most / 3 / max(np.count_nonzero(bought), 1))
-    room = most - purchases * np.count_nonzero(bought)
+    count = int(np.count_nonzero(bought))
+    purchases = min(1.0, most / 3 / max(count, 1))
+    room = most - purchases * count
     # Most refusals teach little, so they are kept by how much they go against the rhythm.
     surprise = np.sqrt(1 / (1 + np.exp(-odds)) + 0.002)
     refusals = np.minimum(surprise * np.float32(room / max(surprise[refused].sum(), 1e-9)), 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, owners_of
+from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
 from buyagain.errors import UsageError
 from buyagain.orders.histories import Histories
 from buyagain.ranking.forest import Forest
@@ -30,7 +30,8 @@ USUAL_WINDOW = 28
 EVIDENCE = ("own", "product", "thin", "extrapolated")
 OWN, PRODUCT, THIN, EXTRAPOLATED = range(4)
 ENOUGH_PURCHASES = 3
-ENOUGH_REPEATERS = 5
+# A product is a durable if fewer than this share of its buyers ever come back for it.
+DURABLE_BELOW = 0.1
 
 
 class Due(NamedTuple):
@@ -44,6 +45,8 @@ class Due(NamedTuple):
     due_to: IntArray
     runs_out: IntArray  # the day on which the usual gap ends, which may be past
     evidence: IntArray  # places in EVIDENCE
+    durable: BoolArray
+    substituted: BoolArray  # `runs_out` counts from a substitute bought since
     counts: IntArray
     last: IntArray
     pairs: IntArray  # the entry in the histories' pairs
@@ -125,17 +128,17 @@ class Timing:
         kept = np.flatnonzero(probability >= min_probability)
         kept = kept[np.lexsort((-probability[kept], owners[kept]))]
         forecast, products, counts = forecast.take(kept), pairs.products[kept], pairs.counts[kept]
-        evidence = np.where(
-            self.rhythms.products.of(products).repeaters >= ENOUGH_REPEATERS, PRODUCT, THIN
-        )
+        rhythm, waits = self.rhythms.products.of(products), forecast.waits
+        durable = (rhythm.first_return < DURABLE_BELOW) & (counts < ENOUGH_PURCHASES)
+        evidence = np.where(rhythm.known, PRODUCT, THIN)
         evidence[counts >= ENOUGH_PURCHASES] = OWN
         if self.extrapolates(max(within, horizon)):
             evidence[:] = EXTRAPOLATED
         median, early, late = (day + days for days in forecast.dates(horizon))
         return Due(
             np.searchsorted(owners[kept], np.arange(len(histories) + 1)),
-            products, probability[kept], median, early, late, day + forecast.waits.runs_out(),
-            evidence.astype(np.int8), counts, pairs.last[kept], kept,
+            products, probability[kept], median, early, late, day + waits.runs_out(),
+            evidence.astype(np.int8), durable, waits.substituted, counts, pairs.last[kept], kept,
         )  # fmt: skip
 
     def outlook(self, histories: Histories, day: int) -> Outlook:

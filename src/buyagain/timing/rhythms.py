@@ -6,12 +6,14 @@ A customer's level and noise start as the product's, a product's as its need's, 
 shop's, and the shop's as `GUESS`. Each moves towards its own evidence as that adds up.
 """
 
+import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from buyagain.arrays import FloatArray, IntArray
+from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.orders.catalogue import ProductSubset
 from buyagain.orders.histories import Histories
 from buyagain.timing.habits import Habits, habits_of
@@ -26,7 +28,7 @@ class Rhythm(NamedTuple):
     between: FloatArray  # variance of customers' levels
     first_return: FloatArray  # chance that a first purchase is followed by another
     later_return: FloatArray
-    repeaters: FloatArray
+    known: FloatArray  # 1 where the product has enough buyers to speak for itself
 
 
 GUESS = Rhythm._make([np.log(30), 0.0, 0.8, 0.3, 0.3, 0.3, 0.7, 0.0])
@@ -34,7 +36,11 @@ GUESS = Rhythm._make([np.log(30), 0.0, 0.8, 0.3, 0.3, 0.3, 0.7, 0.0])
 BORROWED = (1.0, 4.0, 6.0)
 # Likewise, what a product's estimates are worth against one customer's gaps.
 BORROWED_NOISE = 2.0
+BORROWED_LEVEL = 3.0
 BORROWED_RETURNS = 4.0
+ENOUGH_REPEATERS, ENOUGH_BUYERS = 5, 30
+# A quantity counts as at most this many times the usual one, or as few.
+FURTHEST_SIZE = math.log(12)
 LEAST_VARIANCE = 0.002
 SUREST_RETURN = 0.98
 # The chance that the first other product for the same need is a substitute, not an extra.
@@ -43,7 +49,7 @@ FIRST_RESET = 0.9
 
 @dataclass
 class Rhythms:
-    products: ProductSubset
+    products: ProductSubset | None  # None where the first row serves every product
     # By field of `Rhythm` and row of `products`. The last row is the shop's, for other products.
     table: FloatArray
 
@@ -58,10 +64,12 @@ class Rhythms:
         own, of = Habits._make(column[again] for column in habits), rows[again]
         each = np.ones(len(of))
 
-        size = pool.mean(rows, np.where(pairs.counts > 1, habits.size, habits.last_size), None, 0)
+        # Not pooled, since one product's quantity may be in grams and its neighbour's in bags.
+        sizes, buyers = np.where(pairs.counts > 1, habits.size, habits.last_size), np.bincount(rows)
+        size = np.append(np.bincount(rows, sizes) / buyers, sizes.sum() / max(len(sizes), 1))
         elasticity = pool.mean(of, own.gap_size, own.size_size, GUESS.elasticity).clip(0, 1)
         within = pool.mean(of, _noise(own, elasticity[of]), own.freedom, GUESS.within)
-        level = own.gap - elasticity[of] * (own.size - size[of])
+        level = own.gap - elasticity[of] * _held(own.size - size[of])
         gap = pool.mean(of, level, each, GUESS.gap)
         scatter = (level - gap[of]) ** 2 - within[of] / own.weight
         between = np.maximum(pool.mean(of, scatter, each, GUESS.between), within / 4)
@@ -73,13 +81,13 @@ class Rhythms:
             rows, pairs.counts > 1, overdue * (pairs.counts == 1), GUESS.first_return
         )
         later_return = pool.chance(of, pairs.counts[again] - 2, overdue[again], GUESS.later_return)
-        repeaters = np.bincount(of, minlength=len(gap))
-        return cls(
-            products, np.array([*rhythm[:5], first_return, later_return, repeaters], np.float32)
-        )
+        repeaters = np.bincount(of, minlength=len(buyers))
+        known = np.append((repeaters >= ENOUGH_REPEATERS) | (buyers >= ENOUGH_BUYERS), False)
+        return cls(products, np.array([*rhythm[:5], first_return, later_return, known], np.float32))
 
     def of(self, products: IntArray) -> Rhythm:
-        return Rhythm(*self.table.take(self.products.rows[products], axis=1))
+        rows = np.zeros_like(products) if self.products is None else self.products.rows[products]
+        return Rhythm(*self.table.take(rows, axis=1))
 
     def waits(self, histories: Histories, needs: IntArray, day: int) -> Waits:
         pairs, habits = histories.pairs, habits_of(histories, needs)
@@ -95,19 +103,23 @@ class Rhythms:
         swapped = np.flatnonzero(habits.substitute >= 0)
         if len(swapped):
             row = habits.substitute[swapped]
-            other = self.of(histories.products[row])
             # Something that has been bought alongside it before does not replace it.
             reset[swapped] = FIRST_RESET * (1 - habits.accompanied / counts)[swapped] ** 2
             reset_silence[swapped] = day - histories.days[row]
-            pace = (log_gap - _typical_gap(rhythm, habits.last_size))[swapped]
-            lasts = pace + _typical_gap(other, np.log(histories.quantities[row]))
+            # The substitute's own gaps say little: they are long if it is seldom chosen.
+            more = _held(np.log(histories.quantities[row]) - habits.last_size[swapped])
+            lasts = log_gap[swapped] + rhythm.elasticity[swapped] * more
             left_over = (np.exp(log_gap) - silence + reset_silence)[swapped]
             reset_log_gap[swapped] = np.maximum(lasts, np.log(np.maximum(left_over, 1)))
         return Waits(returns, silence, log_gap, spread, reset, reset_silence, reset_log_gap)
 
 
+def _held(size: FloatArray) -> FloatArray:
+    return size.clip(-FURTHEST_SIZE, FURTHEST_SIZE)
+
+
 def _typical_gap(rhythm: Rhythm, size: FloatArray) -> FloatArray:
-    return rhythm.gap + rhythm.elasticity * (size - rhythm.size)
+    return rhythm.gap + rhythm.elasticity * _held(size - rhythm.size)
 
 
 def _noise(habits: Habits, elasticity: FloatArray) -> FloatArray:
@@ -120,8 +132,12 @@ def _own_gap(habits: Habits, rhythm: Rhythm) -> tuple[FloatArray, FloatArray]:
     """Return the median and the spread of each pair's next ln gap."""
     noise = _noise(habits, rhythm.elasticity) + BORROWED_NOISE * rhythm.within
     within = np.maximum(noise / (habits.freedom + BORROWED_NOISE), LEAST_VARIANCE)
-    unsure = 1 / (habits.weight / within + 1 / np.maximum(rhythm.between, LEAST_VARIANCE))
-    pace = (habits.gap - _typical_gap(rhythm, habits.size)) * habits.weight / within * unsure
+    # Someone far from the other buyers is taken to differ from them, as under Student's t.
+    apart = habits.gap - _typical_gap(rhythm, habits.size)
+    beyond = np.maximum(apart**2 - within / np.maximum(habits.weight, 1) - rhythm.between, 0)
+    between = rhythm.between + (habits.weight > 0) * beyond / (BORROWED_LEVEL + 1)
+    unsure = 1 / (habits.weight / within + 1 / np.maximum(between, LEAST_VARIANCE))
+    pace = apart * habits.weight / within * unsure
     return _typical_gap(rhythm, habits.last_size) + pace, np.sqrt(within + unsure)
 
 
@@ -135,14 +151,14 @@ class _Pool:
         self,
         rows: IntArray,
         terms: FloatArray,
-        weights: FloatArray | None,
+        weights: FloatArray,
         guess: FloatArray | float,
     ) -> FloatArray:
         size = len(self.needs)
         return self._ratio(np.bincount(rows, terms, size), np.bincount(rows, weights, size), guess)
 
     def chance(
-        self, rows: IntArray, returns: np.ndarray, overdue: FloatArray, guess: FloatArray
+        self, rows: IntArray, returns: IntArray | BoolArray, overdue: FloatArray, guess: FloatArray
     ) -> FloatArray:
         """Return the chance of a return, where an open wait counts as far as it is overdue."""
         came = np.bincount(rows, returns, len(self.needs))
@@ -154,7 +170,7 @@ class _Pool:
         return chance
 
     def _ratio(
-        self, totals: FloatArray, counts: FloatArray, guess: FloatArray | float
+        self, totals: NDArray[Any], counts: NDArray[Any], guess: FloatArray | float
     ) -> FloatArray:
         for_shop, for_need, for_product = BORROWED
         shop = (totals.sum() + for_shop * guess) / (counts.sum() + for_shop)

@@ -57,9 +57,9 @@ class ShopRhythms:
 
     @classmethod
     def fit(cls, histories: Histories, needs: IntArray, day: int) -> "ShopRhythms":
-        return cls(
-            Rhythms.fit(histories, needs, day), Rhythms.fit(orders_of(histories), NO_NEED, day)
-        )
+        orders = Rhythms.fit(orders_of(histories), NO_NEED, day)
+        # Its one product is not the catalogue's, so `update` must find no subset to renumber.
+        return cls(Rhythms.fit(histories, needs, day), Rhythms(None, orders.table))
 
 
 class Signals:

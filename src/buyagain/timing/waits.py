@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
+from buyagain.arrays import BoolArray, FloatArray, IntArray
 
 # A logistic with this steepness is closest to the standard normal.
 STEEPNESS = 1.7
@@ -50,6 +50,10 @@ class Waits(NamedTuple):
     def never(self) -> FloatArray:
         return 1 - self.returns * (1 - (1 - AFTER_SUBSTITUTE) * self.reset)
 
+    @property
+    def substituted(self) -> BoolArray:
+        return self.reset > 0.5
+
     def chances(self, edges: IntArray) -> FloatArray:
         """Return, by span and pair, the chance of a purchase in a span if there was none before."""
         to_come = self.to_come(edges[:, None].astype(self.silence.dtype))
@@ -59,4 +63,4 @@ class Waits(NamedTuple):
         """Return the days until the usual gap is over, below 0 if it already is."""
         own = np.exp(self.log_gap) - self.silence
         restarted = np.exp(self.reset_log_gap) - self.reset_silence
-        return np.rint(np.where(self.reset > 0.5, restarted, own)).astype(np.int32)
+        return np.rint(np.where(self.substituted, restarted, own)).astype(np.int32)

@@ -39,7 +39,8 @@ def shop(
     """Return rows of customer, product, day, quantity and amount for customers first:last."""
     starts, category_of, popularity, lasts_days, prices, promoted = shelves
     products = len(prices)
-    lines = []
+    # Slicing gives numba the type of an empty list.
+    lines = [(0, 0, 0, 0, 0.0)][:0]
     basket_of = np.full(products, -1)
     baskets = 0
     for customer in range(first, last):
