@@ -51,6 +51,7 @@ def _badges(view: View) -> dict[int, Badge]:
         known, recommender.statistics, view.day, min_probability=LEAST_CHANCE
     )
     near = (due.counts > 1) & (due.last < view.day) & (due.runs_out <= view.day + SOON_DAYS)
+    near &= ~(due.durable | due.substituted)
     return {
         int(product): "due" if runs_out <= view.day else "soon"
         for product, runs_out in zip(due.products[near], due.runs_out[near], strict=True)
