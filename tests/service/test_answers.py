@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 import pytest
 
 import buyagain
+from buyagain.days import to_date
 from buyagain.service import settings
-from tests.service.running import serving
+from tests.service.running import ORIGIN, serving
 
 
 def history_of(shop, customer):
@@ -190,6 +191,8 @@ BASKET = {"datetime": "2025-01-01T10:00:00", "products": [{"product_id": "1"}] *
             "cannot answer for 2025-02-01",
         ),
         ("/v1/due", {"history": [LINE], "within": 365}, "365 days"),
+        ("/v1/due", {"history": [LINE], "at": "9999-12-31"}, "too far ahead"),
+        ("/v1/due", {"history": [LINE | {"date": str(to_date(n))} for n in range(4001)]}, "4,000"),
     ],
 )
 def test_a_mistake_is_refused_by_name(service, path, body, named):
@@ -215,3 +218,27 @@ def test_a_large_body_is_refused(service, announced):
 
     assert refusal.status_code == 413
     assert "2,097,152 bytes" in refusal.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("method", "target", "body"),
+    [
+        ("GET", "/v1/recommendations?customer=C000001", None),
+        ("GET", "/v1/recommendations?customer=C000001&mode=basket&k=3&at=2025-06-01", None),
+        ("GET", "/v1/recommendations?customer=C000001&customer=C000002", None),
+        ("GET", "/v1/recommendations?customer=null", None),
+        ("GET", "/v1/recommendations?customer=", None),
+        ("GET", "/v1/recommendations", None),
+        ("POST", "/v1/recommendations", {"history": [LINE]}),
+        ("POST", "/v1/recommendations", {"history": [{}]}),
+        ("POST", "/recommend", {"query_time": "2025-05-01"}),
+        ("POST", "/recommend", None),
+    ],
+)
+def test_the_shortcut_answers_as_litestar_does(service, method, target, body):
+    short = service.client.request(method, target, json=body)
+    # A request from a browser takes the long way, for its CORS headers.
+    long = service.client.request(method, target, json=body, headers={"Origin": ORIGIN})
+
+    assert (short.status_code, short.json()) == (long.status_code, long.json())
+    assert short.headers["content-type"] == long.headers["content-type"]

@@ -61,6 +61,7 @@ def test_refunds_and_cancellations_undo_purchases(service, newcomer):
     ("change", "named"),
     [
         ({"date": (date.today() + timedelta(30)).isoformat()}, "in the future"),
+        ({"date": "0001-01-01T00:00:00Z"}, "a missing one"),
         ({"lines": []}, "no lines"),
         ({"lines": [{"product": "P00001", "quantity": -1}]}, "quantity"),
         ({"lines": [{"product": "P00001"}, {"product": "a\0b"}]}, "NUL"),

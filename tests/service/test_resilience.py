@@ -217,8 +217,16 @@ def test_update_a_dying_worker_and_shutdown_lose_nothing(model_folder, run):
         assert server.events("stopped")
 
 
-def test_workers_end_with_a_main_process_that_was_killed(model_folder):
+def test_a_replaced_folder_is_followed_and_no_worker_outlives_its_parent(model_folder, tmp_path):
+    fresh = shutil.copytree(model_folder, tmp_path / "fresh")
     with serving(model_folder) as server:
+        shutil.rmtree(model_folder)
+        assert server.order("1", "ann", "P00001").status_code == 503
+        assert server.anonymous.post("/recommend", json=QUERY).status_code == 200
+        fresh.rename(model_folder)
+        assert server.order("1", "ann", "P00001").json() == {"status": "recorded"}
+        assert len(buyagain.load(model_folder).history("ann").products) == 1
+
         server.process.kill()
         deadline = time.monotonic() + 30
         while server.is_ready():

@@ -136,7 +136,8 @@ def test_the_same_order_in_a_later_export_counts_once(service, order, tmp_path, 
         order["created_at"].replace("T", " ").replace("-04:00", " -0400"),
     )
     export.write_text(
-        "Name,Email,Financial Status,Created at,Lineitem quantity,Lineitem name,Lineitem price,Lineitem sku\n"
+        "Name,Email,Financial Status,Created at,"
+        "Lineitem quantity,Lineitem name,Lineitem price,Lineitem sku\n"
         f"#1001,{order['email']},paid,{created},2,Milk,2.50,P00001\n"
         f"#1001,{order['email']},,{created},1,Milk,2.50,P00002\n",
         "utf-8",

@@ -6,6 +6,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from buyagain.days import to_day
 from buyagain.errors import UsageError
 
+YEAR_DAYS = 365
+
 
 class Clock:
     """Without a time zone, today is this machine's and a timestamp's day is as written."""
@@ -35,11 +37,13 @@ class Clock:
             ) from None
 
     def day_of_event(self, text: str | None) -> int:
-        """An event dated in the future would carry the model's day with it at the next update."""
+        """One stray date would stretch the model's calendar at the next update."""
         if text is None:
             return self.today()
         day = to_day(self.moment(text))
         # A day's grace, as the shop may lie east of this machine.
         if day > max(self.today(), to_day(datetime.now(self.zone))) + 1:
             raise UsageError(f"The date {text} is in the future. Send events once they happen.")
+        if day <= YEAR_DAYS:
+            raise UsageError(f"The date {text} looks like a missing one. Give the event's own day.")
         return day

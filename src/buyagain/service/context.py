@@ -5,23 +5,28 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import msgspec
 from litestar import Request
 from litestar.connection import ASGIConnection
 
-from buyagain.errors import UsageError
+from buyagain.errors import StorageError, UsageError
 from buyagain.orders.histories import Histories
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import Recommender
 from buyagain.recommender.lists import Recommendation
 from buyagain.recommender.live import Live, with_live
+from buyagain.recommender.ranker import CACHED_RULES
 from buyagain.service.clock import Clock
 from buyagain.service.keys import load_keys, shopify_secrets
 from buyagain.service.settings import Settings
 from buyagain.settings import Mode
 from buyagain.state import DatabaseUnavailableError, Stock, open_state
+from buyagain.state.location import SQLITE_FILE
+from buyagain.storage.folder import current_version
 
 if TYPE_CHECKING:
     from buyagain.state.store import State
@@ -30,6 +35,7 @@ Value = TypeVar("Value")
 
 DATABASE_THREADS = 4
 DATABASE_SECONDS = 10
+NO_BODY = "The request has no body. /v1/docs shows its form."
 
 
 class View(NamedTuple):
@@ -59,11 +65,16 @@ class Context:
         self.clock = Clock(zone, settings.at)
         self.database_is_up = False
         self._state: State | None = None
+        self._file: int | None = None
+        self._live: Live | None = None
         self._opening = threading.Lock()
         self._stock = -1, Stock()  # with the revision that it dates from
         # Apart, so that reads never queue behind writes that are waiting for a lock.
         self._readers = ThreadPoolExecutor(DATABASE_THREADS, "read")
         self._writers = ThreadPoolExecutor(DATABASE_THREADS, "write")
+
+    def swap(self, recommender: Recommender) -> None:
+        self.recommender, self._live = recommender, None
 
     def today(self) -> int:
         """Return the day that answers are for: never one before the model's newest order."""
@@ -78,9 +89,16 @@ class Context:
 
     def state(self) -> "State":
         """Return the live database, opening it if an outage has so far prevented that. Blocks."""
+        folder = self.settings.model
         with self._opening:
+            if self._state and self._state.is_local and self._file != _inode(folder / SQLITE_FILE):
+                # The whole folder was replaced. Orders must not go on into a deleted file.
+                deleted, self._state, self._stock = self._state, None, (-1, self._stock[1])
+                deleted.close()
             if self._state is None:
-                self._state = open_state(self.settings.model, self.settings.database)
+                current_version(folder)
+                self._state = open_state(folder, self.settings.database)
+                self._file = _inode(folder / SQLITE_FILE)
             return self._state
 
     async def database(self, work: Callable[["State"], Value], *, writes: bool = True) -> Value:
@@ -97,29 +115,28 @@ class Context:
     def refresh_stock(self, state: "State") -> None:
         revision = state.revision()
         if revision != self._stock[0]:
-            stock, kept = state.stock(revision), self._stock[1]
-            # Rules that hold the very same sets are recognised without comparing their members.
-            self._stock = revision, kept if stock == kept else stock
+            self._stock = revision, _interned(state.stock(revision))
 
     async def stocked(self, rules: Rules = NO_RULES) -> Rules:
         """Add the stock to the rules without ever depending on a database server."""
-        if self._state and self._state.is_local:
-            with suppress(DatabaseUnavailableError):
-                if self._state.revision() != self._stock[0]:
+        if (state := self._state) and state.is_local:
+            with suppress(StorageError):
+                if state.revision() != self._stock[0]:
                     await self.database(self.refresh_stock, writes=False)
         return with_live(rules, self._stock[1], {})
 
     async def customer(self, customer: str, rules: Rules = NO_RULES) -> View:
         """Return a customer as they stand now, with each event that any worker acknowledged."""
         recommender, day = self.recommender, self.today()
-        if self._state and self._state.is_local:
+        state = self._state or await self.database(lambda state: state, writes=False)
+        live = self._live
+        if live is None or live.ledger is not recommender.ledger or live.state is not state:
+            live = self._live = Live(recommender, state)
+        if state.is_local:
             # SQLite's readers wait for no writer, and a thread would cost ten times the query.
-            live = Live(recommender, self._state)
             facts = live.facts(customer)
         else:
-            live, facts = await self.database(
-                lambda state: (own := Live(recommender, state), own.facts(customer)), writes=False
-            )
+            facts = await self.database(lambda _: live.facts(customer), writes=False)
         if facts.revision != self._stock[0]:
             await self.database(self.refresh_stock, writes=False)
         if facts.events and self.settings.at is None:
@@ -148,6 +165,19 @@ class Context:
             self._state.close()
 
 
+@lru_cache(CACHED_RULES)
+def _interned(stock: Stock) -> Stock:
+    """Cached rules that hold the very same sets are found without comparing their members."""
+    return stock
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return None
+
+
 class Call(Request[Any, Any, Any]):
     """A request to this service."""
 
@@ -158,6 +188,8 @@ class Call(Request[Any, Any, Any]):
 
 
 def decoded(body: bytes, shape: type[Value], *, strict: bool = True) -> Value:
+    if not body:
+        raise UsageError(NO_BODY)
     try:
         return msgspec.json.decode(body, type=shape, strict=strict)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

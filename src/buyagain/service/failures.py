@@ -7,6 +7,7 @@ from litestar import Request, Response
 from litestar.exceptions import HTTPException
 
 from buyagain.errors import BuyAgainError, StorageError, UnknownCustomerError, UnknownProductError
+from buyagain.service.context import NO_BODY
 from buyagain.service.logs import describe, log_event
 from buyagain.service.metrics import route_of
 from buyagain.service.settings import MAX_BODY_BYTES
@@ -22,6 +23,8 @@ def respond_to(request: Request[Any, Any, Any], error: Exception) -> Response[di
     status, detail, headers = 400, str(error), {}
     if isinstance(error, HTTPException) and error.status_code < 500:
         status, detail, headers = error.status_code, _explain(error), error.headers or {}
+    elif isinstance(error, HTTPException) and "client disconnected" in error.detail:
+        detail = "The connection closed before the whole body had arrived."
     elif isinstance(error, UnknownCustomerError | UnknownProductError):
         status = 404
     elif isinstance(error, StorageError):
@@ -42,6 +45,6 @@ def _explain(error: HTTPException) -> str:
     if isinstance(error.extra, list):
         # Any body that is there has been decoded and checked before Litestar looks at it.
         if error.extra[0].get("key") == "data":
-            return "The request has no body. /v1/docs shows its form."
+            return NO_BODY
         return "; ".join(f"{fault.get('key')}: {fault['message']}" for fault in error.extra)
     return error.detail

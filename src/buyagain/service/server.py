@@ -70,6 +70,7 @@ def _start_worker(settings: Settings, shared: Path) -> "ASGIApp":
     os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(shared)
     from buyagain.service.app import create_app
     from buyagain.service.metrics import measured
+    from buyagain.service.shortcut import with_shortcut
 
     while True:
         try:
@@ -86,7 +87,7 @@ def _start_worker(settings: Settings, shared: Path) -> "ASGIApp":
             time.sleep(RETRY_SECONDS)
         else:
             (shared / STARTED).touch()
-            return measured(app, settings.log_requests)
+            return measured(with_shortcut(app), settings.log_requests)
 
 
 def _check_origins(origins: tuple[str, ...]) -> None:

@@ -1,10 +1,15 @@
 """How a service is set up, and the limits that it keeps."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from buyagain.errors import UsageError
+
 MAX_BODY_BYTES = 2 * 1024 * 1024
 MAX_HISTORY_LINES = 20_000
+MAX_HISTORY_DAYS = 4_000
+MAX_YEAR = 2999
 MAX_ORDER_LINES = 1_000
 MAX_BATCH = 100
 MAX_K = 200
@@ -36,4 +41,14 @@ class Settings:
             f"http://[{self.host}]:{self.port}"
             if ":" in self.host
             else f"http://{self.host}:{self.port}"
+        )
+
+
+def check_history_size(lines: int, days: Iterable[int]) -> None:
+    if lines > MAX_HISTORY_LINES or (
+        lines > MAX_HISTORY_DAYS and len(set(days)) > MAX_HISTORY_DAYS
+    ):
+        raise UsageError(
+            f"The history is over the limit of {MAX_HISTORY_LINES:,} lines on {MAX_HISTORY_DAYS:,} "
+            "days. Send the newest ones."
         )

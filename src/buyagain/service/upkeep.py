@@ -2,10 +2,12 @@
 
 import gc
 import logging
+import math
 import multiprocessing
 import os
 import signal
 import threading
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -20,31 +22,43 @@ from buyagain.state.experiments import prune
 from buyagain.storage.folder import CURRENT
 
 POLL_SECONDS = 0.2
+RETRY_SECONDS = 15
 
 
 class ModelWatcher:
     """Swaps in each new version once it has been verified and warmed."""
 
     def __init__(self, context: Context, seen: object) -> None:
-        self._context, self._seen = context, seen
+        self._context, self._seen, self._retry_at = context, seen, math.inf
 
     def __call__(self) -> None:
-        stamp = stamp_of(self._context.settings.model)
-        if stamp == self._seen:
+        context, stamp = self._context, stamp_of(self._context.settings.model)
+        is_new, self._seen = stamp != self._seen, stamp
+        if not is_new and time.monotonic() < self._retry_at:
             return
-        self._seen = stamp
         try:
-            self._context.recommender = recommender = load_warm(self._context.settings)
+            context.swap(load_warm(context.settings))
         except Exception as error:  # whatever is wrong with it, the old model goes on serving
-            MODEL_LOADS.labels("refused").inc()
-            cause = {"cause": str(error)} if isinstance(error, BuyAgainError) else describe(error)
-            log_event(
-                "model refused", logging.ERROR, serving=self._context.recommender.version, **cause
-            )
+            # It may only be half copied.
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+            if is_new:
+                MODEL_LOADS.labels("refused").inc()
+                cause = (
+                    {"cause": str(error)} if isinstance(error, BuyAgainError) else describe(error)
+                )
+                log_event(
+                    "model refused", logging.ERROR, serving=context.recommender.version, **cause
+                )
         else:
+            self._retry_at = math.inf
             MODEL_LOADS.labels("loaded").inc()
-            log_event("model loaded", version=recommender.version, day=to_date(recommender.day))
+            _log_model("model loaded", context)
             gc.collect()  # the old version's files stay on disk until they are unmapped
+
+
+def _log_model(event: str, context: Context) -> None:
+    recommender = context.recommender
+    log_event(event, version=recommender.version, newest_order=to_date(recommender.day - 1))
 
 
 def stamp_of(model: Path) -> object:
@@ -53,7 +67,7 @@ def stamp_of(model: Path) -> object:
         pointer = (model / CURRENT).stat()
     except OSError:
         return None
-    return pointer.st_ino, pointer.st_mtime_ns
+    return pointer.st_ino, pointer.st_mtime_ns, pointer.st_size
 
 
 def watch_database(context: Context) -> None:
@@ -105,7 +119,7 @@ async def upkeep(context: Context, seen: object) -> AsyncIterator[None]:
     for look in (ModelWatcher(context, seen), Pruner(context), lambda: watch_database(context)):
         threading.Thread(target=repeat, args=[look], daemon=True).start()
     threading.Thread(target=_watch_parent, daemon=True).start()
-    log_event("ready", version=context.recommender.version, day=to_date(context.recommender.day))
+    _log_model("ready", context)
     try:
         yield
     finally:

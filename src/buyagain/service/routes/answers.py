@@ -35,7 +35,7 @@ from buyagain.service.schemas import (
     Recommended,
     Subject,
 )
-from buyagain.service.settings import MAX_K, MAX_WINDOW_DAYS
+from buyagain.service.settings import MAX_K, MAX_WINDOW_DAYS, MAX_YEAR, check_history_size
 from buyagain.settings import Mode
 from buyagain.timing import USUAL_WINDOW
 
@@ -135,6 +135,7 @@ async def _view_of(request: Call, subject: Subject) -> View:
     else:
         recommender, lines = context.recommender, subject.history
         days = {text: to_day(context.clock.moment(text)) for text in {line.date for line in lines}}
+        check_history_size(len(lines), days.values())
         history = recommender.history_from(
             [line.product for line in lines],
             [days[line.date] for line in lines],
@@ -144,6 +145,10 @@ async def _view_of(request: Call, subject: Subject) -> View:
         view = View(recommender, history, await context.stocked(rules), context.today())
     if subject.at is None:
         return view
+    if subject.at.year > MAX_YEAR:
+        raise UsageError(
+            f"{subject.at} is too far ahead. Ask about a day up to the year {MAX_YEAR}."
+        )
     return view._replace(day=chosen_day(view.recommender, subject.at, newest=0))
 
 

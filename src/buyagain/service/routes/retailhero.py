@@ -8,13 +8,12 @@ from litestar.params import JSONBody
 from msgspec import Meta, Struct
 
 from buyagain.days import to_day
-from buyagain.errors import UsageError
 from buyagain.orders.histories import Histories
 from buyagain.recommender import Recommender
 from buyagain.service.clock import Clock
 from buyagain.service.context import Call, context_of
 from buyagain.service.schemas import When
-from buyagain.service.settings import MAX_HISTORY_LINES
+from buyagain.service.settings import MAX_HISTORY_LINES, check_history_size
 
 LISTED = 30
 
@@ -36,7 +35,9 @@ class Query(Struct):
     """Other fields, `client_id` among them, are ignored."""
 
     query_time: When
-    transaction_history: list[Transaction] | None = None
+    transaction_history: Annotated[list[Transaction], Meta(max_length=MAX_HISTORY_LINES)] | None = (
+        None
+    )
     age: Number | None = None
     gender: str | None = None
 
@@ -59,10 +60,6 @@ async def recommend(request: Call, data: JSONBody[Query]) -> NextBasket:
 def _history_of(query: Query, recommender: Recommender, clock: Clock) -> tuple[Histories, int]:
     """Return what had been bought by the time of the query, and the query's day."""
     transactions, now = query.transaction_history or [], clock.moment(query.query_time)
-    if sum([len(transaction.products) or 1 for transaction in transactions]) > MAX_HISTORY_LINES:
-        raise UsageError(
-            f"The history is over the limit of {MAX_HISTORY_LINES:,} lines. Send the newest ones."
-        )
     items: list[Item] = []
     days: list[int] = []
     amounts: list[float] = []
@@ -73,6 +70,7 @@ def _history_of(query: Query, recommender: Recommender, clock: Clock) -> tuple[H
             items += transaction.products
             days += [to_day(moment)] * size
             amounts += [total / size] * size
+    check_history_size(len(items), days)
     products, quantities = [item.product_id for item in items], [item.quantity for item in items]
     history = recommender.history_from(products, days, quantities, amounts, query.age, query.gender)
     return history, to_day(now)
