@@ -68,7 +68,7 @@ class Ledger:
         if len(self) > 1:
             index = int(shard_of(customer_keys(pa.array([customer], pa.string())), len(self))[0])
         shard = self.lookup(index)
-        row = shard.rows.get(customer)
+        row = shard.row_of(customer)
         return None if row is None else (shard, row)
 
     def locate(self, customer: str) -> tuple[Shard, int]:

@@ -1,5 +1,6 @@
 """One shard of the ledger: some customers, their order lines, and their histories."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -48,6 +49,20 @@ class Shard:
     def rows(self) -> dict[str, int]:
         """Each customer's row."""
         return {customer: row for row, customer in enumerate(self.customers.to_pylist())}
+
+    def row_of(self, customer: str) -> int | None:
+        """Search the ids where they lie: a dictionary would cost every worker 100 bytes an id."""
+        ids, wanted = self.customers, customer.encode(errors="surrogatepass")
+        if not len(ids):
+            return None
+        _, offsets, text = ids.buffers()
+        bounds, letters = memoryview(offsets).cast("B").cast("i")[ids.offset :], memoryview(text)
+
+        def id_at(row: int) -> bytes:
+            return letters[bounds[row] : bounds[row + 1]].tobytes()
+
+        row = bisect_left(range(len(ids)), wanted, key=id_at)
+        return row if row < len(ids) and id_at(row) == wanted else None
 
     @property
     def lines(self) -> pa.Table:
