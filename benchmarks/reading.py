@@ -1,12 +1,11 @@
 """Time reading a large CSV file against DuckDB loading and grouping it."""
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+from benchmarks.processes import Cost, cost_of
 from benchmarks.tables import arguments, publish
 
 LINES_PER_CUSTOMER = 115
@@ -23,16 +22,8 @@ CONTENDERS = {
 }
 
 
-def measure(code: str, path: Path) -> tuple[float, float]:
-    """Return a process's seconds on the clock and its peak memory in GB."""
-    started = time.perf_counter()
-    command = [sys.executable, "-c", f"import sys; path = sys.argv[1]; {code}", str(path)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"This failed: {code}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - started, usage.ru_maxrss * unit / 1e9
+def measure(code: str, path: Path) -> Cost:
+    return cost_of([sys.executable, "-c", f"import sys; path = sys.argv[1]; {code}", str(path)])
 
 
 def main() -> None:
@@ -52,8 +43,8 @@ def main() -> None:
 
     rows = []
     for name, own in zip(CONTENDERS, zip(*runs, strict=True), strict=True):
-        seconds, memory = min(run[0] for run in own), max(run[1] for run in own)
-        baseline = min(run[0][0] for run in runs)
+        seconds, memory = min(run.seconds for run in own), max(run.gigabytes for run in own)
+        baseline = min(run[0].seconds for run in runs)
         rows.append([name, f"{seconds:.1f}", f"{seconds / baseline:.2f}×", f"{memory:.2f}"])
     header = [f"{lines:,} lines", "Seconds", "Against DuckDB", "Peak memory (GB)"]
     publish("reading", header, rows, options.write)

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import json as arrow_json
 
+import buyagain
 from buyagain.errors import DataError
 from buyagain.orders.netting import settle
 from buyagain.orders.reading import read_orders
@@ -235,3 +236,13 @@ def test_the_real_online_retail_data_keeps_no_charge(shared_data):
     assert len(products) > 3600
     assert all(product[:5].isdigit() for product in products)
     assert not products & {"23444", "23574"}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_update_takes_each_status_from_the_export_that_reaches_later(write, step):
+    row = "#{0},a@x.org,,{1},2025-01-0{0},,,,1,{2},{2},1,\n".format
+    early = write(SHOPIFY_HEADER + row(1, "paid", "A") + row(2, "paid", "B"), "early.csv")
+    late = write(SHOPIFY_HEADER + row(2, "refunded", "B") + row(3, "paid", "C"), "late.csv")
+    first, second = [early, late][::step]
+    model = buyagain.fit(first, model="frequency").update(second)
+    assert sorted(model.recommend()["product"].to_pylist()) == ["A", "C"]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from buyagain.errors import DataError, UsageError
-from buyagain.orders.reading import clean_table, read_orders
+from buyagain.orders.reading import read_orders
 
 HEADER = "customer,product,date,quantity\n"
 FILLER = "".join(f"z,p{n},2025-01-20,1\n" for n in range(100))
@@ -171,10 +171,3 @@ def test_awkward_pandas_columns_are_read(bought):
     )
     assert bought(frame) == [("a", "85123", "2025-01-06", 2), ("b", "85123A", "2025-01-06", 1)]
     assert sorted(bought.orders.lines.ids("customer").to_pylist()) == ["a", "b"]
-
-
-def test_a_piece_of_a_table_is_cleaned_without_being_refused():
-    piece = pa.table({"customer": ["a", "b"], "sku": ["x", "x"], "date": ["2025-01-06", "?"]})
-    lines, report = clean_table(piece)
-    assert lines.to_pylist() == [{"customer": "a", "product": "x", "date": date(2025, 1, 6)}]
-    assert (report.kept, report.dropped) == (1, {"unreadable date": 1})

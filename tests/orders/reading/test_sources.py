@@ -117,6 +117,13 @@ def test_every_sheet_of_orders_is_read(bought, tmp_path):
     assert bought.report.examples("no customer")[0].line == 4
 
 
+def test_a_true_number_is_not_read_in_the_style_of_its_neighbours_text(tmp_path):
+    rows = [["customer", "product", "date", "quantity"]]
+    rows += [["a", "x", date(2025, 1, 6), quantity] for quantity in (1.125, "2,5")]
+    with pytest.raises(DataError, match=r"'1.125' could have a decimal mark"):
+        read_orders(workbook(tmp_path / "orders.xlsx", {"Sales": rows}))
+
+
 def test_a_workbook_with_a_far_stray_cell_is_refused(tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["ZZ1000000"] = "x"

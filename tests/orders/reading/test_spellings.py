@@ -69,6 +69,12 @@ def test_an_accent_far_down_decides_the_encoding(write, bought):
     assert bought(write(text, encoding="cp1252"))[0][0] == "Zoë"
 
 
+def test_windows_text_need_not_look_like_prose(write, bought):
+    text = "customer,product,date\n" + "é,£½ ÀÉÎ™,2025-01-06\n" * 30
+    assert bought(write(text, encoding="cp1252")) == [("é", "£½ ÀÉÎ™", "2025-01-06", 30)]
+    assert "--encoding" in bought.report.summary()
+
+
 def test_an_unusual_encoding_can_be_named(write, bought):
     path = write("customer,product,date\nЮля,чай,2025-01-06\n", encoding="cp1251")
     assert bought(path, encoding="cp1251") == [("Юля", "чай", "2025-01-06", 1)]

@@ -5,6 +5,6 @@ survey.py learns how a whole table is written; cleaning.py turns its rows into l
 """
 
 from buyagain.orders.reading.catalogue import read_catalogue
-from buyagain.orders.reading.orders import Orders, clean_table, read_orders
+from buyagain.orders.reading.orders import Orders, read_orders
 
-__all__ = ["Orders", "clean_table", "read_catalogue", "read_orders"]
+__all__ = ["Orders", "read_catalogue", "read_orders"]

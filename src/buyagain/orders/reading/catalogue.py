@@ -120,7 +120,7 @@ def _products(table: RawTable, places: dict[str, int], options: Options) -> list
     elif "available" in cells:
         cells["available"] = flags(cells, "available", yes=_IN_STOCK, no=rf"{_GONE}|-.+|[0.,]+")
     if "price" in cells:
-        numbers = NumberSpelling(options.decimal_comma, table.separator in (None, ","))
+        numbers = NumberSpelling(options.decimal_comma, table.separator)
         numbers.observe(cells["price"])
         numbers.settle(table.label)
         prices = numbers.read(cells["price"])

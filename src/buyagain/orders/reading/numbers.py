@@ -55,12 +55,14 @@ class NumberSpelling:
     """Which decimal mark a table uses, learned from all its columns of numbers."""
 
     decimal_comma: bool | None
-    # Whether 1.234 can be trusted to be a little over one, as in a comma-separated file.
-    point_by_default: bool = True
+    # Of a CSV file. Between commas, 1.234 is a little over one unless other numbers say otherwise.
+    separator: str | None = None
     # An example of each: a number that needs a decimal point, a comma, or could have either.
     point: str | None = None
     comma: str | None = None
     either: str | None = None
+    # In a workbook or JSON, 1.234 may be a true number among others that were typed as text.
+    typed: str | None = None
 
     def observe(self, column: pa.Array) -> None:
         if not pa.types.is_dictionary(column.type) or self.decimal_comma is not None:
@@ -73,8 +75,10 @@ class NumberSpelling:
         for written in values.filter(marked).to_pylist():
             point, comma = (_is_number(parse_number(written, mark)) for mark in (False, True))
             if point and comma:
-                if "," in written or not self.point_by_default:
+                if "," in written or self.separator not in (None, ","):
                     self.either = written
+                elif self.separator is None:
+                    self.typed = written
             elif point:
                 self.point = written
             elif comma:
@@ -84,9 +88,12 @@ class NumberSpelling:
         """Refuse a table in which some number could be read in two ways."""
         if self.decimal_comma is not None:
             return
-        if self.either and bool(self.point) == bool(self.comma):
+        doubtful = self.either if bool(self.point) == bool(self.comma) else None
+        if self.comma and not self.point:
+            doubtful = self.typed
+        if doubtful:
             raise DataError(
-                f"In {label}, {self.either!r} could have a decimal mark or a thousands mark. "
+                f"In {label}, {doubtful!r} could have a decimal mark or a thousands mark. "
                 "Say which with --decimal-comma (1,5 is one and a half) or --decimal-point (1.5)."
             )
         self.decimal_comma = bool(self.comma) and not self.point

@@ -8,20 +8,16 @@ from typing import Any
 import pyarrow as pa
 
 from buyagain.errors import UsageError
-from buyagain.frames import FrameKind, as_frame, as_table, kind_of
+from buyagain.frames import FrameKind, as_frame, kind_of
 from buyagain.orders import netting
 from buyagain.orders.ids import shard_count
-from buyagain.orders.lines import LINES, PURCHASES, stacked
-from buyagain.orders.reading.cleaning import clean
-from buyagain.orders.reading.formats import known_names, recognise
+from buyagain.orders.lines import PURCHASES
+from buyagain.orders.reading.formats import known_names
 from buyagain.orders.reading.options import Options
-from buyagain.orders.reading.passes import Reading, count_kept
-from buyagain.orders.reading.renaming import read_sku_map
+from buyagain.orders.reading.passes import Reading
 from buyagain.orders.reading.report import Report
 from buyagain.orders.reading.sources import flattened, open_tables
-from buyagain.orders.reading.sources.table import in_memory
 from buyagain.orders.reading.summary import Summary
-from buyagain.orders.reading.survey import Shared, Survey
 from buyagain.orders.spool import LineSpool
 from buyagain.parallel import thread_map
 from buyagain.progress import track
@@ -86,24 +82,3 @@ def read_orders(*sources: Any, **options: Any) -> Orders:
     products, people = reading.products.table(), reading.people.table()
     lasting = settings.lasting(reading.renamed)
     return Orders(lines, products, people, reading.report, kind_of(given[0]), lasting)
-
-
-def clean_table(frame: Any, **options: Any) -> tuple[pa.Table, Report]:
-    """Clean one frame in memory, as one piece of a larger table, and refuse none of its rows.
-
-    Beside the columns of LINES, the result has those of PRODUCTS and PEOPLE that the rows give.
-    Stray dates, `seen` and the share of unreadable lines can be judged only on the whole.
-    """
-    settings, table = Options.of(options), in_memory("the frame", as_table(frame))
-    layout = recognise(table.names, settings)
-    if layout.missing or layout.unmet:
-        raise layout.complaint(table)
-    survey = Survey(table, layout, settings, Shared.knowing(settings.known_products))
-    renamed = read_sku_map(settings.sku_map)
-    parts = [clean(cells, survey, renamed) for cells in list(survey.chunks(table))]
-    for lines in parts:
-        count_kept(lines, survey)
-    lines = stacked(parts) if parts else LINES.empty_table()
-    return lines.drop_columns(list({"row", "counted"} & set(lines.column_names))), Report(
-        [survey.report]
-    )

@@ -86,7 +86,7 @@ class Survey:
         self._places, self.piece_of = layout.places, table.piece_of
         columns = {role: table.names[place] for role, place in layout.places.items()}
         self.report = SourceReport(table.label, self.format.title, columns)
-        self.numbers = NumberSpelling(options.decimal_comma, table.separator in (None, ","))
+        self.numbers = NumberSpelling(options.decimal_comma, table.separator)
         self.dates = DateSpelling(
             options.day_first, options.date_format, options.timezone, self.format.local_time
         )

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import re
 import tempfile
 import zipfile
@@ -178,8 +179,9 @@ def _encoding_of(path: Path, label: str, named: str | None) -> str:
         return named
     if len(sample) % 2:
         sample = sample.removesuffix(b"\n")
-    usual = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-    if best := from_bytes(sample, cp_isolation=usual).best():
+    # Ids and prices look like noise to a judge of prose, so no amount of it rules a reading out.
+    usual = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"] if 0 in sample else ["cp1252"]
+    if best := from_bytes(sample, cp_isolation=usual, threshold=math.inf).best():
         return best.encoding
     raise DataError(
         f"{label} is not CSV, JSON Lines, Parquet, a workbook, gzip or zip. If it is text in "
