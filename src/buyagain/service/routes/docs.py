@@ -21,10 +21,39 @@ PAGE = """<!doctype html>
 </html>
 """
 
+FAILURE = {
+    "description": "400 a bad value, 401 no good key or token, 403 not this token's to do, "
+    "404 an unknown product, 413 too large, 503 the database is down.",
+    "content": {
+        "application/json": {
+            "schema": {
+                "type": "object",
+                "required": ["status_code", "detail"],
+                "properties": {"status_code": {"type": "integer"}, "detail": {"type": "string"}},
+            }
+        }
+    },
+}
+# Left to itself the page would fill in both `customer` and `history`, which is refused.
+EXAMPLES = {
+    "/v1/recommendations": {"history": [{"product": "P00001", "date": "2025-03-31"}], "k": 5},
+    "/v1/due": {"customer": "C000001", "within": 14},
+    "/v1/batch": {"requests": [{"customer": "C000001"}, {"customer": "C000002", "mode": "basket"}]},
+}
+
 
 @get("/openapi.json")
 async def openapi(request: Call) -> dict[str, Any]:
-    return request.app.openapi_schema.to_schema()
+    document = request.app.openapi_schema.to_schema()
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            operation["responses"].pop("400", None)  # Litestar's own form, which we do not use
+            operation["responses"]["default"] = FAILURE
+    for path, example in EXAMPLES.items():
+        document["paths"][path]["post"]["requestBody"]["content"][MediaType.JSON]["example"] = (
+            example
+        )
+    return document
 
 
 @get("/docs", media_type=MediaType.HTML)
