@@ -60,7 +60,7 @@ class DueEvaluation:
         gain = 1 - self.methods[OURS][metric] / self.methods[rival][metric]
         if gain <= 0:
             return f"At {self.within} days, {rival} gave better probabilities than due did."
-        return f"At {self.within} days, due's log-loss was {gain:.1%} below that of {rival}, the best baseline."
+        return f"At {self.within} days, due's log-loss was {gain:.1%} below the next best, {rival}."
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -160,9 +160,8 @@ class _Groups:
         terms[1] += log_alpha + log_by_age
         terms[2] += r * by_alpha - shape * by_age
         terms[6] += by_alpha - by_age + left * (by_age - by_recency)  # r, α
-        terms[9] += (
-            shape * ((1 - left) * by_age**2 + left * by_recency**2) - r * by_alpha**2
-        )  # α, α
+        squares = (1 - left) * by_age**2 + left * by_recency**2
+        terms[9] += shape * squares - r * by_alpha**2  # α, α
         terms[12] -= left * by_a**2  # a, a
         terms[14] += left * by_b**2  # b, b
         return terms

@@ -32,7 +32,7 @@ class Effort(NamedTuple):
     examples: int
 
 
-FULL = Effort((1, 2, 4, 5, 6, 8, 10, 13, 17, 26, 39, 53), 1_500_000, 120_000, 360_000)
+FULL = Effort((1, 2, 4, 5, 6, 8, 10, 13, 17, 26, 39, 53), 1_500_000, 120_000, 200_000)
 LIGHT = Effort((2, 4, 6, 8, 13, 26, 53), 60_000, 40_000, 40_000)
 LIGHT_PURCHASES = 400_000
 # Below this many purchases, trees add nothing to the regression.
@@ -40,7 +40,7 @@ TREES_FROM = 100_000
 # A morning is replayed only if this share of the history lies before it.
 LEAST_PAST = 0.2
 BOOSTING = {
-    "objective": "binary", "trees": 100, "learning_rate": 0.08, "num_leaves": 24, "max_bin": 63,
+    "objective": "binary", "trees": 70, "learning_rate": 0.1, "num_leaves": 24, "max_bin": 63,
     "min_data_in_leaf": 200, "lambda_l2": 100, "feature_fraction": 0.3,
     "bin_construct_sample_cnt": 30_000,
 }  # fmt: skip
@@ -62,7 +62,7 @@ def fit_timing(shop: Shop, light: bool = False) -> Timing:
     if with_trees:
         examples.offsets = examples.offsets + timing.correction.shifts(signals)
         names = [*BY_SPAN, *BY_PAIR, *(name for family in FAMILIES for name in family.features)]
-        timing.forest = grow_trees(examples, None, names, **BOOSTING)
+        timing.forest = grow_trees(examples, names, **BOOSTING)
     return timing
 
 
