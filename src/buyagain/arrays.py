@@ -40,6 +40,11 @@ def rows_of(starts: IntArray, groups: IntArray) -> tuple[IntArray, IntArray]:
     return chosen, np.arange(chosen[-1]) + np.repeat(starts[groups] - chosen[:-1], counts)
 
 
+def some_rows(rows: int, most: int) -> IntArray:
+    """Return a fixed random choice of at most `most` rows, in order."""
+    return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
+
+
 def order_by(*keys: IntArray) -> IntArray:
     """Return the rows stably sorted by several whole-number keys, the first foremost."""
     rows = len(keys[0])

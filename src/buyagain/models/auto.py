@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
+from buyagain.arrays import FloatArray, IntArray, some_rows
 from buyagain.models.base import Model
 from buyagain.models.boosted import Boosted
 from buyagain.models.registry import SIMPLE, create
@@ -56,7 +56,7 @@ def choose(shop: Shop, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, s
     if examples is None or not (examples.days < latest).any():
         return simple, f"chose {simple.name}, as earlier weeks hold nothing to train a ranker on."
     earlier = np.flatnonzero(examples.days < latest)
-    probe.learn(examples.lists(earlier[:: len(earlier) // PROBE_LISTS + 1]), mode)
+    probe.learn(examples.lists(earlier[some_rows(len(earlier), PROBE_LISTS)]), mode)
     ours = _scores(probe, trial, mode)
     figures = (
         f"{metric} on the latest days: {ours.mean():.3f} for a quick ranker, "

@@ -6,13 +6,17 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from buyagain.arrays import FloatArray, IntArray
+from buyagain.errors import UsageError
 from buyagain.models.two_stage import TwoStage
 from buyagain.orders.histories import Histories
 from buyagain.ranking import candidates
 from buyagain.ranking.candidates import Candidates
+from buyagain.ranking.company import taste
 from buyagain.ranking.company.neighbours import Neighbours
-from buyagain.ranking.features import category, customer, habit, market, paper, quantity
+from buyagain.ranking.company.taste import Taste
+from buyagain.ranking.features import affinity, category, customer, habit, market, paper, quantity
 from buyagain.ranking.features.family import Batch, Family, Rows, featurize
+from buyagain.ranking.inputs import Inputs
 from buyagain.ranking.selection import Scored
 from buyagain.settings import Mode
 from buyagain.statistics.products import ProductStatistics, best_first
@@ -21,16 +25,22 @@ FAMILIES = {
     "habit": habit.HABIT,
     "trend": market.TREND,
     "customer": customer.CUSTOMER,
+    "person": customer.PERSON,
     "product": market.PRODUCT,
+    "price": market.PRICE,
     "rhythm": habit.RHYTHM,
+    "occasion": habit.OCCASION,
     "quantity": quantity.QUANTITY,
     "category": category.CATEGORY,
     "paper": paper.PAPER,
-    "price": market.PRICE,
-    "person": customer.PERSON,
+    "affinity": affinity.AFFINITY,
 }
-TRENDING = 60
+EVERY_MODE = (
+    "habit,trend,customer,person,product,price,rhythm,occasion,quantity,category,paper,affinity"
+)
+TRENDING = 80
 FROM_NEIGHBOURS = 30
+NEIGHBOURS = {"neighbours": "what buyers of their other products also buy"}
 
 
 def trending(statistics: ProductStatistics) -> IntArray:
@@ -40,48 +50,72 @@ def trending(statistics: ProductStatistics) -> IntArray:
 
 @dataclass
 class Featured(TwoStage):
-    families: str = "habit,trend,customer,product,rhythm,quantity,category,paper,price,company"
+    """Mode `again` ranks all past products. `basket` adds trending ones and neighbours."""
+
+    # The feature families of each mode, which begin with habit and trend.
+    again_families: str = EVERY_MODE
+    basket_families: str = f"{EVERY_MODE},neighbours,taste"
     neighbours: Neighbours | None = field(default=None, init=False, repr=False)
+    taste: Taste | None = field(default=None, init=False, repr=False)
+    inputs: Inputs | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        known = {
-            **FAMILIES,
-            "company": Family(
-                {"company": "what buyers of their other products also buy"}, self._fill_company
-            ),
+        for listed in (self.again_families, self.basket_families):
+            names, known = listed.split(","), [*FAMILIES, "neighbours", "taste"]
+            if names[:2] != known[:2] or len(set(names) & set(known)) < len(names):
+                raise UsageError(
+                    f"{listed!r} is no list of feature families. Begin with habit,trend and go on "
+                    f"with any of: {','.join(known[2:])}."
+                )
+
+    @property
+    def trained(self) -> bool:
+        return self.inputs is not None
+
+    def family_names(self, mode: Mode) -> list[str]:
+        return (self.again_families if mode == "again" else self.basket_families).split(",")
+
+    def families(self, mode: Mode) -> list[Family]:
+        fitted = {
+            "neighbours": Family(NEIGHBOURS, self._fill_neighbours),
+            "taste": Family(taste.FEATURES, self._fill_taste),
         }
-        self._families = [known[name] for name in self.families.split(",")]
+        return [FAMILIES.get(name) or fitted[name] for name in self.family_names(mode)]
 
     def fit_company(self, past: Histories, statistics: ProductStatistics, mode: Mode) -> None:
-        self.neighbours = Neighbours.fit(
-            past, len(statistics), 50, tfidf=True, most_products=10_000, most_per_customer=100
-        )
+        if mode != "again" or "neighbours" in self.family_names(mode):
+            self.neighbours = Neighbours.fit(
+                past, len(statistics), 50, tfidf=True, most_products=10_000, most_per_customer=100
+            )
+        if "taste" in self.family_names(mode):
+            self.taste = Taste.fit(past, len(statistics))
 
-    def _weights(self, histories):
-        return np.sqrt(histories.pairs.counts)
+    def _fill_neighbours(self, batch: Batch, out: FloatArray) -> None:
+        assert self.neighbours
+        pairs = batch.histories.pairs
+        out[0] = self.neighbours.score(pairs, np.sqrt(pairs.counts), *batch.candidates[:2])
 
-    def _fill_company(self, batch: Batch, out: FloatArray) -> None:
-        out[0] = self.neighbours.score(
-            batch.histories.pairs, self._weights(batch.histories), *batch.candidates[:2]
-        )
+    def _fill_taste(self, batch: Batch, out: FloatArray) -> None:
+        assert self.taste
+        self.taste.fill(batch.histories.pairs, *batch.candidates[:2], out)
 
     def sources(
         self, histories: Histories, statistics: ProductStatistics
     ) -> Mapping[str, Scored | Candidates]:
+        assert self.neighbours
+        pairs = histories.pairs
         return {
             "own": candidates.own(histories),
             "trending": candidates.for_everyone(statistics.derived(trending), histories),
             "neighbours": self.neighbours.suggest(
-                histories.pairs, self._weights(histories), FROM_NEIGHBOURS, -np.inf
+                pairs, np.sqrt(pairs.counts), FROM_NEIGHBOURS, own=-np.inf
             ),
         }
 
-    def promise(self, rows: Rows) -> FloatArray:
-        f = rows.features
-        return f[4] + 0.5 * f[1] + 2 * f[14] + 1e-3
-
     def features(self, mode: Mode) -> Mapping[str, str]:
-        return {name: text for family in self._families for name, text in family.features.items()}
+        return {
+            name: text for family in self.families(mode) for name, text in family.features.items()
+        }
 
     def rows(
         self, histories: Histories, statistics: ProductStatistics, day: int, mode: Mode
@@ -91,4 +125,13 @@ class Featured(TwoStage):
         else:
             sources = list(self.sources(histories, statistics).values())
             listed = candidates.blend(histories, sources, len(statistics))
-        return featurize(self._families, Batch(histories, statistics, day, listed))
+        return featurize(self.families(mode), Batch(histories, statistics, day, listed))
+
+    def promise(self, rows: Rows) -> FloatArray:
+        """A rough chance of a purchase, from the customer's habit and the product's sales."""
+        known = dict(
+            zip([*habit.HABIT.features, *market.TREND.features], rows.features, strict=False)
+        )
+        return np.asarray(
+            known["share_14_visits"] + known["share_60_days"] / 2 + 2 * known["sales_2_days"] + 1e-3
+        )

@@ -156,7 +156,7 @@ class RetailHero(TwoStage):
 
     def learn(self, examples: Examples, mode: Mode) -> None:
         self.forest = grow_trees(
-            examples, None, list(self.features(mode)), objective=self.objective, trees=self.trees,
+            examples, list(self.features(mode)), objective=self.objective, trees=self.trees,
             learning_rate=self.learning_rate, num_leaves=self.leaves, max_bin=63,
             min_data_in_leaf=100, feature_fraction=0.5,
         )  # fmt: skip

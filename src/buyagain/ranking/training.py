@@ -39,6 +39,12 @@ class Examples:
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(column, axis=-1) for column in columns))
 
+    @property
+    def usual_odds(self) -> float:
+        """Roughly the log-odds of a hit, before sampling."""
+        hits = int(self.bought.sum())
+        return float(np.log((hits + 1) / (len(self.bought) - hits + 1)) - self.offsets.mean())
+
     def lists(self, chosen: IntArray) -> "Examples":
         rows = rows_of(starts_of(self.sizes), chosen)[1]
         own = self.features.take(rows, 1), self.bought[rows], self.offsets[rows]
@@ -81,9 +87,7 @@ def examples_of(
     return list(thread_map(label, runs))
 
 
-def grow_trees(
-    examples: Examples, weights: FloatArray | None, names: Sequence[str], **parameters: Any
-) -> Forest:
+def grow_trees(examples: Examples, names: Sequence[str], **parameters: Any) -> Forest:
     """Train LightGBM, with the same result on any number of threads."""
     import lightgbm
 
@@ -94,7 +98,6 @@ def grow_trees(
     data = lightgbm.Dataset(
         examples.features.T,
         examples.bought,
-        weight=weights,
         init_score=examples.offsets,
         group=None if parameters["objective"] == "binary" else examples.sizes,
         feature_name=list(names),

@@ -59,9 +59,14 @@ class ShardFile:
     model: Path
     path: Path
     mark: dict[str, int]
+    # Testing the checksum reads the whole file, where the sums need a third of it.
+    verify: bool = True
 
     def __call__(self) -> pa.Table:
-        return _StoredFile(self.model, self.path, self.mark).table()
+        if self.verify:
+            return _StoredFile(self.model, self.path, self.mark).table()
+        with self.path.open("rb") as file:
+            return pa.ipc.open_file(mapped(file)).read_all()
 
 
 def shard_files(path: Path, version: str) -> list[ShardFile]:
