@@ -18,7 +18,7 @@ PACKAGES = {
     "implicit": ["implicit==0.7.3", "pandas", "pyarrow"],
     "cornac": ["cornac==3.0.1", "pandas", "pyarrow"],
     "lifetimes": ["lifetimes==0.11.3", "pyarrow"],
-    "boosters": ["xgboost-cpu==3.2.0", "catboost==1.2.10"],
+    "boosters": ["xgboost-cpu==3.2.0", "catboost==1.2.10", "scikit-learn"],
 }
 
 

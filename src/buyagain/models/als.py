@@ -28,8 +28,8 @@ class ALS(Model):
 
     name = "als"
     learns = True
-    factors: int = 32
-    alpha: float = 5.0
+    factors: int = 64
+    alpha: float = 1.0
     regularization: float = 10.0
     iterations: int = 10
     taste: Factors = field(init=False, repr=False)

@@ -34,7 +34,7 @@ class Factors:
         catalogue_size: int,
         factors: int = 16,
         *,
-        alpha: float = 5.0,
+        alpha: float = 1.0,
         regularization: float = 10.0,
         iterations: int = 10,
     ) -> Self:
