@@ -27,7 +27,7 @@ def as_frame(table: pa.Table, kind: FrameKind | None) -> Any:
     if kind in ("arrow", None):
         return table
     if kind == "pandas":
-        return table.to_pandas(date_as_object=False)
+        return table.to_pandas(date_as_object=False, use_threads=len(table) > 10_000)
     if kind == "polars":
         import polars
 
