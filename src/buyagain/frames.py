@@ -23,7 +23,8 @@ def kind_of(frame: object) -> FrameKind | None:
 
 def as_frame(table: pa.Table, kind: FrameKind | None) -> Any:
     """Return a table as a frame of the given kind, with ids as ordinary text."""
-    table = pa.table([decoded(column) for column in table.columns], names=table.column_names)
+    if any(map(pa.types.is_dictionary, table.schema.types)):
+        table = pa.table(list(map(decoded, table.columns)), names=table.column_names)
     if kind in ("arrow", None):
         return table
     if kind == "pandas":

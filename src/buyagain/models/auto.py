@@ -12,7 +12,8 @@ from buyagain.models.boosted import Boosted
 from buyagain.models.registry import SIMPLE, create
 from buyagain.ranking.metrics import DEPTH, HEADLINE, Hits, paired_difference
 from buyagain.ranking.selection import Selector
-from buyagain.ranking.targets import Question
+from buyagain.ranking.targets import WEEK, Question
+from buyagain.ranking.training import Examples
 from buyagain.settings import Mode
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.shop import Shop
@@ -24,7 +25,7 @@ TRIAL_LISTS = 1_500
 TRIAL_STRETCHES = 14
 # Without evidence for another, this one is the safest: it needs nobody else's orders.
 SAFEST = "decayed"
-PROBE_TREES = 15
+PROBE_TREES = 10
 PROBE_LISTS = 4_000
 
 Trial = Sequence[tuple[ProductStatistics, Question]]
@@ -47,25 +48,40 @@ def choose(shop: Shop, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, s
             "outcomes are too few to train a ranker on."
         )
 
-    latest, examples = max(lessons), boosted.examples(shop, lessons, mode)
-    trial = _trial(shop, {latest: lessons[latest]})
-    simple, theirs = _best_simple(trial, mode, options)
-    # A quick, weaker ranker that never saw the latest week stands in for the real one.
-    probe = copy.copy(boosted)
+    examples, simple, figures = boosted.examples(shop, lessons, mode), create(SAFEST, options), ""
+    # One week's customers share its promotions, so a defeat counts only if the week before agrees.
+    for week in (1, 2):
+        start, end = shop.day - week * WEEK, shop.day - (week - 1) * WEEK
+        held_out = {day: asked for day, asked in lessons.items() if start <= day < end}
+        if not held_out or examples is None or not (examples.days < start).any():
+            continue
+        trial = _trial(shop, held_out)
+        rival, theirs = _best_simple(trial, mode, options)
+        ours = _scores(_probe(boosted, examples, shop.until(start), mode, week > 1), trial, mode)
+        if not figures:
+            simple, figures = (
+                rival,
+                (
+                    f" ({metric} on the latest days: {ours.mean():.3f} for a quick ranker, "
+                    f"{theirs.mean():.3f} for {rival.name})"
+                ),
+            )
+        if paired_difference(theirs - ours, _customers(trial)).low <= 0:
+            boosted.finish(shop, examples, mode)
+            return boosted, f"chose boosted{figures}."
+    if not figures:
+        return simple, f"chose {simple.name}, as the last weeks are too quiet to try a ranker on."
+    return simple, f"chose {simple.name}, which clearly beat the ranker{figures}."
+
+
+def _probe(boosted: Boosted, examples: Examples, past: Shop, mode: Mode, refit: bool) -> Boosted:
+    """Return a quick, weaker ranker that has seen nothing from the morning of `past` on."""
+    probe, earlier = copy.copy(boosted), np.flatnonzero(examples.days < past.day)
     probe.trees = min(PROBE_TREES, boosted.trees)
-    if examples is None or not (examples.days < latest).any():
-        return simple, f"chose {simple.name}, as earlier weeks hold nothing to train a ranker on."
-    earlier = np.flatnonzero(examples.days < latest)
     probe.learn(examples.lists(earlier[some_rows(len(earlier), PROBE_LISTS)]), mode)
-    ours = _scores(probe, trial, mode)
-    figures = (
-        f"{metric} on the latest days: {ours.mean():.3f} for a quick ranker, "
-        f"{theirs.mean():.3f} for {simple.name}"
-    )
-    if paired_difference(theirs - ours, _customers(trial)).low > 0:
-        return simple, f"chose {simple.name}, which clearly beat the ranker ({figures})."
-    boosted.finish(shop, examples, mode)
-    return boosted, f"chose boosted ({figures})."
+    if refit:  # else its company is still that of the latest replayed week
+        probe.fit_company(past.sample, past.statistics(), mode)
+    return probe
 
 
 def _trial(shop: Shop, lessons: Mapping[int, list[Question]]) -> Trial:

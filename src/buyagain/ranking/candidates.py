@@ -26,10 +26,20 @@ def own(histories: Histories) -> Candidates:
 
 def for_everyone(products: IntArray, histories: Histories) -> Scored:
     """A source that proposes the same products to every customer with a history."""
-    has_history = histories.starts[1:] > histories.starts[:-1]
-    starts = np.zeros(len(histories) + 1, np.int64)
-    starts[1:] = has_history.cumsum() * len(products)
-    return Scored(starts, products[None].repeat(has_history.sum(), 0).ravel(), np.zeros(0))
+    return Scored(*_repeated(products, histories.starts), np.zeros(0))
+
+
+@kernel
+def _repeated(products: IntArray, row_starts: IntArray) -> tuple[IntArray, IntArray]:
+    starts = np.zeros(len(row_starts), np.int64)
+    listed, size = np.empty((len(starts) - 1) * len(products), np.int32), 0
+    for customer in range(len(starts) - 1):
+        if row_starts[customer + 1] > row_starts[customer]:
+            for product in products:
+                listed[size] = product
+                size += 1
+        starts[customer + 1] = size
+    return starts, listed[:size]
 
 
 def blend(

@@ -111,8 +111,9 @@ def stored_history(live: Live, customer: str) -> tuple[str, Histories]:
 def chosen_day(recommender: "Recommender", at: DateLike | None, newest: int) -> int:
     """Return the day asked about, by default the one after the newest order."""
     if at is None:
-        events = read_events(recommender.state, after=recommender.live.after).lines
-        day = max(recommender.day, newest + 1, events.last_day + 1 if len(events) else newest)
+        day, live = max(recommender.day, newest + 1), recommender.live
+        if live.state and len(events := read_events(live.state, after=live.after).lines):
+            day = max(day, events.last_day + 1)
         log.info("Answering for %s, the day after the newest order.", to_date(day))
         return day
     day = to_day(at)

@@ -119,6 +119,21 @@ def as_batch(
     statistics: ProductStatistics,
     day: int,
 ) -> pa.RecordBatch:
+    if len(customers) == 1 and len(ranking.products):  # Arrow's set-up would outweigh the work
+        products, scores, names, why, *_ = zip(
+            *as_recommendations(ranking, histories, statistics, day), strict=True
+        )
+        cells = (
+            customers.to_pylist() * len(why),
+            range(1, len(why) + 1),
+            products,
+            scores,
+            names,
+            why,
+        )
+        return pa.record_batch(
+            list(map(pa.array, cells, RECOMMENDATIONS.types)), schema=RECOMMENDATIONS
+        )
     owners, catalogue = owners_of(ranking.starts), statistics.catalogue
     columns = [
         customers.take(owners),

@@ -34,7 +34,7 @@ def open_state(
     has none gives None.
     """
     database = database or os.environ.get("BUYAGAIN_DATABASE") or None
-    if not (create or database or has_database(Path(folder))):
+    if not (create or database or has_database(folder)):
         return None
     from buyagain.state.opening import open_database
 

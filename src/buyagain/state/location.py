@@ -1,5 +1,6 @@
 """Where a model folder's live database is, and how the folder remembers it."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -22,8 +23,9 @@ class Pointer(msgspec.Struct, frozen=True):
     identity: str
 
 
-def has_database(folder: Path) -> bool:
-    return (folder / SQLITE_FILE).exists() or (folder / POINTER_FILE).exists()
+def has_database(folder: str | Path) -> bool:
+    # Every answer from Python asks this, and pathlib takes ten times as long.
+    return any(os.access(f"{folder}/{name}", os.F_OK) for name in (SQLITE_FILE, POINTER_FILE))
 
 
 def read_pointer(folder: Path) -> Pointer | None:
