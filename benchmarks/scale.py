@@ -19,6 +19,7 @@ NEXT_DAY = FIRST_DAY + timedelta(DAYS)
 
 RECOMMEND = "recommend {work}/auto -k 30 --out {work}/lists.parquet"
 FIT = "fit {shop}/orders.parquet --products {shop}/products.parquet"
+REMIND = f"remind {{work}}/auto --at {NEXT_DAY} --consent-checked-elsewhere --out {{work}}/list.csv"
 SPARK = " --engine spark --master local[2]"
 # A step's name, its label in the table, and its command. Each may need those above it.
 STEPS = {
@@ -27,7 +28,7 @@ STEPS = {
     "one-thread": ("the same on one thread", RECOMMEND),
     "basket": ("`recommend -k 30 --mode basket`", RECOMMEND + " --mode basket"),
     "due": ("`due`", "due {work}/auto --out {work}/due.parquet"),
-    "remind": ("`remind`", f"remind {{work}}/auto --at {NEXT_DAY} --out {{work}}/remind.csv"),
+    "remind": ("`remind`", REMIND),
     "mpg": ("`fit --model mpg`", FIT + " --model mpg --out {work}/mpg"),
     "mpg-recommend": ("`recommend -k 30` from `mpg`", RECOMMEND.replace("/auto", "/mpg")),
     "update": ("`update` with one more day", "update {work}/mpg {shop}/next_day.parquet"),

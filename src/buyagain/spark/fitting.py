@@ -135,12 +135,13 @@ class SparkShop(Shop):
     files: list[ShardFile] = field(default_factory=list)
 
     def sums(self, day: int) -> FloatArray:
-        return reduced(self._on_executors(lambda shop: shop.sums(day)), np.add)
+        first_use = day == self.day
+        return reduced(self._on_executors(lambda shop: shop.sums(day), verify=first_use), np.add)
 
     def sample_parts(self, share: float) -> list[Histories]:
         return self._on_executors(lambda shop: shop.sample_parts(share)).flatMap(iter).collect()
 
-    def _on_executors(self, work: Callable[[Shop], Result]) -> "RDD[Result]":
+    def _on_executors(self, work: Callable[[Shop], Result], verify: bool = False) -> "RDD[Result]":
         assert self.session is not None
         context, count = self.session.sparkContext, len(self.files)
         tasks = min(count, max(context.defaultParallelism, math.ceil(count / SHARDS_A_TASK)))
@@ -149,6 +150,8 @@ class SparkShop(Shop):
 
         def run(files: Iterable[ShardFile]) -> Iterator[Result]:
             keep_to_task_cores()
-            yield work(replace(empty, ledger=Ledger(list(files))))
+            yield work(
+                replace(empty, ledger=Ledger([replace(file, verify=verify) for file in files]))
+            )
 
         return context.parallelize(self.files, tasks).mapPartitions(run)
