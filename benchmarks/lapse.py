@@ -1,4 +1,4 @@
-"""Who has left? The outlook's lapse risk beside BG/NBD's, against who then stayed away."""
+"""The outlook's lapse risk beside BG/NBD's, against who then stayed away."""
 
 import numpy as np
 
