@@ -39,11 +39,14 @@ class Selector:
 
     statistics: ProductStatistics
     mode: Mode
-    rules: Rules = NO_RULES
+    # A backtest has none: even the catalogue's word on stock is today's, not that week's.
+    rules: Rules | None = None
 
     def __post_init__(self) -> None:
         statistics = self.statistics
-        self._allowed = self.rules.allowed(statistics.catalogue)
+        self._rules = self.rules or NO_RULES
+        everything = np.ones(len(statistics), bool)
+        self._allowed = self.rules.allowed(statistics.catalogue) if self.rules else everything
         self._fillers: IntArray = NO_PRODUCTS
         self._popularity: FloatArray = np.zeros(0)
         if self.mode != "again":
@@ -68,7 +71,7 @@ class Selector:
             hidden_starts = starts_of(np.array([len(products) for products in hidden], np.int64))
             hidden_products = np.concatenate([NO_PRODUCTS, *hidden])
         pairs, again = histories.pairs, self.mode == "again"
-        too_fresh = day if again and not self.rules.include_today else NEVER
+        too_fresh = day if again and not self._rules.include_today else NEVER
         return Ranking(
             *_select(
                 scored.starts, scored.products, scored.scores.astype(np.float64, copy=False),
@@ -76,7 +79,7 @@ class Selector:
                 self._fillers if fill else NO_PRODUCTS, self._popularity,
                 self.mode != "discover", not again, too_fresh,
                 pairs.starts, pairs.products, pairs.last, hidden_starts, hidden_products,
-                self.statistics.catalogue.categories, min(self.rules.per_category or 0, NEVER),
+                self.statistics.catalogue.categories, min(self._rules.per_category or 0, NEVER),
             )
         )  # fmt: skip
 

@@ -1,0 +1,153 @@
+"""The manual's examples run as written, and its links lead somewhere."""
+
+import csv
+import json
+import re
+import shlex
+import subprocess
+import sys
+from contextlib import ExitStack
+from datetime import date, timedelta
+from pathlib import Path
+
+import pytest
+
+import buyagain
+from buyagain.cli.app import app
+from buyagain.models.registry import MODELS
+from buyagain.orders.reading.formats import FORMATS
+from buyagain.ranking.candidates import own
+from buyagain.ranking.features.family import Batch, featurize
+from tests.service.running import serving
+from tests.shops import fitted
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def follow(run, tmp_path, monkeypatch):
+    """Do what a page says, in an empty folder. Returns its Python names and what commands printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def follow(page):
+        names, printed = {"__name__": __name__}, {}
+        with ExitStack() as servers:
+            for language, text in blocks(page):
+                if language == "python":
+                    exec(text, names)
+                elif language == "toml":
+                    Path("buyagain.toml").write_text(text)
+                for line in text.replace("\\\n", "").splitlines() if language == "sh" else ():
+                    program, *words = shlex.split(line, comments=True)
+                    if program == "curl":
+                        line = line.replace("http://127.0.0.1:8000", names["server"].url)
+                        printed[program] = subprocess.check_output(f"{line} -sSf", shell=True)
+                    elif words[0] == "serve":
+                        names["server"] = servers.enter_context(serving(*words[1:-1]))
+                    else:
+                        result = run(*words)
+                        assert result.code == 0, f"{line}\n{result.err}"
+                        printed.setdefault(words[0], result.out)
+        return names, printed
+
+    return follow
+
+
+def rows_of(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+def test_the_readme(follow):
+    names, printed = follow("README.md")
+
+    assert printed["recommend"].count("days ago") == 3
+    assert min(float(row["probability"]) for row in rows_of("due.csv")) >= 0.5
+    assert names["model"].models["again"].name == "boosted"
+
+
+def write_shopify_export(path):
+    shop = buyagain.simulate(customers=80, products=80, start=date.today() - timedelta(120))
+    names = dict(
+        zip(*shop.catalogue().select(["product", "name"]).to_pydict().values(), strict=True)
+    )
+    rows = [
+        {
+            "Name": f"#{line['customer'][-3:]}{line['date']:%j}",
+            "Email": f"{line['customer']}@example.com".replace("C000001", "Ann"),
+            "Financial Status": "paid",
+            "Accepts Marketing": "no" if line["customer"].endswith("0") else "yes",
+            "Created at": f"{line['date']} 10:00:00 -0400",
+            "Lineitem quantity": line["quantity"],
+            "Lineitem name": names[line["product"]],
+            "Lineitem price": round(line["amount"] / line["quantity"], 2),
+            "Lineitem sku": line["product"],
+        }
+        for line in shop.orders().to_pylist()
+    ]
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(sorted(rows, key=lambda row: row["Name"]))
+
+
+def test_the_tutorial(follow, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "umap", None)  # as without the extra
+    write_shopify_export(tmp_path / "orders_export.csv")
+    _, printed = follow("docs/tutorial.md")
+
+    assert "Shopify" in printed["inspect"]
+    assert "ann@example.com,1," in printed["recommend"]
+    assert json.loads(printed["curl"])["token"]
+    assert "most often" in Path("report.html").read_text()
+    reminded = [row["email"] for row in rows_of("today.csv")]
+    assert reminded
+    assert not any(address.endswith("0@example.com") for address in reminded)
+
+
+def test_the_python_page(follow):
+    names, _ = follow("docs/python.md")
+
+    assert len(names["lists"]) == 200 * 5
+    assert set(names["theirs"]["customer"]) == {"C000007"}
+
+
+def test_the_additions_in_contributing_work(follow, monkeypatch):
+    names, _ = follow("CONTRIBUTING.md")
+    model = fitted({("ann", "tea"): [0, 3], ("bob", "mug"): [1]})
+    history = model.history("ann")
+
+    assert names["Recent"]().score(history, model.statistics, model.day, "again").scores == [1 / 8]
+    batch = Batch(history, model.statistics, model.day, own(history))
+    assert featurize([names["REACH"]], batch).features.tolist() == [[0.5]]
+    monkeypatch.setitem(FORMATS, "tillpoint", names["FORMAT"])
+    Path("till.csv").write_text(
+        "Receipt No,Member E-mail,Sold On,PLU,Units,State\n"
+        "1,Ann@example.com,2025-01-06,17,2,done\n2,ann@example.com,2025-01-07,17,1,training\n"
+    )
+    assert buyagain.read_orders("till.csv").purchases()["quantity"].to_pylist() == [2]
+
+
+def test_every_model_and_command_is_in_the_manual():
+    commands = [command.callback.__name__ for command in app.registered_commands]
+    for page, names in {"models": MODELS, "command-line": commands}.items():
+        text = (ROOT / "docs" / f"{page}.md").read_text()
+        assert [name for name in names if f"`{name}" not in text] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    broken = []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        titles = (
+            re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor and target.exists() else []
+        )
+        anchors = {re.sub(r"[^\w\- ]", "", title).lower().replace(" ", "-") for title in titles}
+        if not target.exists() or (anchor and anchor not in anchors):
+            broken.append(f"{name}#{anchor}")
+    assert broken == []
