@@ -31,7 +31,7 @@ def blocks(page):
 
 @pytest.fixture
 def follow(run, tmp_path, monkeypatch):
-    """Do what a page says, in an empty folder. Returns its Python names and what commands printed."""
+    """Do what a page says in an empty folder; return its Python names and commands' output."""
     monkeypatch.chdir(tmp_path)
 
     def follow(page):

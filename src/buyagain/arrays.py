@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 IntArray: TypeAlias = NDArray[np.integer[Any]]
 FloatArray: TypeAlias = NDArray[np.floating[Any]]
 BoolArray: TypeAlias = NDArray[np.bool_]
+AnyArray: TypeAlias = NDArray[Any]
 
 FEW_ROWS = 1_000
 
@@ -55,7 +56,7 @@ def order_by(*keys: IntArray) -> IntArray:
     # NumPy sorts plain integers with vector instructions, ten times as fast as it sorts rows.
     packed, shift = np.arange(rows), rows.bit_length()
     for key, (low, _), width in reversed(list(zip(keys, spans, widths, strict=True))):
-        _pack(packed, np.require(key, np.int32, "CW"), low, shift)
+        _pack(packed, np.require(key, np.int32, ("C", "W")), low, shift)
         shift += width
     packed.sort()
     packed &= (1 << rows.bit_length()) - 1

@@ -72,7 +72,7 @@ def source_recall(
     past, future = question.past, question.future
     sources = dict(model.sources(past, statistics))
     sources["all"] = blend(past, list(sources.values()), len(statistics))
-    found = {}
+    found: dict[str, FloatArray] = {}
     for name, source in sources.items():
         hits = bought(future, source.starts, source.products)
         proposed = np.bincount(owners_of(source.starts), hits, len(past))

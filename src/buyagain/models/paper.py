@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, kernel
+from buyagain.arrays import AnyArray, BoolArray, FloatArray, IntArray, kernel
 from buyagain.models.base import PastProductsModel
 from buyagain.orders.histories import Histories
 from buyagain.statistics.equations import log_normal_density, mpg_rate, pg_rate
@@ -31,7 +31,8 @@ class PaperModel(PastProductsModel):
     ) -> FloatArray:
         pairs = histories.pairs
         own = pairs.products, pairs.counts, pairs.first, pairs.last
-        scores = _scores(self.equation, day, *own, *statistics.repeats)
+        known: tuple[AnyArray, ...] = statistics.repeats
+        scores = _scores(self.equation, day, *own, *known)
         if self.equation in (ATD, PG):
             scores[statistics.column(REPEATERS)[pairs.products] < PROVEN_REPEATERS] *= THIN_DISCOUNT
         return scores

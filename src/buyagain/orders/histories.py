@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from buyagain.arrays import (
+    AnyArray,
     BoolArray,
     FloatArray,
     IntArray,
@@ -91,15 +92,15 @@ class Histories:
 
     def holding(
         self,
-        customers: IntArray,
-        products: IntArray,
-        days: IntArray,
-        quantities: FloatArray,
-        amounts: FloatArray,
+        customers: AnyArray,
+        products: AnyArray,
+        days: AnyArray,
+        quantities: AnyArray,
+        amounts: AnyArray,
     ) -> "Histories":
         """Return the same customers with these lines, given in any order, as their purchases."""
-        keys = [np.asarray(key, np.int32) for key in (customers, products, days)]
-        sizes = [np.asarray(size, np.float64) for size in (quantities, amounts)]
+        keys: list[AnyArray] = [np.asarray(key, np.int32) for key in (customers, products, days)]
+        sizes: list[AnyArray] = [np.asarray(size, np.float64) for size in (quantities, amounts)]
         order = order_by(*keys)
         columns = _add_up(len(self), *(column.take(order) for column in (*keys, *sizes)))
         return Histories(*columns, self.keys, self.ages, self.genders)

@@ -31,7 +31,7 @@ def codes_in(column: pa.ChunkedArray, ids: pa.Array) -> IntArray:
     """Return each row's place among `ids`, or -1."""
     array = encoded(column)
     places: IntArray = pc.index_in(array.dictionary, ids).fill_null(-1).to_numpy()
-    return places.take(array.indices.to_numpy())
+    return np.asarray(places.take(array.indices.to_numpy()))
 
 
 def customer_keys(ids: pa.StringArray) -> IntArray:

@@ -102,6 +102,9 @@ def grow_trees(examples: Examples, names: Sequence[str], **parameters: Any) -> F
         group=None if parameters["objective"] == "binary" else examples.sizes,
         feature_name=list(names),
     )
-    callback = [lambda state: report("Growing trees", state.iteration + 1, trees)]
-    booster = lightgbm.train(parameters, data, trees, callbacks=callback)  # type: ignore[arg-type]
+
+    def grown(state: Any) -> None:
+        report("Growing trees", state.iteration + 1, trees)
+
+    booster = lightgbm.train(parameters, data, trees, callbacks=[grown])
     return Forest.from_text(booster.model_to_string())

@@ -88,7 +88,9 @@ def forgotten_in(state: "State | None", *sources: pa.Array | Ledger) -> list[str
 def with_live(rules: Rules, stock: Stock, hidden: Mapping[str, Collection[str]]) -> Rules:
     """Add reported stock and hidden products to a caller's rules, whose own word on stock wins."""
     if stock.unavailable or stock.available:
-        unavailable, available = _stocked(rules.unavailable, rules.available, stock)
+        unavailable, available = _stocked(
+            frozenset(rules.unavailable), frozenset(rules.available), stock
+        )
         rules = replace(rules, unavailable=unavailable, available=available)
     if hidden := {customer: products for customer, products in hidden.items() if products}:
         for customer, products in rules.hidden.items():

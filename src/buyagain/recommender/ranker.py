@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
+from buyagain.arrays import AnyArray
 from buyagain.errors import UsageError
 from buyagain.models.base import Model
 from buyagain.models.registry import AUTO, SIMPLE, create
@@ -73,12 +74,12 @@ class Ranker:
         units = np.ones(len(numbers)) if quantities is None else np.array(quantities, np.float64)
         units[(units == 0) | np.isnan(units)] = 1
         paid = np.full(len(numbers), np.nan) if amounts is None else np.array(amounts, np.float64)
-        lines = [numbers, np.array(days, np.int32), units, paid]
+        lines: list[AnyArray] = [numbers, np.array(days, np.int32), units, paid]
         if (numbers < 0).any():
             lines = [column[numbers >= 0] for column in lines]
         person = Histories.blank(1)
         person.ages, person.genders = np.array([age], np.float32), gender_codes([gender])
-        return person.holding(np.zeros(len(lines[0]), np.int32), *lines)  # type: ignore[arg-type]
+        return person.holding(np.zeros(len(lines[0]), np.int32), *lines)
 
     def rank(
         self,

@@ -154,4 +154,5 @@ def tallies(state: "State", of: str | range) -> pa.Table:
 
 def first_logged_day(state: "State") -> int | None:
     with state.reading() as connection:
-        return connection.scalar(sa.select(sa.func.min(widget_events.c.day)))
+        first: int | None = connection.scalar(sa.select(sa.func.min(widget_events.c.day)))
+    return first

@@ -47,6 +47,19 @@ def test_shopify(write, bought):
     assert "Tip" not in bought.orders.lines.ids("product").to_pylist()
 
 
+def test_an_order_of_only_a_gift_card_still_withdraws_consent(write, bought):
+    export = write(
+        "Name,Email,Financial Status,Accepts Marketing,Created at,Lineitem quantity,Lineitem name,"
+        "Lineitem sku\n#1,ann@x.org,paid,yes,2025-01-02 10:00:00 -0500,1,Tea,T\n"
+        "#2,ann@x.org,paid,no,2025-01-09 10:00:00 -0500,1,Gift Card,G\n"
+    )
+
+    assert bought(export) == [("ann@x.org", "T", "2025-01-02", 1)]
+    assert (bought.report.kept, bought.report.dropped) == (1, {"not a product": 1})
+    assert bought.orders.people["consent"].to_pylist() == [False]
+    assert bought.orders.lines.ids("product").to_pylist() == ["T"]
+
+
 def test_shopify_rows_may_be_reordered_and_cut_anywhere(write, bought, small_chunks):
     rows = SHOPIFY.splitlines(keepends=True)
     assert bought(write(SHOPIFY_HEADER + "".join(rows[1::2] + rows[::2]))) == SHOPIFY_BOUGHT

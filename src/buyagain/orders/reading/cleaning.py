@@ -32,6 +32,7 @@ _KEPT = ("row", "customer", "product", "date", "quantity", "amount", "order", "r
 _FACTS = ("name", "category", "price", "variant_id", "email", "consent", "age", "gender")
 _ROUNDED = r"\d[.,]\d+e\+\d\d"
 _FOOTER_ROWS = 3
+_NOT_A_PRODUCT = "not a product"
 
 
 def clean(raw: Cells, survey: Survey, renamed: Mapping[str, str]) -> pa.Table:
@@ -54,12 +55,15 @@ def clean(raw: Cells, survey: Survey, renamed: Mapping[str, str]) -> pa.Table:
         cells["price"] = pc.if_else(pc.is_finite(cells["price"]), cells["price"], None)
 
     survey.report.lines += len(raw["row"])
-    keep = np.ones(len(raw["row"]), bool)
+    keep, refusals = np.ones(len(raw["row"]), bool), np.zeros(len(raw["row"]), bool)
     for reason, marked, shown in _faults(raw, cells, survey):
         if marked.any():
             survey.report.drop(reason, marked & keep, raw["row"], shown)
+            if reason == _NOT_A_PRODUCT and "consent" in cells:
+                refusals = marked & keep & mask(pc.invert(cells["consent"]))
             keep &= ~marked
-    return _with_kinds(cells, keep, survey)
+    lines = _with_kinds(cells, keep, survey)
+    return _with_refusals(lines, cells, refusals) if refusals.any() else lines
 
 
 def _amounts(cells: Cells) -> pa.Array:
@@ -104,7 +108,7 @@ def _faults(
     if not format.verbatim:
         names = first_given([named, cells["product"]])
         goods = each(identity.is_product, pa.bool_())(names.dictionary)
-        faults.append(("not a product", mask(pc.invert(goods).take(names.indices)), names))
+        faults.append((_NOT_A_PRODUCT, mask(pc.invert(goods).take(names.indices)), names))
     return faults
 
 
@@ -150,6 +154,16 @@ def _with_kinds(cells: Cells, keep: BoolArray, survey: Survey) -> pa.Table:
     if "order" in cells:
         undone |= {"order": cells["order"], "refers_to": cells["order"]}
     return stacked([kept, pa.table(undone).filter(later)])
+
+
+def _with_refusals(lines: pa.Table, cells: Cells, refusals: BoolArray) -> pa.Table:
+    """An order of only a gift card still withdraws consent, so it stays as a line of nothing."""
+    roles = [role for role in ("row", "customer", "date", "order", "consent") if role in cells]
+    said = pa.table({role: cells[role] for role in roles}).filter(refusals)
+    said = said.append_column("kind", pa.repeat(np.int8(Kind.VOID), len(said)))
+    if "kind" not in lines.column_names:
+        lines = lines.append_column("kind", pa.repeat(np.int8(Kind.SALE), len(lines)))
+    return stacked([lines, said.append_column("counted", pa.repeat(True, len(said)))])
 
 
 def _cancellations(cells: Cells, sold: BoolArray) -> tuple[BoolArray, BoolArray]:
