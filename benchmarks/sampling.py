@@ -9,7 +9,6 @@ from buyagain.settings import FITTED_MODES, Settings
 from buyagain.statistics import shop
 
 DEFAULT = shop.SAMPLE_PURCHASES
-SAMPLES = {"everyone": 10**15, f"{DEFAULT:,} (default)": DEFAULT, f"{DEFAULT // 4:,}": DEFAULT // 4}
 
 
 def main() -> None:
@@ -20,10 +19,15 @@ def main() -> None:
     simulated = buyagain.simulate(options.customers, 43_000, seed=1)
     intake = Intake.of(buyagain.read_orders(simulated.orders()), simulated.catalogue())
 
+    lines = intake.ledger.line_count
+    # Leaving out a few customers changes which lists are drawn, and shows how much refits differ.
+    samples = {"everyone": lines, "nearly everyone": lines * 0.85}
+    samples |= {f"{DEFAULT:,} (default)": DEFAULT, f"{DEFAULT // 4:,}": DEFAULT // 4}
+
     rows = []
     for mode in options.modes:
         metric, best = HEADLINE[mode], None
-        for name, purchases in SAMPLES.items():
+        for name, purchases in samples.items():
             shop.SAMPLE_PURCHASES = purchases
             week = backtest(intake.shop(Settings()), ["boosted", "frequency"], mode, 1, {}).folds[0]
             scores = week.values["boosted"][metric]

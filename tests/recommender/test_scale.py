@@ -1,5 +1,6 @@
 """Shards, spills and samples change no result, and extreme shops stay within bounds."""
 
+import zlib
 from collections import Counter
 from datetime import date, timedelta
 
@@ -130,3 +131,18 @@ def test_vast_histories_get_right_answers(stretched, extremes):
         assert np.isfinite(lists["score"]).all()
     chances = stretched.due("whale")["probability"].to_numpy()
     assert len(chances) == len(times) and ((chances >= 0) & (chances <= 1)).all()
+
+
+def test_two_threads_may_be_the_first_to_read_a_stored_shard(shop, monkeypatch, tmp_path):
+    """They are, whenever an update doubles the shards."""
+    buyagain.fit(shop.orders(), model="frequency", due=False, out=tmp_path / "model")
+    ledger, crc32, others = buyagain.load(tmp_path / "model").ledger, zlib.crc32, []
+
+    def overtaken(content):
+        monkeypatch.setattr(zlib, "crc32", crc32)
+        others.append(ledger.table(0))
+        return crc32(content)
+
+    monkeypatch.setattr(zlib, "crc32", overtaken)
+
+    assert ledger.table(0)["customer"] == others[0]["customer"]

@@ -183,8 +183,8 @@ class _StoredFile:
             raise self._damage
 
     def checked(self) -> pa.Buffer:
-        content = mapped(self._file)
-        if self._checksum is not None and zlib.crc32(content) != self._checksum:
+        content, expected = mapped(self._file), self._checksum  # another thread may clear it
+        if expected is not None and zlib.crc32(content) != expected:
             raise self._damage
         self._checksum = None
         return content
