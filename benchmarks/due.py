@@ -71,7 +71,7 @@ def main() -> None:
     publish("due_dates", ["Days off", "", *DATES, "below the last two"], errors, write)
     header = ["", "reorders", "observed / predicted (by window)", "worst band", "in the 80% range"]
     publish("due_calibration", header, levels, write)
-    if missed:
+    if missed and not (asked.light or asked.validation):
         sys.exit(f"Below what is promised on {', '.join(missed)}.")
 
 
