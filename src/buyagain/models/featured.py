@@ -29,15 +29,12 @@ FAMILIES = {
     "product": market.PRODUCT,
     "price": market.PRICE,
     "rhythm": habit.RHYTHM,
-    "occasion": habit.OCCASION,
     "quantity": quantity.QUANTITY,
     "category": category.CATEGORY,
     "paper": paper.PAPER,
     "affinity": affinity.AFFINITY,
 }
-EVERY_MODE = (
-    "habit,trend,customer,person,product,price,rhythm,occasion,quantity,category,paper,affinity"
-)
+EVERY_MODE = "habit,trend,customer,person,product,price,rhythm,quantity,category,affinity"
 TRENDING = 80
 FROM_NEIGHBOURS = 30
 NEIGHBOURS = {"neighbours": "what buyers of their other products also buy"}

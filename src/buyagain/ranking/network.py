@@ -32,7 +32,7 @@ class Network:
         random, starts, count = np.random.default_rng(0), starts_of(examples.sizes), len(inputs)
         by_row, base = np.ascontiguousarray(inputs.T), examples.usual_odds
         offsets = (examples.offsets + base).astype(np.float32)
-        shares = (examples.wanted**-0.5 / LISTS_A_STEP).astype(np.float32).repeat(examples.sizes)
+        shares = (examples.wanted**-0.25 / LISTS_A_STEP).astype(np.float32).repeat(examples.sizes)
         weights = random.standard_normal((1 + UNITS, count), np.float32) / count**0.5
         outputs = random.standard_normal(1 + UNITS, np.float32) * 0.1 / UNITS**0.5
         weights[0], outputs[0] = 0, 1

@@ -133,34 +133,3 @@ def _rhythm(
             if last > first + 1:
                 out[2, column] = math.sqrt(squares / (last - first - 1)) / mean
             out[3, column] = (day - days[last]) / mean
-
-
-def _fill_occasion(batch: Batch, out: FloatArray) -> None:
-    histories = batch.histories
-    baskets = histories.baskets
-    _occasions(out, batch.candidates.pairs, histories.pairs.rows, baskets.of_row, baskets.sizes)
-
-
-OCCASION = Family(
-    {
-        "occasion_novelty": "how much of the basket that last held it was new to them",
-        "occasion_repeated": "how much of that basket they have since bought again",
-    },
-    _fill_occasion,
-)
-
-
-@kernel
-def _occasions(
-    out: FloatArray, pairs: IntArray, pair_rows: IntArray, basket_of_row: IntArray, sizes: IntArray
-) -> None:
-    firsts, lasts = np.zeros(len(sizes)), np.zeros(len(sizes))
-    for pair in range(len(pair_rows) - 1):
-        firsts[basket_of_row[pair_rows[pair]]] += 1
-        lasts[basket_of_row[pair_rows[pair + 1] - 1]] += 1
-    for column, pair in enumerate(pairs):
-        out[0, column], out[1, column] = np.nan, np.nan
-        if pair >= 0:
-            basket = basket_of_row[pair_rows[pair + 1] - 1]
-            out[0, column] = firsts[basket] / sizes[basket]
-            out[1, column] = (sizes[basket] - lasts[basket]) / (sizes[basket] + 1)
