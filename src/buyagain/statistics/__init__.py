@@ -1,0 +1,1 @@
+"""Sums over customers, and the statistics that are drawn from them."""
