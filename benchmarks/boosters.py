@@ -16,12 +16,12 @@ start = time.perf_counter()
 if library == "xgboost":
     ranker = XGBRanker(
         objective="rank:ndcg", n_estimators=trees, learning_rate=rate, max_leaves=leaves,
-        max_depth=0, grow_policy="lossguide", max_bin=64, colsample_bytree=0.5,
+        max_depth=0, grow_policy="lossguide", max_bin=64, colsample_bytree=0.5, reg_lambda=50,
     ).fit(rows["train"], rows["bought"], qid=lists)  # fmt: skip
 else:
-    # Its symmetric trees are weaker one by one, and want a higher learning rate.
+    # Its trees are slow to grow and weaker one by one, so it takes half as many longer steps.
     ranker = CatBoostRanker(
-        loss_function="YetiRank", iterations=trees, learning_rate=2 * rate, depth=6,
+        loss_function="YetiRank", iterations=trees // 2, learning_rate=4 * rate, depth=6,
         border_count=63, rsm=0.5, verbose=False, allow_writing_files=False,
     ).fit(rows["train"], rows["bought"], group_id=lists)  # fmt: skip
 seconds = time.perf_counter() - start

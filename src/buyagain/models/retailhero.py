@@ -69,7 +69,7 @@ class RetailHero(TwoStage):
     most_lists = 10_000
     misses_per_list = 60
     objective: str = "lambdarank"
-    trees: int = 300
+    trees: int = 200
     learning_rate: float = 0.05
     leaves: int = 32
     # Products on the UMAP map, those with most buyers first. 0 leaves the map out.
@@ -158,7 +158,7 @@ class RetailHero(TwoStage):
         self.forest = grow_trees(
             examples, list(self.features(mode)), objective=self.objective, trees=self.trees,
             learning_rate=self.learning_rate, num_leaves=self.leaves, max_bin=63,
-            min_data_in_leaf=100, feature_fraction=0.5,
+            min_data_in_leaf=300, lambda_l2=50, feature_fraction=0.5,
         )  # fmt: skip
 
     def predict(self, features: FloatArray) -> FloatArray:

@@ -102,7 +102,8 @@ SHOPPER = Family(
 def _product(statistics: ProductStatistics) -> list[FloatArray]:
     catalogue = statistics.catalogue
     baskets = statistics.column(s.PURCHASES) / statistics.shop(s.PURCHASES)
-    values = [baskets, statistics.column(s.BUYERS) / statistics.shop(s.BUYERS), _prices(statistics)]
+    reach = statistics.column(s.BUYERS) / statistics.shop(s.BUYERS)
+    values = [baskets, statistics.popularity, reach, _prices(statistics)]
     for column in ("category", "brand"):
         if column not in catalogue.table.column_names:
             values += [np.full(len(catalogue), np.nan)] * 2
@@ -121,6 +122,7 @@ def _product(statistics: ProductStatistics) -> list[FloatArray]:
 PRODUCT = of_products(
     {
         "popularity": "share of the shop's baskets that held it",
+        "popularity_now": "share of the shop's recent baskets that held it",
         "reach": "share of customers who bought it",
         "price": "its price",
         "category": "its category",
