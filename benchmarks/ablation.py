@@ -68,7 +68,7 @@ def ablate(shop, mode):
             kept = np.isin(owner, list(chosen))
             known = replace(examples, features=examples.features[kept])
             inputs = Inputs.fit(known.features)
-            network = Network.fit(inputs(known.features), known)
+            network = Network.fit(inputs.by_candidate(known.features), known)
             for selector, asked, (listed, features) in tests:
                 scored = Scored(*listed[:2], network.predict(inputs(features[kept])))
                 ranking = selector.select(scored, asked.past, asked.day, DEPTH[mode])

@@ -9,6 +9,7 @@ CONTESTS = {
     "again": (["auto", "logistic", "mpg", "frequency", "decayed"], "frequency"),
     "basket": (["auto", "retailhero", "logistic", "itemknn", "frequency", "decayed"], "retailhero"),
 }
+SETTINGS = {"again": {}, "basket": {"map_products": 0}}
 
 
 def main() -> None:
@@ -19,7 +20,7 @@ def main() -> None:
         (models, rival), rows, recalls = CONTESTS[mode], [], {}
         for name in SETS:
             shop = dataset(asked.data, name, asked.validation)
-            found = buyagain.evaluate(**shop, models=models, mode=mode, due=False)
+            found = buyagain.evaluate(**shop, models=models, mode=mode, due=False, **SETTINGS[mode])
             gain = found.difference("auto", rival)
             rows.append(
                 [

@@ -90,12 +90,12 @@ def test_the_regression_recovers_known_odds():
     inputs, examples, odds = known_odds(interaction=0)
     design = inputs(examples.features)
 
-    assert np.abs(weighted_sums(fit_linear(design, examples), design) - odds).mean() < 0.05
+    assert np.abs(weighted_sums(fit_linear(design.T, examples), design) - odds).mean() < 0.05
 
 
 def test_the_network_recovers_an_interaction_and_ignores_what_never_varied():
     inputs, examples, odds = known_odds(interaction=1)
-    network = Network.fit(inputs(examples.features), examples)
+    network = Network.fit(inputs.by_candidate(examples.features), examples)
     scores = network.predict(inputs(examples.features))
 
     assert np.abs(expit(scores) - expit(odds)).mean() < 0.015

@@ -25,8 +25,7 @@ TRIAL_LISTS = 1_500
 TRIAL_STRETCHES = 14
 # Without evidence for another, this one is the safest: it needs nobody else's orders.
 SAFEST = "decayed"
-PROBE_TREES = 10
-PROBE_LISTS = 4_000
+PROBE_LISTS = 6_000
 
 Trial = Sequence[tuple[ProductStatistics, Question]]
 
@@ -75,9 +74,9 @@ def choose(shop: Shop, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, s
 
 
 def _probe(boosted: Boosted, examples: Examples, past: Shop, mode: Mode, refit: bool) -> Boosted:
-    """Return a quick, weaker ranker that has seen nothing from the morning of `past` on."""
+    """Return the ranker's quick network, having seen nothing from the morning of `past` on."""
     probe, earlier = copy.copy(boosted), np.flatnonzero(examples.days < past.day)
-    probe.trees = min(PROBE_TREES, boosted.trees)
+    probe.trees = 0
     probe.learn(examples.lists(earlier[some_rows(len(earlier), PROBE_LISTS)]), mode)
     if refit:  # else its company is still that of the latest replayed week
         probe.fit_company(past.sample, past.statistics(), mode)

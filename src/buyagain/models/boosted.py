@@ -1,5 +1,6 @@
 """The default ranker: LambdaMART and a small network, on habit, rhythm, trend and company."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from buyagain.arrays import FloatArray
 from buyagain.models.featured import Featured
 from buyagain.models.limits import check_range
 from buyagain.ranking.forest import Forest
-from buyagain.ranking.inputs import Inputs, weighted_sums
+from buyagain.ranking.inputs import Inputs
 from buyagain.ranking.linear import fit_linear
 from buyagain.ranking.network import Network
 from buyagain.ranking.training import Examples, grow_trees
@@ -17,7 +18,7 @@ from buyagain.settings import Mode
 TREE_SETTINGS = {
     "objective": "lambdarank",
     "lambdarank_truncation_level": 10,
-    "learning_rate": 0.08,
+    "learning_rate": 0.1,
     "num_leaves": 32,
     "max_bin": 31,
     "min_data_in_leaf": 300,
@@ -36,33 +37,41 @@ class Boosted(Featured):
     """
 
     name = "boosted"
-    trees: int = 60
+    trees: int = 60  # 0 leaves the network alone
     # The regression is folded into the network's linear term.
     network: Network | None = field(default=None, init=False, repr=False)
     forest: Forest | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_range(self, trees=(1, 10_000))
+        check_range(self, trees=(0, 10_000))
 
     def learn(self, examples: Examples, mode: Mode) -> None:
-        self.inputs = Inputs.fit(examples.features)
-        inputs = self.inputs(examples.features)
-        linear = fit_linear(inputs, examples)
-        self.network = Network.fit(inputs, examples)
+        self.inputs, self.forest = Inputs.fit(examples.features), None
+        inputs = self.inputs.by_candidate(examples.features)
+        if not self.trees:
+            self.network = Network.fit(inputs, examples)
+            return
+        linear, names = fit_linear(inputs, examples), list(self.features(mode))
+        started = replace(examples, offsets=examples.offsets + np.einsum("ij,j", inputs, linear[0]))
+        # One core each. LightGBM's own threads wait for one another at every split, which on a
+        # busy machine takes several times as long as one thread does.
+        with ThreadPoolExecutor(1) as beside:
+            network = beside.submit(Network.fit, inputs, examples)
+            self.forest = grow_trees(
+                started, names, trees=self.trees, num_threads=1, **TREE_SETTINGS
+            )
+        self.network = network.result()
         self.network.weights[:1] += linear
-        started = replace(examples, offsets=examples.offsets + weighted_sums(linear, inputs)[0])
-        del inputs
-        names = list(self.features(mode))
-        self.forest = grow_trees(started, names, trees=self.trees, **TREE_SETTINGS)
 
     def predict(self, features: FloatArray) -> FloatArray:
-        assert self.inputs and self.network and self.forest
-        return (self.network.predict(self.inputs(features)) + self.forest.predict(features)) / 2
+        assert self.inputs and self.network
+        scores = self.network.predict(self.inputs(features))
+        return (scores + self.forest.predict(features)) / 2 if self.forest else scores
 
     def importances(self) -> FloatArray:
         """The size of each feature's linear weight, and its share of the trees' gain, alike."""
-        assert self.network and self.forest
-        gains = self.forest.importances
-        weights = np.abs(self.network.weights[0, : len(gains)])
+        assert self.inputs and self.network
+        weights = np.abs(self.network.weights[0, : len(self.inputs.knees)])
+        gains = self.forest.importances if self.forest else 0 * weights
         return np.asarray(weights / (weights.sum() or 1) + gains / (gains.sum() or 1))

@@ -21,7 +21,7 @@ class Logistic(Featured):
 
     def learn(self, examples: Examples, mode: Mode) -> None:
         self.inputs = Inputs.fit(examples.features)
-        self.weights = fit_linear(self.inputs(examples.features), examples)
+        self.weights = fit_linear(self.inputs.by_candidate(examples.features), examples)
 
     def predict(self, features: FloatArray) -> FloatArray:
         assert self.inputs

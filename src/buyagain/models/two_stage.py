@@ -1,10 +1,9 @@
 """What the learned rankers share: candidates with features, trained on past days."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import cycle
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from buyagain.arrays import FloatArray, starts_of
 from buyagain.models.base import Model
 from buyagain.models.baselines import Decayed
 from buyagain.orders.histories import Histories
+from buyagain.parallel import thread_map
 from buyagain.progress import log, track
 from buyagain.ranking.candidates import Candidates
 from buyagain.ranking.features.family import Rows
@@ -28,10 +28,8 @@ PURCHASES_AT_ONCE = 4_000
 CUSTOMERS_AT_ONCE = 32
 # The earliest part of the history is only ever looked back on, never learned from.
 WARM_UP_SHARE = 0.2
-# Training replays stretches of so many days, latest first, each from the statistics of its first
-# morning. Baskets are asked for both with fresh statistics and with those of some days before.
-STRETCHES = {"again": (WEEK,), "basket": (WEEK, 1, 1, 1, 1, 1, 1)}
-LEAST_STRETCHES = {"again": 12, "basket": 30}
+# Outcomes are spread over weeks, so that one week's promotions are not taken for rules.
+LEAST_WEEKS = {"again": 12, "basket": 8}
 
 
 @dataclass
@@ -42,7 +40,7 @@ class TwoStage(Model):
     per_mode = True
     most_weeks: ClassVar[int] = 26
     most_lists: ClassVar[int] = 16_000
-    misses_per_list: ClassVar[int] = 16
+    misses_per_list: ClassVar[int] = 24
     # How often `fit_company` is called during training, for no row may see its own future.
     snapshots: ClassVar[int] = 2
 
@@ -94,33 +92,47 @@ class TwoStage(Model):
         self.finish(shop, self.examples(shop, self.lessons(shop, mode), mode), mode)
 
     def lessons(self, shop: Shop, mode: Mode) -> dict[int, list[Question]]:
-        """Return the questions of recent stretches of days, by first day and oldest first."""
-        sample, stretches = shop.sample, {}
+        """Return recent weeks' questions, oldest first, by the day of the statistics to use.
+
+        Baskets are asked for both with that morning's and with those from the start of the week.
+        """
+        sample, found = shop.sample, {}
         span = shop.day - int(sample.days.min(initial=shop.day))
-        days = min(self.most_weeks * WEEK, int(span * (1 - WARM_UP_SHARE)))
-        # Spread over weeks, so that one week's promotions are not taken for rules.
-        spread = min(days / np.mean(STRETCHES[mode]), LEAST_STRETCHES[mode])
-        room, most, end = self.most_lists, int(self.most_lists / max(spread, 1)), shop.day
-        for length in cycle(STRETCHES[mode]):
-            if room <= 0 or end - length < shop.day - days:
+        weeks = min(self.most_weeks, int(span * (1 - WARM_UP_SHARE)) // WEEK)
+        room, a_week = self.most_lists, self.most_lists // max(min(weeks, LEAST_WEEKS[mode]), 1)
+        for first in range(shop.day - WEEK, shop.day - WEEK * weeks - 1, -WEEK):
+            stretches = [(first, first + WEEK, a_week)]
+            if mode != "again":
+                stretches = [(first, first + WEEK, a_week * 4 // 10)]
+                stretches += [
+                    (day, day + 1, a_week // 10) for day in range(first + 1, first + WEEK)
+                ]
+            for start, end, most in stretches:
+                if asked := list(questions(sample, mode, start, end, shop.settings, most)):
+                    found[start] = asked
+                    room -= sum(len(question.past) for question in asked)
+            if room <= 0:
                 break
-            asked = list(questions(sample, mode, end - length, end, shop.settings, most))
-            room, end = room - sum(len(question.past) for question in asked), end - length
-            if asked:
-                stretches[end] = asked
-        return dict(sorted(stretches.items()))
+        return dict(sorted(found.items()))
 
     def examples(
         self, shop: Shop, lessons: Mapping[int, list[Question]], mode: Mode
     ) -> Examples | None:
-        """Answer each stretch's questions from what was known as it began, and mark the answers."""
-        parts, weeks_a_snapshot = [], -(-len(lessons) // self.snapshots)
-        weeks = track(lessons.items(), f"Replaying past weeks for {mode}", len(lessons))
-        for week, (start, asked) in enumerate(weeks):
-            statistics = shop.statistics(start)
-            if week % weeks_a_snapshot == 0:
-                self.fit_company(known_on(shop.sample, start, shop.settings), statistics, mode)
-            parts += self.examples_on(asked, statistics, mode)
+        """Answer the questions from what was known at the time, and mark the answers."""
+        days = list(lessons)
+
+        def replay(day: int) -> list[Examples]:
+            return self.examples_on(lessons[day], shop.statistics(day), mode)
+
+        def replayed() -> Iterator[list[Examples]]:
+            size = -(-len(days) // self.snapshots)
+            for first in range(0, len(days), size or 1):
+                past = known_on(shop.sample, days[first], shop.settings)
+                self.fit_company(past, shop.statistics(days[first]), mode)
+                yield from thread_map(replay, days[first : first + size])
+
+        label = f"Replaying past days for {mode}"
+        parts = [part for own in track(replayed(), label, len(days)) for part in own]
         return Examples.joined(parts) if parts else None
 
     def examples_on(

@@ -12,6 +12,7 @@ KNEE = 0.1
 # In standard deviations, so that a customer unlike any seen cannot carry a score away.
 FURTHEST = 5.0
 MOST_ROWS = 30_000
+AT_ONCE = 1_000
 
 
 @dataclass
@@ -42,6 +43,13 @@ class Inputs:
     def __call__(self, features: FloatArray) -> FloatArray:
         """Return a float32 row for each feature, each mark, and last a row of ones."""
         return _standardised(features, self.knees, self.means, self.spreads, self.marked, FURTHEST)
+
+    def by_candidate(self, features: FloatArray) -> FloatArray:
+        """Return the same to train on: a row for each candidate, in half the precision and room."""
+        out = np.empty((features.shape[1], len(self.knees) + len(self.marked) + 1), np.float16)
+        for first in range(0, len(out), AT_ONCE):
+            out[first : first + AT_ONCE] = self(features[:, first : first + AT_ONCE].copy()).T
+        return out
 
 
 @kernel

@@ -5,18 +5,22 @@ import numpy as np
 from buyagain.arrays import FloatArray, some_rows
 from buyagain.ranking.training import Examples
 
-MOST_ROWS = 80_000
+MOST_ROWS = 60_000
 RIDGE = 30.0
 MOST_STEPS = 25
 SMALL_GAIN = 1e-3
 
 
-def fit_linear(inputs: FloatArray, examples: Examples) -> FloatArray:
+def fit_linear(by_candidate: FloatArray, examples: Examples) -> FloatArray:
     """Return one row of weights for the log-odds, by Newton's method with a ridge penalty."""
     from threadpoolctl import threadpool_limits
 
     rows = some_rows(len(examples.bought), MOST_ROWS)
-    inputs, bought, offsets = inputs.take(rows, 1), examples.bought[rows], examples.offsets[rows]
+    inputs, bought, offsets = (
+        by_candidate[rows].astype(np.float32).T,
+        examples.bought[rows],
+        examples.offsets[rows],
+    )
     ridge = np.append(np.full(len(inputs) - 1, RIDGE), 1e-3)
 
     def judged(weights: FloatArray) -> tuple[float, FloatArray]:

@@ -9,10 +9,10 @@ from buyagain.arrays import FloatArray, rows_of, starts_of
 from buyagain.ranking.inputs import weighted_sums
 from buyagain.ranking.training import Examples
 
-UNITS = 32
+UNITS = 40
 LISTS_A_STEP = 64
 # Passes over the examples; with few of them, more would only learn them by heart.
-PASSES = 8
+PASSES = 12
 LEARNING_RATE = 0.01
 WEIGHT_DECAY = 0.3
 
@@ -25,12 +25,12 @@ class Network:
     outputs: FloatArray  # float32: one row, which weighs them
 
     @classmethod
-    def fit(cls, inputs: FloatArray, examples: Examples) -> Self:
+    def fit(cls, by_candidate: FloatArray, examples: Examples) -> Self:
         """Minimise the log-loss with AdamW. A large basket's rows each count for less."""
         from threadpoolctl import threadpool_limits
 
-        random, starts, count = np.random.default_rng(0), starts_of(examples.sizes), len(inputs)
-        by_row, base = np.ascontiguousarray(inputs.T), examples.usual_odds
+        random, starts = np.random.default_rng(0), starts_of(examples.sizes)
+        count, base = by_candidate.shape[1], examples.usual_odds
         offsets = (examples.offsets + base).astype(np.float32)
         shares = (examples.wanted**-0.25 / LISTS_A_STEP).astype(np.float32).repeat(examples.sizes)
         weights = random.standard_normal((1 + UNITS, count), np.float32) / count**0.5
@@ -41,7 +41,7 @@ class Network:
         with threadpool_limits(1, "blas"):  # the same sums however many cores there are
             for step in range(1, steps + 1):
                 rows = rows_of(starts, random.integers(0, len(examples.sizes), LISTS_A_STEP))[1]
-                x = by_row.take(rows, 0)
+                x = by_candidate.take(rows, 0).astype(np.float32)
                 hidden = weights @ x.T
                 np.maximum(hidden[1:], 0, out=hidden[1:])
                 chance = (1 + np.tanh((outputs @ hidden + offsets[rows]) / 2)) / 2

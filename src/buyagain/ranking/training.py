@@ -8,7 +8,7 @@ import numpy as np
 
 from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of, rows_of, starts_of
 from buyagain.orders.histories import Histories
-from buyagain.parallel import thread_count, thread_map
+from buyagain.parallel import thread_count
 from buyagain.progress import listener
 from buyagain.ranking.features.family import Rows
 from buyagain.ranking.forest import Forest
@@ -84,7 +84,7 @@ def examples_of(
         )
 
     runs = [(q, *run) for q in asked for run in q.past.runs(PURCHASES_AT_ONCE, CUSTOMERS_AT_ONCE)]
-    return list(thread_map(label, runs))
+    return list(map(label, runs))
 
 
 def grow_trees(examples: Examples, names: Sequence[str], **parameters: Any) -> Forest:

@@ -91,6 +91,7 @@ class Intake:
             without=gone,
             renamed=renamed,
         )
+        pa.default_memory_pool().release_unused()  # learning cannot use what Arrow holds back
         return cls(ledger, catalogue, events.mark or (old.folded if old else ""))
 
     def shop(self, settings: Settings, earliest: int | None = None) -> Shop:

@@ -17,7 +17,9 @@ from buyagain.statistics.sums import PURCHASES, add_sums, empty_sums
 
 SAMPLE_PURCHASES = 2_500_000
 # Each mode and the due dates replay the same mornings, and each morning reads the whole ledger.
+# So their sums are kept, in room that follows the size of the ledger.
 KEPT_SUMS_BYTES = 256 << 20
+KEPT_BYTES_A_LINE = 16
 
 
 def known_on(histories: Histories, day: int, settings: Settings) -> Histories:
@@ -52,7 +54,8 @@ class Shop:
             return self._current
         assert day < self.day, "statistics from after the cutoff were asked for"
         sums = self._kept_sums[day] if day in self._kept_sums else self.sums(day)
-        if (len(self._kept_sums) + 1) * sums.nbytes <= KEPT_SUMS_BYTES:
+        room = min(KEPT_SUMS_BYTES, KEPT_BYTES_A_LINE * self.ledger.line_count)
+        if (len(self._kept_sums) + 1) * sums.nbytes <= room:
             self._kept_sums[day] = sums
         return ProductStatistics(day, sums, self.catalogue, self.settings)
 

@@ -42,7 +42,7 @@ LEAST_PAST = 0.2
 BOOSTING = {
     "objective": "binary", "trees": 70, "learning_rate": 0.1, "num_leaves": 24, "max_bin": 63,
     "min_data_in_leaf": 200, "lambda_l2": 100, "feature_fraction": 0.3,
-    "bin_construct_sample_cnt": 30_000,
+    "bin_construct_sample_cnt": 30_000, "num_threads": 1,
 }  # fmt: skip
 
 
