@@ -1,4 +1,4 @@
-"""Environments for the libraries that benchmarks compare with, which the project does not need."""
+"""Environments for the libraries that benchmarks compare, each with only what it needs."""
 
 import shutil
 import subprocess
@@ -9,6 +9,8 @@ ROOT = Path(__file__).parent.parent
 HOME = ROOT / ".venv-peers"
 
 PACKAGES = {
+    # Without the extras, since LightGBM imports scikit-learn wherever it finds it.
+    "buyagain": ["--editable", ROOT, "pandas", "--constraint", ROOT / "constraints.txt"],
     "rectools": [
         "rectools==0.19.0",
         "numpy==1.26.*",
@@ -24,8 +26,6 @@ PACKAGES = {
 
 def python_of(name: str) -> Path:
     """Return the interpreter of an environment, building it if need be."""
-    if name == "buyagain":
-        return Path(sys.executable)
     uv = shutil.which("uv") or shutil.which(ROOT / ".tools" / "bin" / "uv")
     if uv is None:
         raise SystemExit("The other libraries are installed with uv. Install it: pip install uv")
