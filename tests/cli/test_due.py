@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import buyagain
+from buyagain.state import open_state
 
 
 def test_due_writes_typed_rows_above_the_least_probability(run, model_folder, tmp_path):
@@ -62,3 +63,17 @@ def test_simulate_feeds_fit_and_a_fit_without_due_dates_says_so(run, tmp_path):
 
     assert "Alderfield" in run("recommend", model).out
     assert "without due dates" in run("due", model).err
+
+
+def test_due_follows_the_rules_that_recommend_follows(run, model_folder):
+    def products(*flags):
+        rows = run("due", model_folder, "--customer", "C000001", *flags).out.splitlines()
+        return [row.split(",")[1] for row in rows[1:]]
+
+    sold_out, hidden, excluded, *rest = products()
+    with open_state(model_folder) as state:
+        state.set_stock({sold_out: False})
+        state.hide("C000001", hidden)
+
+    assert rest
+    assert products("--exclude", excluded) == rest

@@ -1,12 +1,15 @@
 """Arguments and flags that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from buyagain.cli.reading import ORDERS_HELP
 from buyagain.errors import UsageError
+
+if TYPE_CHECKING:
+    from buyagain.ranking.rules import Rules
 
 Orders = Annotated[
     list[str], typer.Argument(metavar="ORDERS...", help=ORDERS_HELP, show_default=False)
@@ -61,6 +64,37 @@ Set = Annotated[
         "--set", metavar="NAME=VALUE", help="Any other setting of the model. May be repeated."
     ),
 ]
+
+
+def _rule(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=f"{text} May be repeated.", rich_help_panel="Rules")
+
+
+Exclude = Annotated[list[str] | None, _rule("ID", "Never list this product.")]
+Unavailable = Annotated[list[str] | None, _rule("ID", "This product is out of stock.")]
+Category = Annotated[list[str] | None, _rule("NAME", "List only this category.")]
+ExcludeCategory = Annotated[list[str] | None, _rule("NAME", "Never list this category.")]
+PerCategory = Annotated[
+    int | None, typer.Option(help="At most so many from a category.", rich_help_panel="Rules")
+]
+
+
+def rules_of(
+    exclude: Exclude,
+    unavailable: Unavailable,
+    category: Category,
+    exclude_category: ExcludeCategory,
+    per_category: PerCategory,
+) -> "Rules":
+    from buyagain.ranking.rules import Rules
+
+    return Rules(
+        unavailable=unavailable or (),
+        exclude=exclude or (),
+        categories=category or (),
+        exclude_categories=exclude_category or (),
+        per_category=per_category,
+    )
 
 
 def settings_of(pairs: list[str] | None, **named: Any) -> dict[str, Any]:

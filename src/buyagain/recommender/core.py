@@ -160,7 +160,7 @@ class Recommender(Ranker, DueAnswers):
         if self._together is None:
             shop = Shop(self.ledger, self.catalogue, self.day, self.statistics.settings)
             self._together = BoughtTogether.fit(shop.sample, len(self.catalogue))
-        return partner_table(self._together, self._selector("basket", rules), products, k)
+        return partner_table(self._together, self.selector("basket", rules), products, k)
 
     def update(
         self, orders: Any = None, *, products: Any = None, reading: Mapping[str, Any] | None = None

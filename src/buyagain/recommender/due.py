@@ -12,11 +12,10 @@ from buyagain.errors import UsageError
 from buyagain.frames import FrameKind
 from buyagain.orders.histories import Histories
 from buyagain.progress import log
-from buyagain.ranking.rules import Rules
-from buyagain.ranking.selection import Ranking, Scored
+from buyagain.ranking.rules import NO_RULES, Rules
+from buyagain.ranking.selection import Scored
 from buyagain.recommender.audience import Customers
 from buyagain.recommender.lists import facts, reasons
-from buyagain.statistics.products import ProductStatistics
 from buyagain.timing import EVIDENCE, USUAL_WINDOW, Timing
 
 if TYPE_CHECKING:
@@ -56,30 +55,6 @@ class DueSettings(NamedTuple):
     min_probability: float = 0.0
 
 
-def due_batch(
-    timing: Timing,
-    statistics: ProductStatistics,
-    customers: pa.StringArray,
-    histories: Histories,
-    day: int,
-    settings: DueSettings,
-) -> pa.RecordBatch:
-    """Return the rows of DUE for some customers."""
-    due, catalogue = timing.due(histories, statistics, day, *settings), statistics.catalogue
-    listed = Ranking(due.starts, due.products, due.probability, due.pairs)
-    columns = [
-        customers.take(owners_of(due.starts)),
-        catalogue.ids.take(due.products),
-        due.probability,
-        *map(_dates, (due.due_day, due.due_from, due.due_to, due.runs_out)),
-        pa.array(EVIDENCE).take(due.evidence),
-        due.durable,
-        catalogue.table["name"].take(due.products).combine_chunks(),
-        reasons(facts(listed, histories, statistics, day)),
-    ]
-    return pa.record_batch(columns, schema=DUE)
-
-
 def outlook_batch(
     timing: Timing, customers: pa.StringArray, histories: Histories, day: int
 ) -> pa.RecordBatch:
@@ -109,6 +84,7 @@ class DueAnswers:
         within: int = USUAL_WINDOW,
         horizon: int | None = None,
         min_probability: float = 0.0,
+        rules: Rules = NO_RULES,
         frame: FrameKind | None = None,
     ) -> Any:
         """Return a frame with a row for each customer and past product, the likeliest first.
@@ -118,16 +94,22 @@ class DueAnswers:
         `horizon` days: by default the window, or 28 days if that is longer.
         """
         settings = DueSettings(within, horizon, min_probability)
-        batches = self.due_batches(customers, history, at, settings)
+        batches = self.due_batches(customers, history, at, settings, rules)
         return cast("Recommender", self).gathered(batches, DUE, frame, history)
 
     def due_batches(
-        self, customers: Customers, history: Any, at: DateLike | None, settings: DueSettings
+        self,
+        customers: Customers,
+        history: Any,
+        at: DateLike | None,
+        settings: DueSettings,
+        rules: Rules = NO_RULES,
     ) -> Iterator[pa.RecordBatch]:
         """As `due`, a batch at a time, for more rows than memory holds."""
         recommender, timing = cast("Recommender", self), self.fitted_timing()
         horizon = timing.checked_horizon(*settings)
-        asked, statistics = recommender.audience(customers, history, at), recommender.statistics
+        asked = recommender.audience(customers, history, at)
+        rules = recommender.live.rules(rules, asked.named)
         log.info(
             "Probabilities are for a reorder within %d days. Dates suppose one within %d.",
             settings.within, horizon,
@@ -138,30 +120,41 @@ class DueAnswers:
                 timing.history_days,
             )
         return asked.map(
-            lambda ids, known: due_batch(timing, statistics, ids, known, asked.day, settings),
+            lambda ids, known: self.due_for(ids, known, asked.day, settings, rules),
             "Working out due dates",
         )
 
     def due_for(
         self,
-        history: Histories,
+        customers: pa.StringArray,
+        histories: Histories,
         day: int,
         settings: DueSettings,
-        k: int,
         rules: Rules,
-        customer: str | None = None,
+        k: int | None = None,
     ) -> pa.RecordBatch:
-        """Return the first k rows of DUE that the rules allow, for one history in hand."""
-        recommender, timing = cast("Recommender", self), self.fitted_timing()
-        history, catalogue = recommender._counted(history, day), recommender.catalogue
-        ids = pa.array([customer], pa.string())
-        rows = due_batch(timing, recommender.statistics, ids, history, day, settings)
-        products = np.array([catalogue.numbers[p] for p in rows["product"].to_pylist()], np.int32)
+        """Return each customer's first k rows of DUE that the rules allow, or all of them."""
+        ranker = cast("Recommender", self)
+        statistics, catalogue = ranker.statistics, ranker.catalogue
+        histories = ranker.counted(histories, day)
+        due = self.fitted_timing().due(histories, statistics, day, *settings)
         # Scored by place, so that the scores which pass the rules name their rows.
-        listed = Scored(np.array([0, len(rows)]), products, -np.arange(len(rows), dtype=float))
-        hidden = [catalogue.known(rules.hidden.get(customer or "", ()))]
-        kept = recommender._selector("basket", rules).select(listed, history, day, k, hidden, False)
-        return rows.take(-kept.scores.astype(np.int64))
+        scored = Scored(due.starts, due.products, -np.arange(len(due.products), dtype=float))
+        kept = ranker.selector("basket", rules).select(
+            scored, histories, day, k or len(catalogue), ranker.hidden(rules, customers), fill=False
+        )
+        rows = -kept.scores.astype(np.int64)
+        columns = [
+            customers.take(owners_of(kept.starts)),
+            catalogue.ids.take(kept.products),
+            due.probability[rows],
+            *(_dates(days[rows]) for days in (due.due_day, due.due_from, due.due_to, due.runs_out)),
+            pa.array(EVIDENCE).take(due.evidence[rows]),
+            due.durable[rows],
+            catalogue.table["name"].take(kept.products).combine_chunks(),
+            reasons(facts(kept, histories, statistics, day)),
+        ]
+        return pa.record_batch(columns, schema=DUE)
 
     def outlook(
         self,

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from buyagain.arrays import AnyArray
+from buyagain.arrays import AnyArray, IntArray
 from buyagain.errors import UsageError
 from buyagain.models.base import Model
 from buyagain.models.registry import AUTO, SIMPLE, create
@@ -27,7 +27,7 @@ class Ranker:
 
     def __init__(self, statistics: ProductStatistics, models: Mapping[Mode, Model]) -> None:
         self.statistics, self.models = statistics, models
-        self._selector = lru_cache(CACHED_RULES)(
+        self.selector = lru_cache(CACHED_RULES)(
             lambda mode, rules: Selector(statistics, mode, rules)
         )
 
@@ -92,7 +92,7 @@ class Ranker:
         customers: Sequence[str] | pa.StringArray | None = None,
     ) -> Ranking:
         """Rank for purchases up to and on `day`. `customers` are ids to find in `rules.hidden`."""
-        return self._rank(self._counted(histories, day), day, mode, k, rules, model, customers)
+        return self._rank(self.counted(histories, day), day, mode, k, rules, model, customers)
 
     def answer(
         self,
@@ -105,7 +105,7 @@ class Ranker:
         customer: str | None = None,
     ) -> list[Recommendation]:
         """As `rank` for one customer, with names and reasons."""
-        history = self._counted(history, day)
+        history = self.counted(history, day)
         named = None if customer is None else [customer]
         ranking = self._rank(history, day, mode, k, rules, model, named)
         return as_recommendations(ranking, history, self.statistics, day)
@@ -121,11 +121,21 @@ class Ranker:
         model: str | None = None,
     ) -> pa.RecordBatch:
         """As `rank`, as rows of RECOMMENDATIONS."""
-        histories = self._counted(histories, day)
+        histories = self.counted(histories, day)
         ranking = self._rank(histories, day, mode, k, rules, model, customers)
         return as_batch(customers, ranking, histories, self.statistics, day)
 
-    def _counted(self, histories: Histories, day: int) -> Histories:
+    def hidden(
+        self, rules: Rules, customers: Sequence[str] | pa.StringArray | None
+    ) -> list[IntArray] | None:
+        """Return the products that each customer has hidden, if anyone has."""
+        if not rules.hidden or customers is None:
+            return None
+        ids = customers.to_pylist() if isinstance(customers, pa.Array) else customers
+        return [self.catalogue.known(rules.hidden.get(one, ())) for one in ids]
+
+    def counted(self, histories: Histories, day: int) -> Histories:
+        """Return the purchases up to and on `day`, within the look-back window."""
         counted, lookback = histories.days <= day, self.statistics.settings.lookback_days
         return histories.where(
             counted & (histories.days >= day - lookback) if lookback else counted
@@ -141,9 +151,7 @@ class Ranker:
         model: str | None,
         customers: Sequence[str] | pa.StringArray | None,
     ) -> Ranking:
-        hidden = None
-        if rules.hidden and customers is not None:
-            ids = customers.to_pylist() if isinstance(customers, pa.Array) else customers
-            hidden = [self.catalogue.known(rules.hidden.get(one, ())) for one in ids]
         scored = self.chosen(mode, k, model).score(histories, self.statistics, day, mode)
-        return self._selector(mode, rules).select(scored, histories, day, k, hidden)
+        return self.selector(mode, rules).select(
+            scored, histories, day, k, self.hidden(rules, customers)
+        )

@@ -1,6 +1,7 @@
 """Load a model and use it once, so that no request pays for compiling or for a first look-up."""
 
 import numpy as np
+import pyarrow as pa
 
 from buyagain.models.registry import SIMPLE
 from buyagain.ranking.rules import NO_RULES
@@ -26,7 +27,7 @@ def load_warm(settings: Settings) -> Recommender:
         recommender.answer(history, day, model=name)
     recommender.partners(products[:1], 1, NO_RULES)
     if recommender.timing is not None:
-        recommender.due_for(history, day, DueSettings(), 1, NO_RULES)
+        recommender.due_for(pa.array([""]), history, day, DueSettings(), NO_RULES)
     live = Live(recommender, None)
     for index in range(len(ledger)):
         for customer in ledger.lookup(index).customers[:1].to_pylist():

@@ -36,6 +36,11 @@ def due(
         ),
     ] = False,
     out: options.Out = None,
+    exclude: options.Exclude = None,
+    unavailable: options.Unavailable = None,
+    category: options.Category = None,
+    exclude_category: options.ExcludeCategory = None,
+    per_category: options.PerCategory = None,
     database: options.Database = None,
     engine: engines.Engine = "local",
     master: engines.Master = None,
@@ -43,6 +48,7 @@ def due(
     """Say how likely each reorder is, and on which day to expect it."""
     from buyagain.recommender.due import DUE, OUTLOOK, DueSettings
 
+    rules = options.rules_of(exclude, unavailable, category, exclude_category, per_category)
     spark = engines.on_spark(engine, master) and not customer  # a few customers need no cluster
     with engines.answering(folder, database, history, reading, out, spark, master) as on:
         asked = customer or None, on.history, at
@@ -50,7 +56,7 @@ def due(
             on.write(on.recommender.outlook_batches(*asked), OUTLOOK, out)
         else:
             settings = DueSettings(within, horizon, min_probability)
-            on.write(on.recommender.due_batches(*asked, settings), DUE, out)
+            on.write(on.recommender.due_batches(*asked, settings, rules), DUE, out)
 
 
 def register(app: typer.Typer) -> None:

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Annotated, Any
 
 import msgspec
+import pyarrow as pa
 from litestar import Router, get, post
 from litestar.connection import ASGIConnection
 from litestar.handlers import BaseRouteHandler
@@ -105,9 +106,8 @@ async def ask_bought_together(request: Call, data: JSONBody[PartnerQuestion]) ->
 async def _due(request: Call, question: DueQuestion) -> DueAnswer:
     view = await _view_of(request, question)
     window = DueSettings(question.within, min_probability=question.min_probability)
-    rows = view.recommender.due_for(
-        view.history, view.day, window, question.k, view.rules, view.customer
-    )
+    ids = pa.array([view.customer], pa.string())
+    rows = view.recommender.due_for(ids, view.history, view.day, window, view.rules, question.k)
     return DueAnswer(
         to_date(view.day), view.known, msgspec.convert(rows.to_pylist(), list[DueProduct])
     )
