@@ -1,0 +1,60 @@
+"""Keep a folder of today's format, from simulated orders: `python -m tests.formats.make NAME`.
+
+Run it once for each new format version. Later releases must read what it wrote, so it never
+replaces a folder.
+"""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import buyagain
+from buyagain.settings import MODES
+from buyagain.state import Event, Line, experiments, open_state
+from buyagain.timing import training
+
+TODAY = "2025-04-02"
+REMIND = "--at", TODAY, "--consent-checked-elsewhere", "--holdout", "0"
+
+
+def answers(folder):
+    """What the folder and its database say, in a form that JSON keeps."""
+    model, asked = buyagain.load(folder, verify=True), ["C000001", "C000002", "newcomer"]
+    tables = {mode: model.recommend(asked, mode=mode, at=TODAY, k=4) for mode in MODES}
+    tables["due"] = model.due(asked, at=TODAY, min_probability=0.5)
+    tables["outlook"] = model.outlook(asked, at=TODAY)
+    tables["together"] = model.bought_together("P00001", k=3)
+    found = {name: table.to_pylist() for name, table in tables.items()}
+    return json.loads(json.dumps(found, default=str))
+
+
+def make(place):
+    place.mkdir()
+    folder, shop = place / "model", buyagain.simulate(customers=30, products=40, days=90, seed=9)
+    training.TREES_FROM, training.BOOSTING["trees"] = 0, 3  # so that every kind of part is there
+    model = buyagain.fit(
+        shop.orders(), products=shop.catalogue(), model="boosted", trees=3, out=folder
+    )
+
+    def command(*words):
+        subprocess.run([sys.executable, "-m", "buyagain", *map(str, words)], check=True)
+
+    command("forget", folder, "--customer", "C000003")
+    command("experiment", "create", folder, "launch", "--start", TODAY)
+    with open_state(folder) as state:
+        best = model.recommend("C000001", k=2)["product"].to_pylist()
+        state.record([Event("newcomer", "1001", model.day, [Line("P00002", 2.0, 5.0)])])
+        state.set_stock({best[0]: False})
+        state.hide("C000001", best[1])
+        experiments.record(
+            state, "launch", "C000001", 1, model.day + 1, [(experiments.Action.VIEW, "")]
+        )
+    command("remind", folder, *REMIND, "--out", place / "reminders.csv")
+    (place / "answers.json").write_text(json.dumps(answers(folder), indent=1) + "\n")
+    for lock in folder.glob("*.lock"):
+        lock.unlink()
+
+
+if __name__ == "__main__":
+    make(Path(__file__).parent / sys.argv[1])
