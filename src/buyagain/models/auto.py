@@ -20,6 +20,8 @@ from buyagain.statistics.shop import Shop
 
 # The ranker needs this many lists to learn from, each one customer's outcome in one week.
 LEAST_LISTS = 1_000
+# With fewer customers the network does alone, in a third of the time.
+CUSTOMERS_FOR_TREES = 400
 # Models are compared on at most so many lists, from at most so many stretches of days.
 TRIAL_LISTS = 1_500
 TRIAL_STRETCHES = 14
@@ -47,6 +49,8 @@ def choose(shop: Shop, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, s
             "outcomes are too few to train a ranker on."
         )
 
+    if len(shop.sample) < CUSTOMERS_FOR_TREES and "trees" not in options:
+        boosted.trees = 0
     examples, simple, figures = boosted.examples(shop, lessons, mode), create(SAFEST, options), ""
     # One week's customers share its promotions, so a defeat counts only if the week before agrees.
     for week in (1, 2):

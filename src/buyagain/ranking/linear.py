@@ -2,43 +2,53 @@
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, some_rows
+from buyagain.arrays import BoolArray, FloatArray, some_rows
 from buyagain.ranking.training import Examples
 
 MOST_ROWS = 60_000
 RIDGE = 30.0
 MOST_STEPS = 25
-SMALL_GAIN = 1e-3
 
 
 def fit_linear(by_candidate: FloatArray, examples: Examples) -> FloatArray:
-    """Return one row of weights for the log-odds, by Newton's method with a ridge penalty."""
+    """Return one row of weights for the log-odds. The last input is the constant."""
+    rows = some_rows(len(examples.bought), MOST_ROWS)
+    design = by_candidate[rows].astype(np.float32).T
+    ridge = np.append(np.full(len(design) - 1, RIDGE), 1e-3)
+    start = np.append(np.zeros(len(design) - 1), examples.usual_odds)
+    weights = likeliest(design, examples.bought[rows], examples.offsets[rows], ridge, start, 1e-3)
+    return weights[None].astype(np.float32)
+
+
+def likeliest(
+    design: FloatArray,
+    hits: BoolArray,
+    offsets: FloatArray,
+    ridge: FloatArray,
+    weights: FloatArray,
+    small_gain: float,
+) -> FloatArray:
+    """Improve `weights` by Newton's method, until a step promises under `small_gain` of the loss.
+
+    The log-odds are weights @ design + offsets, and each weight has its own ridge penalty.
+    """
     from threadpoolctl import threadpool_limits
 
-    rows = some_rows(len(examples.bought), MOST_ROWS)
-    inputs, bought, offsets = (
-        by_candidate[rows].astype(np.float32).T,
-        examples.bought[rows],
-        examples.offsets[rows],
-    )
-    ridge = np.append(np.full(len(inputs) - 1, RIDGE), 1e-3)
-
     def judged(weights: FloatArray) -> tuple[float, FloatArray]:
-        odds = weights.astype(np.float32) @ inputs + offsets
-        return (np.logaddexp(0, odds) - bought * odds).sum() + ridge @ weights**2 / 2, odds
+        odds = weights.astype(design.dtype) @ design + offsets
+        return (np.logaddexp(0, odds) - hits * odds).sum() + ridge @ weights**2 / 2, odds
 
-    weights: FloatArray = np.append(np.zeros(len(inputs) - 1), examples.usual_odds)
     with threadpool_limits(1, "blas"):  # the same sums however many cores there are
         loss, odds = judged(weights)
         for _ in range(MOST_STEPS):
             chance = (1 + np.tanh(odds / 2)) / 2
-            scaled = inputs * np.sqrt(chance * (1 - chance) + 1e-4, dtype=np.float32)
-            slope = inputs @ (bought - chance).astype(np.float32) - ridge * weights
+            scaled = design * np.sqrt(chance * (1 - chance) + 1e-4, dtype=design.dtype)
+            slope = design @ (hits - chance).astype(design.dtype) - ridge * weights
             step = np.linalg.solve(scaled @ scaled.T + np.diag(ridge), slope)
-            if slope @ step <= SMALL_GAIN * loss:
+            if slope @ step <= small_gain * loss:
                 break
             # A full step overshoots where a few rows hold nearly all the hits.
             while (tried := judged(weights + step))[0] > loss:
                 step /= 2
             weights, (loss, odds) = weights + step, tried
-    return weights[None].astype(np.float32)
+    return weights

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from buyagain.arrays import BoolArray, FloatArray
+from buyagain.ranking.linear import likeliest
 
 # 1 / variance of the normal priors at 0, which leave a shop of few orders to its rhythms.
 SLOPE_PRIOR = 30.0
 LEVEL_PRIOR = 2.0
-MOST_STEPS = 30
 MOST_EXAMPLES = 150_000
 
 
@@ -24,28 +24,13 @@ class Correction:
 
     @classmethod
     def fit(cls, signals: FloatArray, hits: BoolArray, odds_before: FloatArray) -> Self:
-        """Newton's method, halving any step that does not help. `signals` has a row for each."""
+        """`signals` has a row for each."""
         some = slice(None, None, -(-len(hits) // MOST_EXAMPLES))
-        columns, bought, offsets = (
-            np.asarray(a[..., some], float) for a in (signals, hits, odds_before)
-        )
+        columns = np.asarray(signals[:, some], float)
         centre = columns.mean(axis=1)
-        design = np.vstack([np.ones(len(bought)), columns - centre[:, None]])
+        design = np.vstack([np.ones(columns.shape[1]), columns - centre[:, None]])
         prior = np.array([LEVEL_PRIOR, *[SLOPE_PRIOR] * len(columns)])
-        best, step, lowest = np.zeros(len(design)), np.zeros(len(design)), np.inf
-        for _ in range(MOST_STEPS):
-            tried = best + step
-            odds = offsets + tried @ design
-            softplus = np.logaddexp(0, odds)
-            loss = softplus.sum() - bought @ odds + prior @ tried**2 / 2
-            if loss < lowest:
-                best, lowest, chances = tried, loss, np.exp(odds - softplus)
-                curvature = (design * (chances * (1 - chances))) @ design.T + np.diag(prior)
-                step = np.linalg.solve(curvature, design @ (bought - chances) - prior * best)
-            else:
-                step /= 2
-            if np.abs(step).max() < 1e-3:
-                break
+        best = likeliest(design, hits[some], odds_before[some], prior, 0 * prior, 1e-7)
         level = float(best[0] - best[1:] @ centre)
         return cls(
             level, *np.array([best[1:], columns.min(axis=1), columns.max(axis=1)], np.float32)
