@@ -143,9 +143,10 @@ def _without_purchases(people: pa.Table) -> Histories:
 
 def _histories(settled: pa.Table, people: pa.Table, catalogue: pa.Array) -> Histories:
     def numbers(name: str, missing: float) -> FloatArray:
-        if name not in settled.column_names:
-            return np.full(len(settled), missing)
-        return np.asarray(settled[name].cast(pa.float64()).fill_null(missing).to_numpy())
+        column = settled[name]
+        if column.null_count == len(column):
+            return np.full(len(column), missing)
+        return np.asarray(column.cast(pa.float64()).fill_null(missing).to_numpy())
 
     products = codes_in(settled["product"], catalogue)
     if (products < 0).any():
@@ -153,7 +154,8 @@ def _histories(settled: pa.Table, people: pa.Table, catalogue: pa.Array) -> Hist
     customers = codes_in(settled["customer"], people["customer"].combine_chunks())
     days = settled["date"].cast(pa.int32()).to_numpy()
     quantities, amounts = numbers("quantity", 1.0), numbers("amount", np.nan)
-    quantities = np.where(quantities == 0, 1.0, quantities)  # a weighed good, rounded down
+    if not quantities.all():  # a weighed good, rounded down
+        quantities = np.where(quantities == 0, 1.0, quantities)
     back = quantities < 0
     returns = None
     if back.any():

@@ -1,6 +1,6 @@
 """Order lines that arrive in any order and leave as shards of whole customers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -12,16 +12,18 @@ import pyarrow.compute as pc
 from buyagain.arrays import IntArray, order_by, starts_of
 from buyagain.orders.ids import MOST_SHARDS, customer_keys, encoded, shard_count, shard_of
 from buyagain.orders.lines import LINES
-from buyagain.orders.scratch import Kept, Scratch
-from buyagain.parallel import thread_map
+from buyagain.orders.scratch import Scratch
 
 IDS = ("customer", "product")
+# While lines are few, searching them for each shard is quicker than sorting them.
+UNSORTED_LINES = 4_000_000
 
 
 @dataclass
 class _Batch:
-    rows: Kept  # sorted by hash, with each id as a number into `ids`
-    starts: IntArray  # where each of the finest shards begins
+    size: int
+    # Gives the rows in a range of the finest shards, with each id as a number into `ids`.
+    rows: Callable[[int, int], pa.Table]
     ids: dict[str, pa.Array]
 
 
@@ -34,7 +36,7 @@ class LineSpool:
         self._days: list[int] = []
 
     def __len__(self) -> int:
-        return sum(int(batch.starts[-1]) for batch in self._batches)
+        return sum(batch.size for batch in self._batches)
 
     @property
     def first_day(self) -> int:
@@ -54,19 +56,20 @@ class LineSpool:
             if name not in IDS and lines[name].null_count < len(lines):
                 known = name in LINES.names
                 columns[name] = lines[name].cast(LINES.field(name).type) if known else lines[name]
-        shards = shard_of(customer_keys(ids["customer"].dictionary), MOST_SHARDS).astype(np.int32)
-        shards = shards.take(columns["customer"].to_numpy())
-        order = pa.array(order_by(shards))
-        ordered = thread_map(lambda column: column.take(order), columns.values())
-        self._batches.append(
-            _Batch(
-                self._scratch.keep(pa.table(list(ordered), list(columns))),
-                starts_of(np.bincount(shards, minlength=MOST_SHARDS)),
-                {name: array.dictionary for name, array in ids.items()},
-            )
-        )
+        shards = shard_of(customer_keys(ids["customer"].dictionary), MOST_SHARDS).astype(np.uint8)
+        rows = self._keep(pa.table(columns), shards.take(columns["customer"].to_numpy()))
+        self._batches.append(_Batch(len(lines), rows, {n: ids[n].dictionary for n in IDS}))
         self._days += pc.min_max(columns["date"].cast(pa.int32())).as_py().values()
         self.__dict__.pop("_united", None)
+
+    def _keep(self, rows: pa.Table, shards: IntArray) -> Callable[[int, int], pa.Table]:
+        if len(self) + len(rows) <= UNSORTED_LINES and self._scratch.fits(rows.nbytes):
+            # A copy, since the caller may go on to change the frame that these columns are from.
+            own = pa.table([pa.concat_arrays(c.chunks) for c in rows.columns], rows.column_names)
+            return lambda first, end: own.take(np.flatnonzero((shards >= first) & (shards < end)))
+        kept = self._scratch.keep(rows.take(order_by(shards)))
+        starts = starts_of(np.bincount(shards, minlength=MOST_SHARDS))
+        return lambda first, end: kept()[starts[first] : starts[end]]
 
     @cached_property
     def _united(self) -> dict[str, tuple[pa.Array, list[pa.Array]]]:
@@ -85,11 +88,11 @@ class LineSpool:
         return self._united[column][0]
 
     def shard(self, index: int, count: int) -> pa.Table:
-        """Return one of `count` shards, a power of two. Lines keep their order of arrival."""
+        """Return one of `count` shards, a power of two. A customer's lines keep their order."""
         first, last = index * MOST_SHARDS // count, -(-(index + 1) * MOST_SHARDS // count)
         parts = []
         for number, batch in enumerate(self._batches):
-            part = batch.rows()[batch.starts[first] : batch.starts[last]]
+            part = batch.rows(first, last)
             for place, name in enumerate(IDS):
                 part = part.set_column(place, name, self._united[name][1][number].take(part[name]))
             parts.append(part)

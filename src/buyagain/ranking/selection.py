@@ -131,9 +131,8 @@ def _select(
     for customer in range(customers):
         size, first, filler, lowest = 0, taken, 0, 1.0
         for row in range(starts[customer], starts[customer + 1]):
-            if scores[row] > -np.inf and allowed[products[row]]:
-                heap_scores[size], heap_products[size] = scores[row], products[row]
-                size += 1
+            heap_scores[size], heap_products[size] = scores[row], products[row]
+            size += (scores[row] > -np.inf) & allowed[products[row]]
         for place in range(size // 2 - 1, -1, -1):
             sift(heap_scores, heap_products, place, size)
         while taken - first < k and (size or filler < len(fillers)):
