@@ -119,13 +119,6 @@ def main() -> None:
             growth = zip(costs["full"].get(step, ()), costs["tenth"][step], strict=False)
             row.append(", ".join(f"{large / small:.1f}×" for large, small in growth))
     publish("scale", header, rows, options.write)
-    if {"recommend", "one-thread"} <= set(steps):
-        gains = [
-            [f"{lines[name]:,}", f"{own['one-thread'].seconds / own['recommend'].seconds:.2f}×"]
-            for name, own in costs.items()
-            if "one-thread" in own
-        ]
-        publish("threads", ["Lines", "`recommend`: two threads against one"], gains, options.write)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Array types, and the one way a numba kernel is declared."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -47,26 +47,41 @@ def some_rows(rows: int, most: int) -> IntArray:
 
 
 def order_by(*keys: IntArray) -> IntArray:
-    """Return the rows stably sorted by several whole-number keys, the first foremost."""
+    """Return the rows stably sorted by several 32-bit keys, the first foremost."""
+    return sorted_by(keys, unpacked=False)[0]
+
+
+def sorted_by(keys: Sequence[IntArray], *, unpacked: bool = True) -> list[IntArray]:
+    """Return the rows as `order_by` does and then, if `unpacked`, each key in that order."""
     rows = len(keys[0])
-    spans = [(int(key.min()), int(key.max())) for key in keys if rows > FEW_ROWS]
-    widths = [(high - low).bit_length() for low, high in spans]
-    if not spans or sum(widths) + rows.bit_length() > 63:
-        return np.lexsort(keys[::-1])
+    lows = [int(key.min()) for key in keys if rows > FEW_ROWS]
+    widths = [(int(key.max()) - low).bit_length() for key, low in zip(keys, lows, strict=False)]
+    if not lows or sum(widths) + rows.bit_length() > 63:
+        order = np.lexsort(keys[::-1])
+        return [order, *(key.take(order) for key in keys if unpacked)]
     # NumPy sorts plain integers with vector instructions, ten times as fast as it sorts rows.
-    packed, shift = np.arange(rows), rows.bit_length()
-    for key, (low, _), width in reversed(list(zip(keys, spans, widths, strict=True))):
+    shifts = [rows.bit_length() + sum(widths[place + 1 :]) for place in range(len(keys))]
+    packed = np.arange(rows)
+    for key, low, shift in zip(keys, lows, shifts, strict=True):
         _pack(packed, np.require(key, np.int32, ("C", "W")), low, shift)
-        shift += width
     packed.sort()
+    own = [_unpack(packed, *field) for field in zip(lows, shifts, widths, strict=True) if unpacked]
     packed &= (1 << rows.bit_length()) - 1
-    return packed
+    return [packed, *own]
 
 
 @kernel
 def _pack(packed: IntArray, key: IntArray, low: int, shift: int) -> None:
     for row in range(len(packed)):
         packed[row] |= (key[row] - low) << shift
+
+
+@kernel
+def _unpack(packed: IntArray, low: int, shift: int, width: int) -> IntArray:
+    key = np.empty(len(packed), np.int32)
+    for row in range(len(packed)):
+        key[row] = (packed[row] >> shift & (1 << width) - 1) + low
+    return key
 
 
 @kernel

@@ -12,9 +12,9 @@ from buyagain.arrays import (
     BoolArray,
     FloatArray,
     IntArray,
-    order_by,
     owners_of,
     rows_of,
+    sorted_by,
     starts_of,
 )
 from buyagain.orders.grouping import add_up, find_baskets, find_pairs
@@ -97,11 +97,19 @@ class Histories:
         quantities: AnyArray,
         amounts: AnyArray,
     ) -> "Histories":
-        """Return the same customers with these lines, given in any order, as their purchases."""
-        keys: list[AnyArray] = [np.asarray(key, np.int32) for key in (customers, products, days)]
-        sizes: list[AnyArray] = [np.asarray(size, np.float64) for size in (quantities, amounts)]
-        order = order_by(*keys)
-        columns = add_up(len(self), *(column.take(order) for column in (*keys, *sizes)))
+        """Return the same customers with these lines, given in any order, as their purchases.
+
+        One quantity or amount, as an array without dimensions, stands for all lines.
+        """
+        order, *keys = sorted_by([np.asarray(key, np.int32) for key in (customers, products, days)])
+        sizes = [
+            np.asarray(size, np.float64).take(order)
+            if size.ndim
+            else np.full(len(order), float(size))
+            for size in (quantities, amounts)
+        ]
+        lines: list[AnyArray] = [*keys, *sizes]
+        columns = add_up(len(self), *lines)
         return Histories(*columns, self.keys, self.ages, self.genders)
 
     @property

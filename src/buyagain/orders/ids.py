@@ -16,22 +16,26 @@ def encoded(column: pa.ChunkedArray) -> pa.DictionaryArray:
     return frames.encoded(column).cast(pa.dictionary(pa.int32(), pa.string()))
 
 
-def sorted_codes(column: pa.ChunkedArray) -> tuple[IntArray, pa.StringArray]:
-    """Return the ids that occur, sorted, and each row's place among them."""
+def ids_in(column: pa.ChunkedArray) -> pa.StringArray:
+    """Return the ids that occur, sorted."""
     array = encoded(column)
-    codes = array.indices.to_numpy()
-    used = np.flatnonzero(np.bincount(codes, minlength=len(array.dictionary)))
-    used = used[pc.sort_indices(array.dictionary.take(used)).to_numpy()]
-    places = np.zeros(len(array.dictionary), np.int32)
-    places[used] = np.arange(len(used))
-    return places[codes], array.dictionary.take(used)
+    used = np.zeros(len(array.dictionary), bool)
+    used[array.indices.to_numpy()] = True
+    return array.dictionary.filter(used).sort()
+
+
+def sorted_codes(column: pa.ChunkedArray) -> tuple[IntArray, pa.StringArray]:
+    """Return each row's place among the ids that occur, and those ids."""
+    array = encoded(column)
+    ids = ids_in(array)
+    return codes_in(array, ids), ids
 
 
 def codes_in(column: pa.ChunkedArray, ids: pa.Array) -> IntArray:
     """Return each row's place among `ids`, or -1."""
     array = encoded(column)
-    places: IntArray = pc.index_in(array.dictionary, ids).fill_null(-1).to_numpy()
-    return np.asarray(places.take(array.indices.to_numpy()))
+    places = pc.index_in(array.dictionary, ids).fill_null(-1).take(array.indices)
+    return np.array(places.fill_null(-1) if places.null_count else places)
 
 
 def customer_keys(ids: pa.StringArray) -> IntArray:

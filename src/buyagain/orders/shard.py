@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from buyagain.arrays import FloatArray, IntArray, order_by, owners_of, starts_of
 from buyagain.orders.histories import Histories, Returns
-from buyagain.orders.ids import codes_in, customer_keys, encoded, sorted_codes
+from buyagain.orders.ids import codes_in, customer_keys, encoded, ids_in
 from buyagain.orders.lines import PEOPLE
 from buyagain.orders.netting import settle
 
@@ -33,13 +33,13 @@ class Shard:
     @classmethod
     def build(cls, lines: pa.Table, people: pa.Table | None, products: pa.Array) -> "Shard":
         """Net the lines into histories over `products`; lines of other products are left out."""
-        ids = sorted_codes(lines["customer"])[1]
+        ids = ids_in(lines["customer"])
         if people is None or not len(people):
             people = pa.table({field.name: pa.nulls(len(ids), field.type) for field in PEOPLE})
         else:
             people = people.take(pc.index_in(ids, people["customer"])).select(PEOPLE.names)
         people = people.set_column(0, "customer", ids)
-        return cls(people, _histories(settle(lines), people, products), lines)
+        return cls(people, _histories(lines, people, products), lines)
 
     @cached_property
     def customers(self) -> pa.StringArray:
@@ -141,12 +141,13 @@ def _without_purchases(people: pa.Table) -> Histories:
     return histories
 
 
-def _histories(settled: pa.Table, people: pa.Table, catalogue: pa.Array) -> Histories:
+def _histories(lines: pa.Table, people: pa.Table, catalogue: pa.Array) -> Histories:
+    settled = settle(lines)
+
     def numbers(name: str, missing: float) -> FloatArray:
-        column = settled[name]
-        if column.null_count == len(column):
-            return np.full(len(column), missing)
-        return np.asarray(column.cast(pa.float64()).fill_null(missing).to_numpy())
+        if "known" not in settled.column_names and name not in lines.column_names:
+            return np.array(missing)
+        return np.asarray(settled[name].cast(pa.float64()).fill_null(missing).to_numpy())
 
     products = codes_in(settled["product"], catalogue)
     if (products < 0).any():

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import IntArray, order_by, starts_of
+from buyagain.arrays import IntArray, kernel, order_by, starts_of
 from buyagain.orders.ids import MOST_SHARDS, customer_keys, encoded, shard_count, shard_of
 from buyagain.orders.lines import LINES
 from buyagain.orders.scratch import Scratch
@@ -66,7 +66,7 @@ class LineSpool:
         if len(self) + len(rows) <= UNSORTED_LINES and self._scratch.fits(rows.nbytes):
             # A copy, since the caller may go on to change the frame that these columns are from.
             own = pa.table([pa.concat_arrays(c.chunks) for c in rows.columns], rows.column_names)
-            return lambda first, end: own.take(np.flatnonzero((shards >= first) & (shards < end)))
+            return lambda first, end: own.take(_rows_within(shards, first, end))
         kept = self._scratch.keep(rows.take(order_by(shards)))
         starts = starts_of(np.bincount(shards, minlength=MOST_SHARDS))
         return lambda first, end: kept()[starts[first] : starts[end]]
@@ -100,7 +100,9 @@ class LineSpool:
             return LINES.empty_table()
         lines = pa.concat_tables(parts, promote_options="default").combine_chunks()
         for place, name in enumerate(IDS):
-            column = pa.DictionaryArray.from_arrays(lines[name].combine_chunks(), self.ids(name))
+            column = pa.DictionaryArray.from_arrays(
+                lines[name].combine_chunks(), self.ids(name), safe=False
+            )
             lines = lines.set_column(place, name, column)
         return lines if count <= MOST_SHARDS else in_shard(lines, index, count)
 
@@ -110,6 +112,15 @@ class LineSpool:
 
     def table(self) -> pa.Table:
         return self.shard(0, 1)
+
+
+@kernel
+def _rows_within(shards: IntArray, first: int, end: int) -> IntArray:
+    rows, count = np.empty(len(shards) + 1, np.uint32), 0
+    for row in range(len(shards)):
+        rows[np.uint32(count)] = row
+        count += (shards[row] >= first) & (shards[row] < end)
+    return rows[:count]
 
 
 def in_shard(table: pa.Table, index: int, count: int) -> pa.Table:

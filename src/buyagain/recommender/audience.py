@@ -41,20 +41,25 @@ class Audience:
     named: list[str] | None = None  # unless it is everyone
 
     def map(
-        self, work: Callable[[pa.StringArray, Histories], Result], label: str
+        self, work: Callable[[pa.StringArray, Histories], Result], label: str, light: bool = False
     ) -> Iterator[Result]:
-        """Yield work(ids, histories) for a few customers at a time, in order, using threads."""
+        """Yield work(ids, histories) for a few customers at a time, in order, using threads.
+
+        `light` work needs little memory and is so quick that it is best handed over in bulk.
+        """
+        bulk = 8 if light else 1
         if isinstance(self.groups, list) and len(self.groups[0][0]) == self.count == 1:
             return iter([work(*self.groups[0])])
         pieces = (
             (ids, histories, first, end)
             for ids, histories in track(self.groups, label, self.count)
-            for first, end in histories.runs(PURCHASES_AT_ONCE, CUSTOMERS_AT_ONCE)
+            for first, end in histories.runs(bulk * PURCHASES_AT_ONCE, bulk * CUSTOMERS_AT_ONCE)
         )
 
         def run(piece: tuple[pa.StringArray, Histories, int, int]) -> Result:
             ids, histories, first, end = piece
-            return work(ids[first:end], histories.part(first, end))
+            whole = end - first == len(histories)
+            return work(ids[first:end], histories if whole else histories.part(first, end))
 
         return thread_map(run, pieces)
 

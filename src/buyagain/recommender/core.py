@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from buyagain.orders.reading import Orders
     from buyagain.state.store import State
 
+LIGHT_K = 30
+
 
 class Recommender(Ranker, DueAnswers):
     """Answers for the customers that it knows, and for any other history."""
@@ -130,12 +132,13 @@ class Recommender(Ranker, DueAnswers):
         model: str | None = None,
     ) -> Iterator[pa.RecordBatch]:
         """As `recommend`, a batch at a time, for more rows than memory holds."""
-        self.chosen(mode, k, model)
+        light = not self.chosen(mode, k, model).learns and k <= LIGHT_K
         asked = self.audience(customers, history, at)
         rules = self.live.rules(rules, asked.named)
         return asked.map(
             lambda ids, histories: self.batch(ids, histories, asked.day, mode, k, rules, model),
             "Recommending",
+            light,
         )
 
     def bought_together(

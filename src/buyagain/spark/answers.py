@@ -78,13 +78,13 @@ class SparkAudience(Audience):
         return Audience, (self.day, (), 0)
 
     def map(
-        self, work: Callable[[pa.StringArray, Histories], Result], label: str
+        self, work: Callable[[pa.StringArray, Histories], Result], label: str, light: bool = False
     ) -> Iterator[Result]:
         day, settings = self.day, self._settings
 
         def answer(shard: Shard) -> Iterator[Result]:
             keep_to_task_cores()
-            return Audience(day, [buyers_in(shard, day, settings)], 1).map(work, label)
+            return Audience(day, [buyers_in(shard, day, settings)], 1).map(work, label, light)
 
         return Batches(self._session, self._shards.flatMap(answer))
 

@@ -57,7 +57,7 @@ def add_sums(sums: FloatArray, histories: Histories, day: int) -> None:
     with np.errstate(all="ignore"):  # whole arrays at once are quicker than the kernel's log
         log_prices = np.log(histories.amounts / histories.quantities)
     _add(
-        sums, day, np.rint(fading / GRID) * GRID, pairs.starts, pairs.rows, pairs.products,
+        sums, day, np.rint(fading / GRID) * GRID, pairs.starts, pairs.rows, histories.products,
         histories.days, np.log(histories.quantities), log_prices,
         baskets.starts, baskets.of_row, baskets.days,
     )  # fmt: skip
@@ -100,38 +100,42 @@ def _add(
                 visit = fading[age, scales + scale]
                 later_visits[basket - 1, scale] = later_visits[basket, scale] + visit
         for pair in range(pair_starts[customer], pair_starts[customer + 1]):
-            product, first, end = products[pair], pair_rows[pair], pair_rows[pair + 1]
-            sums[product, BUYERS] += 1
-            sums[product, PURCHASES] += end - first
-            sums[product, DAYS_HELD] += day - days[first]
-            sums[product, VISITS_HELD] += last_basket - basket_of_row[first]
+            first, last = pair_rows[pair], pair_rows[pair + 1] - 1
+            own = np.uint32(products[first])
+            sums[own, BUYERS] += 1
+            sums[own, PURCHASES] += last - first + 1
+            sums[own, DAYS_HELD] += day - days[first]
+            sums[own, VISITS_HELD] += last_basket - basket_of_row[first]
             for scale in range(repeat_scales):
-                sums[product, CHANCES + scale] += later_visits[basket_of_row[first], scale]
-            if end - first > 1:
-                interval = (days[end - 1] - days[first]) / (end - first - 1)
-                rate = (end - first - 1) / (day - days[first])
+                sums[own, CHANCES + scale] += later_visits[basket_of_row[first], scale]
+            if last > first:
+                interval = (days[last] - days[first]) / (last - first)
+                rate = (last - first) / (day - days[first])
                 log_interval = math.log(interval)
-                sums[product, REPEATERS] += 1
-                sums[product, INTERVAL] += _on_grid(interval)
-                sums[product, LOG_INTERVAL] += _on_grid(log_interval)
-                sums[product, LOG_INTERVAL_SQUARED] += _on_grid(log_interval**2)
-                sums[product, RATE] += _on_grid(rate)
-                sums[product, LOG_RATE] += _on_grid(math.log(rate))
-            for row in range(first, end):
-                age = day - 1 - days[row]
-                sums[product, COUNTED] += age < COUNTED_DAYS
-                sums[product, LOG_QUANTITY] += _on_grid(log_quantities[row])
-                for scale in range(scales):
-                    sums[product, SALES + scale] += fading[age, scale]
-                if row > first:
-                    follows = basket_of_row[row] == basket_of_row[row - 1] + 1
-                    sums[product, NEXT_VISIT_REPEATS] += follows
-                    for scale in range(repeat_scales):
-                        sums[product, REPEATS + scale] += fading[age, scales + scale]
-                if math.isfinite(log_prices[row]):
-                    sums[product, PRICED] += 1
-                    sums[product, LOG_PRICE] += _on_grid(log_prices[row])
-                    for scale in range(PRICE_SCALES):
-                        weighted = _on_grid(fading[age, scale] * log_prices[row])
-                        sums[product, RECENTLY_PRICED + scale] += fading[age, scale]
-                        sums[product, RECENT_LOG_PRICE + scale] += weighted
+                sums[own, REPEATERS] += 1
+                sums[own, INTERVAL] += _on_grid(interval)
+                sums[own, LOG_INTERVAL] += _on_grid(log_interval)
+                sums[own, LOG_INTERVAL_SQUARED] += _on_grid(log_interval**2)
+                sums[own, RATE] += _on_grid(rate)
+                sums[own, LOG_RATE] += _on_grid(math.log(rate))
+        # One loop over all rows, since a loop for each pair is too short to be predicted.
+        product, basket = -1, -1
+        for row in range(pair_rows[pair_starts[customer]], pair_rows[pair_starts[customer + 1]]):
+            ago = np.uint32(day - 1 - days[row])
+            own = np.uint32(products[row])
+            again, follows = products[row] == product, basket_of_row[row] == basket + 1
+            product, basket = products[row], basket_of_row[row]
+            sums[own, COUNTED] += ago < COUNTED_DAYS
+            sums[own, LOG_QUANTITY] += _on_grid(log_quantities[row])
+            sums[own, NEXT_VISIT_REPEATS] += again & follows
+            for scale in range(scales):
+                sums[own, SALES + scale] += fading[ago, scale]
+            for scale in range(repeat_scales):
+                sums[own, REPEATS + scale] += again * fading[ago, scales + scale]
+            if math.isfinite(log_prices[row]):
+                sums[own, PRICED] += 1
+                sums[own, LOG_PRICE] += _on_grid(log_prices[row])
+                for scale in range(PRICE_SCALES):
+                    sums[own, RECENTLY_PRICED + scale] += fading[ago, scale]
+                    weighted = _on_grid(fading[ago, scale] * log_prices[row])
+                    sums[own, RECENT_LOG_PRICE + scale] += weighted
