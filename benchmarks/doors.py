@@ -71,7 +71,7 @@ def calls_and_routes(folder: Path) -> dict[str, str]:
         routes = {
             "recommendations": lambda one: {"customer": one},
             "due": lambda one: {"customer": one},
-            "widget": lambda one: {"customer": one},
+            "widget": lambda one: {"customer": one, "view": next(orders)},
             "bought-together": lambda _: {"product": products[0]},
             "tokens": lambda one: {"customer": one},
             "orders": lambda one: {

@@ -1,5 +1,7 @@
 """The `buyagain` command."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import signal
@@ -57,6 +59,9 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    # Looking for garbage while libraries load, and again on exit, was a third of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     # Unwind on SIGTERM as on Ctrl-C, so that half-written files are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
