@@ -21,10 +21,13 @@ DUE_COLUMNS = {
 }
 
 
-def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(
+    title: str, header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1
+) -> None:
+    """The first `labels` columns are text, and the rest figures."""
     table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for place, name in enumerate(header):
-        table.add_column(name, justify="right" if place else "left")
+        table.add_column(name, justify="left" if place < labels else "right")
     for row in rows:
         table.add_row(*row)
     console = Console(markup=False, highlight=False)
@@ -76,11 +79,12 @@ def print_comparison(evaluation: Evaluation, *, brief: bool = False) -> None:
         for model, means in metrics.items():
             if rows := [(n.removeprefix(SOURCE), _shown(means[n])) for n in means if SOURCE in n]:
                 print_table(f"Candidates of {model}", ["source", "share of the basket"], rows)
+    if evaluation.due and not brief:
+        print_due(evaluation.due)
+        print()
     if "auto" in metrics:
         print("auto chose, week by week: " + ", ".join(fold.chosen["auto"] for fold in folds) + ".")
     print(evaluation.verdict())
-    if evaluation.due and not brief:
-        print_due(evaluation.due)
 
 
 def print_due(due: DueEvaluation) -> None:

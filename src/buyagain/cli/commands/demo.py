@@ -42,6 +42,7 @@ def demo(
         f"What household {HOUSEHOLD} needs again",
         ["product", "why"],
         ([row.name or row.product, row.reason] for row in listed),
+        labels=2,
     )
     print("Now with your own orders: buyagain evaluate ORDERS")
 
