@@ -1,8 +1,8 @@
 """`auto`: the learned ranker where there is enough to learn from, and else a simple model."""
 
 import copy
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from buyagain.ranking.selection import Selector
 from buyagain.ranking.targets import WEEK, Question
 from buyagain.ranking.training import Examples
 from buyagain.settings import Mode
-from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.shop import Shop
 
 # The ranker needs this many lists to learn from, each one customer's outcome in one week.
@@ -29,7 +28,10 @@ TRIAL_STRETCHES = 14
 SAFEST = "decayed"
 PROBE_LISTS = 6_000
 
-Trial = Sequence[tuple[ProductStatistics, Question]]
+
+class Trial(NamedTuple):
+    customers: IntArray
+    scores: dict[str, FloatArray]  # each model's main metric for each of the customers
 
 
 def choose(shop: Shop, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, str]:
@@ -38,29 +40,31 @@ def choose(shop: Shop, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, s
     assert isinstance(boosted, Boosted)
     lessons = boosted.lessons(shop, mode)
     lists = sum(len(question.past) for asked in lessons.values() for question in asked)
-    metric = HEADLINE[mode]
+    metric, simple_models = HEADLINE[mode], {name: create(name, options) for name in SIMPLE}
     if lists < LEAST_LISTS or len(lessons) < 2:
-        trial = _trial(shop, lessons)
-        model, scores = _best_simple(trial, mode, options)
-        if not trial:
+        trial = _trial(shop, lessons, simple_models, mode)
+        model = simple_models[_best_simple(trial)]
+        if not lessons:
             return model, f"chose {model.name}, as there are too few orders to compare models on."
+        score = trial.scores[model.name].mean()
         return model, (
-            f"chose {model.name} ({metric} {scores.mean():.3f} on the latest days), as {lists:,} "
+            f"chose {model.name} ({metric} {score:.3f} on the latest days), as {lists:,} "
             "outcomes are too few to train a ranker on."
         )
 
     if len(shop.sample) < CUSTOMERS_FOR_TREES and "trees" not in options:
         boosted.trees = 0
-    examples, simple, figures = boosted.examples(shop, lessons, mode), create(SAFEST, options), ""
+    examples, simple, figures = boosted.examples(shop, lessons, mode), simple_models[SAFEST], ""
     # One week's customers share its promotions, so a defeat counts only if the week before agrees.
     for week in (1, 2):
         start, end = shop.day - week * WEEK, shop.day - (week - 1) * WEEK
         held_out = {day: asked for day, asked in lessons.items() if start <= day < end}
         if not held_out or examples is None or not (examples.days < start).any():
             continue
-        trial = _trial(shop, held_out)
-        rival, theirs = _best_simple(trial, mode, options)
-        ours = _scores(_probe(boosted, examples, shop.until(start), mode, week > 1), trial, mode)
+        probe = _probe(boosted, examples, shop.until(start), mode, week > 1)
+        trial = _trial(shop, held_out, {**simple_models, probe.name: probe}, mode)
+        rival = simple_models[_best_simple(trial)]
+        ours, theirs = trial.scores[probe.name], trial.scores[rival.name]
         if not figures:
             simple, figures = (
                 rival,
@@ -69,7 +73,7 @@ def choose(shop: Shop, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, s
                     f"{theirs.mean():.3f} for {rival.name})"
                 ),
             )
-        if paired_difference(theirs - ours, _customers(trial)).low <= 0:
+        if paired_difference(theirs - ours, trial.customers).low <= 0:
             boosted.finish(shop, examples, mode)
             return boosted, f"chose boosted{figures}."
     if not figures:
@@ -87,37 +91,29 @@ def _probe(boosted: Boosted, examples: Examples, past: Shop, mode: Mode, refit: 
     return probe
 
 
-def _trial(shop: Shop, lessons: Mapping[int, list[Question]]) -> Trial:
-    trial: list[tuple[ProductStatistics, Question]] = []
+def _trial(
+    shop: Shop, lessons: Mapping[int, list[Question]], models: Mapping[str, Model], mode: Mode
+) -> Trial:
+    """Try all models on one morning at a time, as a large catalogue's statistics are large."""
+    customers: list[IntArray] = [np.zeros(0, np.uint32)]
+    scores: dict[str, list[FloatArray]] = {name: [np.zeros(0)] for name in models}
     for start in sorted(lessons, reverse=True)[:TRIAL_STRETCHES]:
-        if len(_customers(trial)) < TRIAL_LISTS:
-            statistics = shop.statistics(start)
-            trial += [(statistics, question) for question in lessons[start]]
-    return trial
+        if sum(map(len, customers)) >= TRIAL_LISTS:
+            break
+        selector = Selector(shop.statistics(start), mode)
+        for asked in lessons[start]:
+            customers.append(asked.past.keys)
+            for name, model in models.items():
+                scored = model.score(asked.past, selector.statistics, asked.day, mode)
+                ranking = selector.select(scored, asked.past, asked.day, DEPTH[mode])
+                scores[name].append(Hits.of(ranking, asked.future, DEPTH[mode]).headline(mode))
+    return Trial(np.concatenate(customers), {n: np.concatenate(s) for n, s in scores.items()})
 
 
-def _customers(trial: Trial) -> IntArray:
-    return np.concatenate([np.zeros(0, np.uint32), *(question.past.keys for _, question in trial)])
-
-
-def _scores(model: Model, trial: Trial, mode: Mode) -> FloatArray:
-    scores: list[FloatArray] = [np.zeros(0)]
-    for statistics, question in trial:
-        scored = model.score(question.past, statistics, question.day, mode)
-        ranking = Selector(statistics, mode).select(
-            scored, question.past, question.day, DEPTH[mode]
-        )
-        scores.append(Hits.of(ranking, question.future, DEPTH[mode]).headline(mode))
-    return np.concatenate(scores)
-
-
-def _best_simple(trial: Trial, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, FloatArray]:
-    """Return the best simple model, unless its lead over the safest may well be luck."""
-    scores = {name: _scores(create(name, options), trial, mode) for name in SIMPLE}
-    best = SAFEST
-    if trial:
-        leader = max(scores, key=lambda name: scores[name].mean())
-        lead = paired_difference(scores[leader] - scores[SAFEST], _customers(trial))
-        if lead.mean > (lead.high - lead.low) / 4:  # about one standard error
-            best = leader
-    return create(best, options), scores[best]
+def _best_simple(trial: Trial) -> str:
+    """Name the best simple model, unless its lead over the safest may well be luck."""
+    if not len(trial.customers):
+        return SAFEST
+    leader = max(SIMPLE, key=lambda name: trial.scores[name].mean())
+    lead = paired_difference(trial.scores[leader] - trial.scores[SAFEST], trial.customers)
+    return leader if lead.mean > (lead.high - lead.low) / 4 else SAFEST  # about a standard error
