@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from buyagain.errors import UsageError
@@ -25,6 +26,14 @@ def thread_count() -> int:
     if not asked.isdecimal() or int(asked) < 1:
         raise UsageError(f"BUYAGAIN_THREADS is {asked!r}. Set it to a whole number from 1.")
     return int(asked)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Within this, matrix products give the same sums however many cores there are."""
+    from threadpoolctl import threadpool_limits
+
+    limits: AbstractContextManager[object] = threadpool_limits(1, "blas")
+    return limits
 
 
 def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -13,9 +13,14 @@ log = logging.getLogger("buyagain")
 listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("listener", default=None)
 
 
+def report(label: str, done: int, total: int) -> None:
+    """Tell the listener, if there is one, how far the work has come."""
+    if show := listener.get():
+        show(label, done, total)
+
+
 def track(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
     """Yield the items, telling the listener how far the work has come."""
-    report = listener.get() or (lambda *_: None)
     report(label, 0, total)
     for done, item in enumerate(items, 1):
         yield item

@@ -66,12 +66,10 @@ def choose(shop: Shop, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, s
         rival = simple_models[_best_simple(trial)]
         ours, theirs = trial.scores[probe.name], trial.scores[rival.name]
         if not figures:
-            simple, figures = (
-                rival,
-                (
-                    f" ({metric} on the latest days: {ours.mean():.3f} for a quick ranker, "
-                    f"{theirs.mean():.3f} for {rival.name})"
-                ),
+            simple = rival
+            figures = (
+                f" ({metric} on the latest days: {ours.mean():.3f} for a quick ranker, "
+                f"{theirs.mean():.3f} for {rival.name})"
             )
         if paired_difference(theirs - ours, trial.customers).low <= 0:
             boosted.finish(shop, examples, mode)

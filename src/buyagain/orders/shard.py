@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.arrays import FloatArray, IntArray, order_by, owners_of, starts_of
+from buyagain.frames import whole
 from buyagain.orders.histories import Histories, Returns
 from buyagain.orders.ids import codes_in, customer_keys, encoded, ids_in
 from buyagain.orders.lines import PEOPLE
@@ -113,9 +114,7 @@ class Shard:
         """Without `copy` the histories are read-only views: only `part` or `take` them."""
 
         def array(name: str) -> pa.Array:
-            return (
-                table[name].chunk(0) if table[name].num_chunks else pa.array([], table[name].type)
-            )
+            return whole(table[name])
 
         def numbers(values: pa.Array) -> IntArray:
             return np.array(values.to_numpy(), copy=True if copy else None)

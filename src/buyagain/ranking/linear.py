@@ -3,6 +3,7 @@
 import numpy as np
 
 from buyagain.arrays import BoolArray, FloatArray, some_rows
+from buyagain.parallel import one_blas_thread
 from buyagain.ranking.training import Examples
 
 MOST_ROWS = 60_000
@@ -32,13 +33,12 @@ def likeliest(
 
     The log-odds are weights @ design + offsets, and each weight has its own ridge penalty.
     """
-    from threadpoolctl import threadpool_limits
 
     def judged(weights: FloatArray) -> tuple[float, FloatArray]:
         odds = weights.astype(design.dtype) @ design + offsets
         return (np.logaddexp(0, odds) - hits * odds).sum() + ridge @ weights**2 / 2, odds
 
-    with threadpool_limits(1, "blas"):  # the same sums however many cores there are
+    with one_blas_thread():
         loss, odds = judged(weights)
         for _ in range(MOST_STEPS):
             chance = (1 + np.tanh(odds / 2)) / 2

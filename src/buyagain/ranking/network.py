@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from buyagain.arrays import FloatArray, rows_of, starts_of
+from buyagain.parallel import one_blas_thread
 from buyagain.ranking.inputs import weighted_sums
 from buyagain.ranking.training import Examples
 
@@ -27,7 +28,6 @@ class Network:
     @classmethod
     def fit(cls, by_candidate: FloatArray, examples: Examples) -> Self:
         """Minimise the log-loss with AdamW. A large basket's rows each count for less."""
-        from threadpoolctl import threadpool_limits
 
         random, starts = np.random.default_rng(0), starts_of(examples.sizes)
         count, base = by_candidate.shape[1], examples.usual_odds
@@ -38,7 +38,7 @@ class Network:
         weights[0], outputs[0] = 0, 1
         steps = max(PASSES * len(examples.sizes) // LISTS_A_STEP, 50)
         optimisers = _AdamW(weights), _AdamW(outputs[1:])
-        with threadpool_limits(1, "blas"):  # the same sums however many cores there are
+        with one_blas_thread():
             for step in range(1, steps + 1):
                 rows = rows_of(starts, random.integers(0, len(examples.sizes), LISTS_A_STEP))[1]
                 x = by_candidate.take(rows, 0).astype(np.float32)

@@ -9,7 +9,7 @@ import numpy as np
 from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of, rows_of, starts_of
 from buyagain.orders.histories import Histories
 from buyagain.parallel import thread_count
-from buyagain.progress import listener
+from buyagain.progress import report
 from buyagain.ranking.features.family import Rows
 from buyagain.ranking.forest import Forest
 from buyagain.ranking.targets import Question, bought
@@ -94,7 +94,7 @@ def grow_trees(examples: Examples, names: Sequence[str], **parameters: Any) -> F
     fixed = {"deterministic": True, "force_col_wise": True, "seed": 0, "verbosity": -1}
     threads = min(thread_count(), len(examples.bought) // ROWS_A_THREAD + 1)
     parameters = {**fixed, "num_threads": threads, **parameters}
-    trees, report = parameters.pop("trees"), listener.get() or (lambda *_: None)
+    trees = parameters.pop("trees")
     data = lightgbm.Dataset(
         examples.features.T,
         examples.bought,

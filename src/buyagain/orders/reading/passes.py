@@ -71,12 +71,11 @@ class Reading:
                 f"Read {table.label} as Windows-1252. If names look wrong, add --encoding."
             )
         self.report.sources.append(survey.report)
-        show = progress.listener.get() or (lambda *_: None)
         for cells in survey.chunks(table):
             self._raw.put(survey, pa.table(cells))
             lines += len(cells["row"])
-            show(f"Reading {table.label}", lines, max(table.rows, lines + 1))
-        show(f"Reading {table.label}", lines, lines)
+            progress.report(f"Reading {table.label}", lines, max(table.rows, lines + 1))
+        progress.report(f"Reading {table.label}", lines, lines)
 
     def _pass_over(self, table: RawTable, layout: Layout) -> None:
         """Deal with a table that does not hold orders, unless it was plainly meant to."""

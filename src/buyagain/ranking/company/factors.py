@@ -8,7 +8,7 @@ import numpy as np
 from buyagain.arrays import FloatArray, IntArray, kernel, owners_of
 from buyagain.orders.catalogue import ProductSubset
 from buyagain.orders.histories import Histories, Pairs
-from buyagain.parallel import thread_count
+from buyagain.parallel import one_blas_thread, thread_count
 from buyagain.ranking.company.matrices import MOST_PRODUCTS, by_customer, commonest
 from buyagain.ranking.company.sparse import keep_best
 from buyagain.ranking.selection import Scored
@@ -39,14 +39,13 @@ class Factors:
         iterations: int = 10,
     ) -> Self:
         from implicit.cpu.als import AlternatingLeastSquares
-        from threadpoolctl import threadpool_limits
 
         pairs = histories.pairs
         subset = commonest(pairs.products, catalogue_size, MOST_PRODUCTS, 1)
         # The cost is linear in a customer's products, so all of them count.
         confidence = by_customer(histories, 1.0 + alpha * pairs.counts, subset, MOST_PRODUCTS)
         vectors = np.zeros((0, factors))
-        with threadpool_limits(1, "blas"):  # Sums must not depend on the number of cores.
+        with one_blas_thread():
             if confidence.nnz:
                 solver = AlternatingLeastSquares(
                     factors, regularization, iterations=iterations,

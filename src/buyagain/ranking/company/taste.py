@@ -8,6 +8,7 @@ import numpy as np
 from buyagain.arrays import FloatArray, IntArray, kernel
 from buyagain.orders.catalogue import ProductSubset
 from buyagain.orders.histories import Histories, Pairs
+from buyagain.parallel import one_blas_thread
 from buyagain.ranking.company.matrices import by_customer, commonest
 
 AXES = 32
@@ -33,7 +34,6 @@ class Taste:
 
     @classmethod
     def fit(cls, histories: Histories, catalogue_size: int) -> Self:
-        from threadpoolctl import threadpool_limits
 
         pairs = histories.pairs
         subset = commonest(pairs.products, catalogue_size, MOST_PRODUCTS, 2)
@@ -46,7 +46,7 @@ class Taste:
         matrix = matrix.astype(np.float32)
         points = np.zeros((matrix.shape[1], AXES), np.float32)
         basis = np.random.default_rng(0).standard_normal((len(points), AXES + 8), np.float32)
-        with threadpool_limits(1, "blas"):  # the same sums however many cores there are
+        with one_blas_thread():
             for _ in range(ROUNDS):
                 basis = np.linalg.qr(matrix.T @ (matrix @ basis))[0]
             projected = matrix @ basis
