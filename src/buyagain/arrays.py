@@ -22,6 +22,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+@kernel
+def span(starts: IntArray, group: int) -> range:
+    """Return a group's rows, unsigned: numba checks every signed index for being negative."""
+    return range(np.uintp(starts[group]), np.uintp(starts[group + 1]))
+
+
 def starts_of(counts: IntArray) -> IntArray:
     """Turn group sizes into offsets: group g owns rows starts[g]:starts[g + 1]."""
     starts = np.zeros(len(counts) + 1, np.int64)

@@ -1,5 +1,7 @@
 """Sums and the estimates drawn from them."""
 
+from itertools import pairwise
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -43,6 +45,14 @@ def test_sums_match_plain_counting(shop):
             s.REPEATERS: len(repeats),
             s.INTERVAL: sum(np.diff(days).mean() for days in repeats),
             s.RATE: sum((len(days) - 1) / (61 - days[0]) for days in repeats),
+            s.LOG_INTERVAL: sum(np.log(np.diff(days).mean()) for days in repeats),
+            s.LOG_RATE: sum(np.log((len(days) - 1) / (61 - days[0])) for days in repeats),
+            s.REPEATS + 1: sum(np.exp((day - 60) / 7) for days in repeats for day in days[1:]),
+            s.NEXT_VISIT_REPEATS: sum(
+                {visit, following} <= set(days)
+                for days, visits in own
+                for visit, following in pairwise(sorted(visits))
+            ),
             s.VISITS_HELD: len(later),
             s.CHANCES + 1: sum(np.exp((visit - 60) / 7) for visit in later),
             s.COUNTED: sum(day >= 61 - 28 for days, _ in own for day in days),

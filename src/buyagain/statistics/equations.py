@@ -26,5 +26,6 @@ def pg_rate(k: float, span: float, t: float, alpha: float, beta: float) -> float
 @kernel
 def mpg_rate(k: float, span: float, t: float, alpha: float, beta: float, interval: float) -> float:
     """Equation 9. `interval` is the product's, and stands in for that of a one-time buyer."""
-    mean = span / (k - 1) if k > 1 else interval
-    return pg_rate(k, span, 2 * abs(mean - t) if t < 2 * mean else t, alpha, beta)
+    mean = span / max(k - 1, 1) + (k == 1) * interval
+    due_again = 2 * abs(mean - t)
+    return pg_rate(k, span, due_again if t < 2 * mean else t, alpha, beta)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import numpy as np
+import pyarrow as pa
 
 from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.orders.catalogue import Catalogue
@@ -66,6 +67,7 @@ class Shop:
     @cached_property
     def sample(self) -> Histories:
         """Customers with purchases: all of them, or as many as bring about SAMPLE_PURCHASES."""
+        pa.default_memory_pool().release_unused()  # learning cannot use what Arrow holds back
         purchases = self._current.column(PURCHASES).sum()
         sample = Histories.joined(self.sample_parts(SAMPLE_PURCHASES / max(purchases, 1)))
         # In the order of their hash, however many shards there are.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.arrays import FloatArray, IntArray, kernel, span
 from buyagain.orders.histories import Histories
 
 # Sales fade by 1/e over each of these many days.
@@ -15,52 +15,76 @@ REPEAT_DAYS = (2.0, 7.0, 45.0)
 PRICE_SCALES = 3
 COUNTED_DAYS = 28
 
+# What a purchase adds to these depends only on its basket, and on its kind.
 BUYERS = 0
-REPEATERS = 1  # buyers on more than one day
-PURCHASES = 2  # purchase days
-# Over repeaters: their mean interval, and their rate (k − 1) / T.
-INTERVAL = 3
-LOG_INTERVAL = 4
-LOG_INTERVAL_SQUARED = 5
-RATE = 6
-LOG_RATE = 7
-DAYS_HELD = 8  # since each buyer's first purchase
-VISITS_HELD = 9  # each buyer's baskets since then
-NEXT_VISIT_REPEATS = 10
-LOG_QUANTITY = 11
-PRICED = 12  # purchases with an amount
-LOG_PRICE = 13
-COUNTED = 14  # purchases in the last COUNTED_DAYS
-SALES = 15  # one column for each of SALES_DAYS
+PURCHASES = 1  # purchase days
+COUNTED = 2  # purchases in the last COUNTED_DAYS
+NEXT_VISIT_REPEATS = 3
+VISITS_HELD = 4  # each buyer's baskets since their first purchase
+SALES = 5  # one column for each of SALES_DAYS
 REPEATS = SALES + len(SALES_DAYS)  # one for each of REPEAT_DAYS
 CHANCES = REPEATS + len(REPEAT_DAYS)  # one for each of REPEAT_DAYS
-RECENTLY_PRICED = CHANCES + len(REPEAT_DAYS)  # one for each of PRICE_SCALES
+BY_BASKET = CHANCES + len(REPEAT_DAYS)
+# Over buyers on more than one day: their mean interval, and their rate (k − 1) / T.
+REPEATERS = BY_BASKET
+INTERVAL = REPEATERS + 1
+LOG_INTERVAL = REPEATERS + 2
+LOG_INTERVAL_SQUARED = REPEATERS + 3
+RATE = REPEATERS + 4
+LOG_RATE = REPEATERS + 5
+# Over purchases.
+LOG_QUANTITY = LOG_RATE + 1
+PRICED = LOG_QUANTITY + 1  # those with an amount
+LOG_PRICE = PRICED + 1
+RECENTLY_PRICED = LOG_PRICE + 1  # one for each of PRICE_SCALES
 RECENT_LOG_PRICE = RECENTLY_PRICED + PRICE_SCALES  # likewise
-COLUMNS = RECENT_LOG_PRICE + PRICE_SCALES
+COLUMNS = RECENT_LOG_PRICE + PRICE_SCALES + 1  # with a spare one, a row is whole cache lines
 
+# Kinds of purchase. A straight repeat comes on the very next visit.
+FIRST, REPEAT, STRAIGHT = range(3)
 # Terms are rounded to this grid, so that addition is exact and its order cannot matter.
 GRID = 2.0**-24
 
 
 def empty_sums(products: int) -> FloatArray:
     """Return a row for each product, and a last one in which a whole basket is the product."""
-    return np.zeros((products + 1, COLUMNS))
+    room = np.zeros((products + 1) * COLUMNS + 8)
+    first = -room.ctypes.data % 64 // 8  # Rows that begin with a cache line are quicker to add to.
+    return room[first : first - 8].reshape(-1, COLUMNS)
 
 
 def add_sums(sums: FloatArray, histories: Histories, day: int) -> None:
     """Add some customers, all of whose purchases are before `day`."""
     if not len(histories.days):
         return
-    pairs, baskets = histories.pairs, histories.baskets
-    ages = np.arange(day - int(baskets.days.min()))[:, None]
-    fading = np.exp(-ages / np.array([*SALES_DAYS, *REPEAT_DAYS]))
-    with np.errstate(all="ignore"):  # whole arrays at once are quicker than the kernel's log
-        log_prices = np.log(histories.amounts / histories.quantities)
-    _add(
-        sums, day, np.rint(fading / GRID) * GRID, pairs.starts, pairs.rows, histories.products,
-        histories.days, np.log(histories.quantities), log_prices,
-        baskets.starts, baskets.of_row, baskets.days,
+    pairs, baskets, visits = histories.pairs, histories.baskets, np.diff(histories.baskets.starts)
+    ages = day - 1 - baskets.days
+    terms = _terms(int(ages.max()) + 1)
+    whole = slice(PURCHASES, REPEATS)
+    sums[-1, whole] += (np.bincount(ages)[:, None] * terms[:, REPEAT, whole]).sum(axis=0)
+    sums[-1, [BUYERS, REPEATERS]] += np.count_nonzero(visits), np.count_nonzero(visits > 1)
+    _add_purchases(
+        sums, terms, histories.starts, histories.products, baskets.starts, baskets.of_row, ages
+    )
+    _add_repeaters(
+        sums, day, np.log(np.arange(len(terms)) + 1.0), np.flatnonzero(pairs.counts > 1),
+        pairs.products, pairs.counts, pairs.first, pairs.last,
     )  # fmt: skip
+    if not np.isnan(histories.amounts).all() or (histories.quantities != 1).any():
+        with np.errstate(all="ignore"):  # whole arrays at once are quicker than the kernel's log
+            logs = np.log(histories.quantities), np.log(histories.amounts / histories.quantities)
+        _add_sizes(sums, terms, histories.products, day - 1 - histories.days, *logs)
+
+
+def _terms(days: int) -> FloatArray:
+    """Return what a purchase adds, by its age (0 is yesterday) and its kind."""
+    ages, terms = np.arange(days)[:, None], np.zeros((days, 3, BY_BASKET))
+    fading = np.rint(np.exp(-ages / np.array([*SALES_DAYS, *REPEAT_DAYS])) / GRID) * GRID
+    terms[:, :, PURCHASES], terms[:, :, COUNTED] = 1, ages < COUNTED_DAYS
+    terms[:, FIRST, BUYERS] = terms[:, STRAIGHT, NEXT_VISIT_REPEATS] = 1
+    terms[:, FIRST, SALES:REPEATS] = fading[:, : len(SALES_DAYS)]
+    terms[:, REPEAT:, SALES:CHANCES] = fading[:, None]
+    return terms
 
 
 @kernel
@@ -69,73 +93,79 @@ def _on_grid(value: float) -> float:
 
 
 @kernel
-def _add(
+def _add_purchases(
     sums: FloatArray,
-    day: int,
-    fading: FloatArray,
-    pair_starts: IntArray,
-    pair_rows: IntArray,
+    terms: FloatArray,
+    starts: IntArray,
     products: IntArray,
-    days: IntArray,
-    log_quantities: FloatArray,
-    log_prices: FloatArray,
     basket_starts: IntArray,
     basket_of_row: IntArray,
-    basket_days: IntArray,
+    basket_ages: IntArray,
 ) -> None:
-    """fading[n] holds the weights of a purchase n days before yesterday."""
-    scales, repeat_scales, shop = len(SALES_DAYS), len(REPEAT_DAYS), len(sums) - 1
-    later_visits = np.zeros((len(basket_days), repeat_scales))
-    for customer in range(len(pair_starts) - 1):
-        first_basket, last_basket = basket_starts[customer], basket_starts[customer + 1] - 1
-        sums[shop, BUYERS] += last_basket >= first_basket
-        sums[shop, REPEATERS] += last_basket > first_basket
-        for basket in range(last_basket, first_basket - 1, -1):
-            age = day - 1 - basket_days[basket]
-            sums[shop, PURCHASES] += 1
-            sums[shop, COUNTED] += age < COUNTED_DAYS
-            for scale in range(scales):
-                sums[shop, SALES + scale] += fading[age, scale]
-            for scale in range(repeat_scales if basket > first_basket else 0):
-                visit = fading[age, scales + scale]
-                later_visits[basket - 1, scale] = later_visits[basket, scale] + visit
-        for pair in range(pair_starts[customer], pair_starts[customer + 1]):
-            first, last = pair_rows[pair], pair_rows[pair + 1] - 1
-            own = np.uint32(products[first])
-            sums[own, BUYERS] += 1
-            sums[own, PURCHASES] += last - first + 1
-            sums[own, DAYS_HELD] += day - days[first]
-            sums[own, VISITS_HELD] += last_basket - basket_of_row[first]
-            for scale in range(repeat_scales):
-                sums[own, CHANCES + scale] += later_visits[basket_of_row[first], scale]
-            if last > first:
-                interval = (days[last] - days[first]) / (last - first)
-                rate = (last - first) / (day - days[first])
-                log_interval = math.log(interval)
-                sums[own, REPEATERS] += 1
-                sums[own, INTERVAL] += _on_grid(interval)
-                sums[own, LOG_INTERVAL] += _on_grid(log_interval)
-                sums[own, LOG_INTERVAL_SQUARED] += _on_grid(log_interval**2)
-                sums[own, RATE] += _on_grid(rate)
-                sums[own, LOG_RATE] += _on_grid(math.log(rate))
-        # One loop over all rows, since a loop for each pair is too short to be predicted.
-        product, basket = -1, -1
-        for row in range(pair_rows[pair_starts[customer]], pair_rows[pair_starts[customer + 1]]):
-            ago = np.uint32(day - 1 - days[row])
-            own = np.uint32(products[row])
-            again, follows = products[row] == product, basket_of_row[row] == basket + 1
-            product, basket = products[row], basket_of_row[row]
-            sums[own, COUNTED] += ago < COUNTED_DAYS
-            sums[own, LOG_QUANTITY] += _on_grid(log_quantities[row])
-            sums[own, NEXT_VISIT_REPEATS] += again & follows
-            for scale in range(scales):
-                sums[own, SALES + scale] += fading[ago, scale]
-            for scale in range(repeat_scales):
-                sums[own, REPEATS + scale] += again * fading[ago, scales + scale]
-            if math.isfinite(log_prices[row]):
-                sums[own, PRICED] += 1
-                sums[own, LOG_PRICE] += _on_grid(log_prices[row])
-                for scale in range(PRICE_SCALES):
-                    sums[own, RECENTLY_PRICED + scale] += fading[ago, scale]
-                    weighted = _on_grid(fading[ago, scale] * log_prices[row])
-                    sums[own, RECENT_LOG_PRICE + scale] += weighted
+    """Complete the terms of each of a customer's baskets, and add them for each product in it."""
+    own, later_visits = np.empty_like(terms), np.empty(len(REPEAT_DAYS))
+    cells, own_cells = terms.reshape(len(terms), -1), own.reshape(len(own), -1)
+    width = terms.shape[2]  # Only a loop of unknown length is compiled to vector instructions.
+    for customer in range(len(starts) - 1):
+        last = basket_starts[customer + 1] - 1
+        later_visits[:] = 0
+        for back in range(last + 1 - basket_starts[customer]):
+            age = np.uintp(basket_ages[last - back])
+            for cell in range(3 * width):
+                own_cells[back, cell] = cells[age, cell]
+            own[back, FIRST, VISITS_HELD] = back
+            for scale in range(len(REPEAT_DAYS)):
+                own[back, FIRST, CHANCES + scale] = later_visits[scale]
+                later_visits[scale] += terms[age, REPEAT, REPEATS + scale]
+        previous, previous_basket = -1, -1
+        for row in span(starts, customer):
+            product, basket = np.uintp(products[row]), basket_of_row[row]
+            kind = (products[row] == previous) * (REPEAT + (basket == previous_basket + 1))
+            for column in range(width):
+                sums[product, column] += own[np.uintp(last - basket), np.uintp(kind), column]
+            previous, previous_basket = products[row], basket
+
+
+@kernel
+def _add_repeaters(
+    sums: FloatArray,
+    day: int,
+    logs: FloatArray,
+    chosen: IntArray,
+    products: IntArray,
+    counts: IntArray,
+    first: IntArray,
+    last: IntArray,
+) -> None:
+    """Add the `chosen` pairs. logs[n] is ln(n + 1), which is quicker to look up than to take."""
+    for pair in chosen:
+        product, repeats = np.uintp(products[pair]), counts[pair] - 1
+        spread, held = last[pair] - first[pair], day - first[pair]
+        log_interval = logs[spread - 1] - logs[repeats - 1]
+        sums[product, REPEATERS] += 1
+        sums[product, INTERVAL] += _on_grid(spread / repeats)
+        sums[product, LOG_INTERVAL] += _on_grid(log_interval)
+        sums[product, LOG_INTERVAL_SQUARED] += _on_grid(log_interval**2)
+        sums[product, RATE] += _on_grid(repeats / held)
+        sums[product, LOG_RATE] += _on_grid(logs[repeats - 1] - logs[held - 1])
+
+
+@kernel
+def _add_sizes(
+    sums: FloatArray,
+    terms: FloatArray,
+    products: IntArray,
+    ages: IntArray,
+    log_quantities: FloatArray,
+    log_prices: FloatArray,
+) -> None:
+    for row in range(len(products)):
+        product, log_price = np.uintp(products[row]), log_prices[row]
+        sums[product, LOG_QUANTITY] += _on_grid(log_quantities[row])
+        if math.isfinite(log_price):
+            sums[product, PRICED] += 1
+            sums[product, LOG_PRICE] += _on_grid(log_price)
+            for scale in range(PRICE_SCALES):
+                weight = terms[np.uintp(ages[row]), FIRST, SALES + scale]
+                sums[product, RECENTLY_PRICED + scale] += weight
+                sums[product, RECENT_LOG_PRICE + scale] += _on_grid(weight * log_price)
