@@ -3,13 +3,12 @@
 Each lists only the products that are repeat purchasable: those whose RCP is above the threshold.
 """
 
-import math
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from buyagain.arrays import AnyArray, BoolArray, FloatArray, IntArray, kernel
+from buyagain.arrays import FloatArray, IntArray, kernel
 from buyagain.models.base import PastProductsModel
 from buyagain.orders.histories import Histories
 from buyagain.statistics.equations import log_normal_density, mpg_rate, pg_rate
@@ -29,13 +28,23 @@ class PaperModel(PastProductsModel):
     def score_pairs(
         self, histories: Histories, statistics: ProductStatistics, day: int
     ) -> FloatArray:
-        pairs = histories.pairs
+        pairs, repeats = histories.pairs, statistics.repeats
         own = pairs.products, pairs.counts, pairs.first, pairs.last
-        known: tuple[AnyArray, ...] = statistics.repeats
-        scores = _scores(self.equation, day, *own, *known)
-        if self.equation in (ATD, PG):
-            scores[statistics.column(REPEATERS)[pairs.products] < PROVEN_REPEATERS] *= THIN_DISCOUNT
-        return scores
+        known = repeats.interval, repeats.mu, repeats.sigma, repeats.alpha, repeats.beta
+        curve = _curve(self.equation, day, *own, *known)
+        if self.equation in (PG, MPG):  # for a whole array, five times as fast as in the kernel
+            np.negative(np.expm1(curve, out=curve), out=curve)
+        weights = statistics.derived(_trust if self.equation in (ATD, PG) else _rcp)
+        return _weighted(curve, pairs.products, weights)
+
+
+def _rcp(statistics: ProductStatistics) -> FloatArray:
+    return np.where(statistics.repeats.repeatable, statistics.repeats.rcp, -np.inf)
+
+
+def _trust(statistics: ProductStatistics) -> FloatArray:
+    trust = np.where(statistics.column(REPEATERS) < PROVEN_REPEATERS, THIN_DISCOUNT, 1.0)
+    return np.where(statistics.repeats.repeatable, trust, -np.inf)
 
 
 @dataclass
@@ -74,34 +83,40 @@ class ModifiedPoissonGamma(PaperModel):
 
 
 @kernel
-def _scores(
+def _curve(
     equation: int,
     day: int,
     products: IntArray,
     counts: IntArray,
     first: IntArray,
     last: IntArray,
-    rcp: FloatArray,
     interval: FloatArray,
     mu: FloatArray,
     sigma: FloatArray,
     alpha: FloatArray,
     beta: FloatArray,
-    repeatable: BoolArray,
 ) -> FloatArray:
-    """The first four arrays have an entry for each pair, the rest for each product."""
-    scores = np.full(len(products), -np.inf)
-    for pair, product in enumerate(products):
-        if not repeatable[product]:
-            continue
+    """Return what depends on time: a density, −λ, or for `rcp` just 1.
+
+    The first four arrays have an entry for each pair, the rest for each product.
+    """
+    curve = np.ones(len(products))
+    for pair in range(len(products)):
+        own = np.uintp(products[pair])
         k, span, t = float(counts[pair]), float(last[pair] - first[pair]), float(day - last[pair])
-        if equation == RCP:
-            scores[pair] = rcp[product]
-        elif equation == ATD:
-            scores[pair] = log_normal_density(t, mu[product], sigma[product])
+        if equation == ATD:
+            curve[pair] = log_normal_density(t, mu[own], sigma[own])
         elif equation == PG:
-            scores[pair] = -math.expm1(-pg_rate(k, span, t, alpha[product], beta[product]))
-        else:
-            rate = mpg_rate(k, span, t, alpha[product], beta[product], interval[product])
-            scores[pair] = rcp[product] * -math.expm1(-rate)
-    return scores
+            curve[pair] = -pg_rate(k, span, t, alpha[own], beta[own])
+        elif equation == MPG:
+            curve[pair] = -mpg_rate(k, span, t, alpha[own], beta[own], interval[own])
+    return curve
+
+
+@kernel
+def _weighted(curve: FloatArray, products: IntArray, weights: FloatArray) -> FloatArray:
+    """Multiply in place by each product's weight, of which -inf hides it."""
+    for pair in range(len(curve)):
+        weight = weights[np.uintp(products[pair])]
+        curve[pair] = weight * curve[pair] if weight >= 0 else weight
+    return curve

@@ -101,16 +101,12 @@ class Histories:
 
         One quantity or amount, as an array without dimensions, stands for all lines.
         """
-        order, *keys = sorted_by([np.asarray(key, np.int32) for key in (customers, products, days)])
-        sizes = [
-            np.asarray(size, np.float64).take(order)
-            if size.ndim
-            else np.full(len(order), float(size))
-            for size in (quantities, amounts)
-        ]
-        lines: list[AnyArray] = [*keys, *sizes]
-        columns = add_up(len(self), *lines)
-        return Histories(*columns, self.keys, self.ages, self.genders)
+        keys = [np.asarray(key, np.int32) for key in (customers, products, days)]
+        lines, customers, products, days = sorted_by(keys)
+        sizes = [np.array(size, np.float64, ndmin=1) for size in (quantities, amounts)]
+        starts, quantities, amounts = add_up(len(self), customers, products, days, lines, *sizes)
+        columns = products[: starts[-1]], days[: starts[-1]], quantities, amounts
+        return Histories(starts, *columns, self.keys, self.ages, self.genders)
 
     @property
     def pairs(self) -> Pairs:

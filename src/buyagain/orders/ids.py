@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain import frames
-from buyagain.arrays import IntArray, kernel
+from buyagain.arrays import BoolArray, IntArray, kernel
 
 LINES_PER_SHARD = 500_000
 MOST_SHARDS = 256
@@ -19,9 +19,15 @@ def encoded(column: pa.ChunkedArray) -> pa.DictionaryArray:
 def ids_in(column: pa.ChunkedArray) -> pa.StringArray:
     """Return the ids that occur, sorted."""
     array = encoded(column)
-    used = np.zeros(len(array.dictionary), bool)
-    used[array.indices.to_numpy()] = True
-    return array.dictionary.filter(used).sort()
+    return array.dictionary.filter(_used(array.indices.to_numpy(), len(array.dictionary))).sort()
+
+
+@kernel
+def _used(codes: IntArray, size: int) -> BoolArray:
+    used = np.zeros(size, np.bool_)
+    for row in range(len(codes)):
+        used[np.uintp(codes[row])] = True
+    return used
 
 
 def sorted_codes(column: pa.ChunkedArray) -> tuple[IntArray, pa.StringArray]:
@@ -34,8 +40,21 @@ def sorted_codes(column: pa.ChunkedArray) -> tuple[IntArray, pa.StringArray]:
 def codes_in(column: pa.ChunkedArray, ids: pa.Array) -> IntArray:
     """Return each row's place among `ids`, or -1."""
     array = encoded(column)
-    places = pc.index_in(array.dictionary, ids).fill_null(-1).take(array.indices)
-    return np.array(places.fill_null(-1) if places.null_count else places)
+    return recoded(array.indices, pc.index_in(array.dictionary, ids).fill_null(-1))
+
+
+def recoded(codes: pa.Array, places: pa.Array) -> IntArray:
+    """Return places[code] for each code, and -1 for null. Arrow's `take` is much slower."""
+    given = codes.fill_null(len(places)) if codes.null_count else codes
+    return _recoded(given.to_numpy(), np.append(places, np.int32(-1)))
+
+
+@kernel
+def _recoded(codes: IntArray, places: IntArray) -> IntArray:
+    found = np.empty(len(codes), np.int32)
+    for row in range(len(codes)):
+        found[row] = places[np.uintp(codes[row])]
+    return found
 
 
 def customer_keys(ids: pa.StringArray) -> IntArray:

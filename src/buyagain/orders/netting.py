@@ -11,13 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import BoolArray, IntArray, order_by
+from buyagain.arrays import BoolArray, FloatArray, IntArray, order_by
 from buyagain.frames import decoded, encoded, whole
 from buyagain.orders.ids import sorted_codes
 from buyagain.orders.lines import LINES, PEOPLE, PURCHASES, Kind, day_numbers, stacked
 
 # What is left of a purchase after fractional returns can be rounding error alone.
 NOTHING = 1e-9
+SETTLED = ("customer", "product", "date", "quantity", "amount")
 
 
 def merge(old: pa.Table, new: pa.Table) -> pa.Table:
@@ -71,10 +72,9 @@ def settle(lines: pa.Table) -> pa.Table:
     """Return the sales, and a negative row for each part of a sale that came back.
 
     A negative row is dated on the day of its sale; `known` is the day of the return.
+    As among lines, a quantity that is null or absent means 1.
     """
-    quantity = _column(lines, "quantity").fill_null(1.0)
-    rows = lines.select(["customer", "product", "date"]).append_column("quantity", quantity)
-    rows = rows.append_column("amount", _column(lines, "amount"))
+    rows = lines.select([name for name in SETTLED if name in lines.column_names])
     if "kind" not in lines.column_names or not (kinds := _kinds(lines)).any():
         return rows
     sales = rows.filter(kinds == Kind.SALE)
@@ -82,10 +82,10 @@ def settle(lines: pa.Table) -> pa.Table:
     if not matches:
         return sales
     sold, returns, units = map(np.array, zip(*matches, strict=True))
-    undone = rows.take(sold)
-    amounts = pc.multiply(pc.divide(undone["amount"], undone["quantity"]), -units)
-    undone = undone.set_column(3, "quantity", pa.array(-units)).set_column(4, "amount", amounts)
-    undone = undone.append_column("known", lines["date"].take(returns))
+    bought = rows.take(sold)
+    amounts = pc.multiply(pc.divide(_column(bought, "amount"), _quantities(bought)), -units)
+    columns = [*bought.columns[:3], -units, amounts, lines["date"].take(returns)]
+    undone = pa.table(columns, [*SETTLED, "known"])
     return pa.concat_tables([sales, undone], promote_options="default").combine_chunks()
 
 
@@ -101,7 +101,7 @@ def purchases(lines: pa.Table) -> pa.Table:
         [np.diff(key[order], prepend=-(2**31)) for key in (customers, products, days)], 0
     )
     starts = np.flatnonzero(changed)
-    quantities = np.add.reduceat(np.asarray(whole(rows["quantity"]))[order], starts)
+    quantities = np.add.reduceat(_quantities(rows)[order], starts)
     kept = quantities > NOTHING
     first = order[starts[kept]]
     columns = [
@@ -211,6 +211,10 @@ def _column(lines: pa.Table, name: str) -> pa.Array | pa.ChunkedArray:
     if name in lines.column_names:
         return lines[name]
     return pa.nulls(len(lines), LINES.field(name).type)
+
+
+def _quantities(lines: pa.Table) -> FloatArray:
+    return np.asarray(whole(_column(lines, "quantity").fill_null(1.0)))
 
 
 def _kinds(lines: pa.Table) -> IntArray:

@@ -144,12 +144,12 @@ def _histories(lines: pa.Table, people: pa.Table, catalogue: pa.Array) -> Histor
     settled = settle(lines)
 
     def numbers(name: str, missing: float) -> FloatArray:
-        if "known" not in settled.column_names and name not in lines.column_names:
+        if name not in settled.column_names:
             return np.array(missing)
         return np.asarray(settled[name].cast(pa.float64()).fill_null(missing).to_numpy())
 
     products = codes_in(settled["product"], catalogue)
-    if (products < 0).any():
+    if products.min(initial=0) < 0:
         settled, products = settled.filter(products >= 0), products[products >= 0]
     customers = codes_in(settled["customer"], people["customer"].combine_chunks())
     days = settled["date"].cast(pa.int32()).to_numpy()

@@ -1,29 +1,30 @@
 """Order lines that arrive in any order and leave as shards of whole customers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import IntArray, kernel, order_by, starts_of
-from buyagain.orders.ids import MOST_SHARDS, customer_keys, encoded, shard_count, shard_of
+from buyagain.arrays import AnyArray, IntArray, kernel, starts_of
+from buyagain.frames import whole
+from buyagain.orders.ids import MOST_SHARDS, customer_keys, encoded, recoded, shard_count, shard_of
 from buyagain.orders.lines import LINES
-from buyagain.orders.scratch import Scratch
+from buyagain.orders.scratch import Kept, Scratch
+from buyagain.parallel import thread_map
 
 IDS = ("customer", "product")
-# While lines are few, searching them for each shard is quicker than sorting them.
-UNSORTED_LINES = 4_000_000
+# Types that can be moved as plain bits, several times as fast as Arrow takes rows.
+BITS = {pa.int32(): pa.int32(), pa.date32(): pa.int32(), pa.float64(): pa.int64()}
 
 
 @dataclass
 class _Batch:
-    size: int
-    # Gives the rows in a range of the finest shards, with each id as a number into `ids`.
-    rows: Callable[[int, int], pa.Table]
+    rows: Kept  # in the order of the finest shards, with each id as a number into `ids`
+    starts: IntArray  # of those shards
     ids: dict[str, pa.Array]
 
 
@@ -36,7 +37,7 @@ class LineSpool:
         self._days: list[int] = []
 
     def __len__(self) -> int:
-        return sum(batch.size for batch in self._batches)
+        return sum(int(batch.starts[-1]) for batch in self._batches)
 
     @property
     def first_day(self) -> int:
@@ -57,19 +58,11 @@ class LineSpool:
                 known = name in LINES.names
                 columns[name] = lines[name].cast(LINES.field(name).type) if known else lines[name]
         shards = shard_of(customer_keys(ids["customer"].dictionary), MOST_SHARDS).astype(np.uint8)
-        rows = self._keep(pa.table(columns), shards.take(columns["customer"].to_numpy()))
-        self._batches.append(_Batch(len(lines), rows, {n: ids[n].dictionary for n in IDS}))
+        starts, places = _places(columns["customer"].to_numpy(), shards)
+        rows = self._scratch.keep(_moved(pa.table(columns), places))
+        self._batches.append(_Batch(rows, starts, {n: ids[n].dictionary for n in IDS}))
         self._days += pc.min_max(columns["date"].cast(pa.int32())).as_py().values()
         self.__dict__.pop("_united", None)
-
-    def _keep(self, rows: pa.Table, shards: IntArray) -> Callable[[int, int], pa.Table]:
-        if len(self) + len(rows) <= UNSORTED_LINES and self._scratch.fits(rows.nbytes):
-            # A copy, since the caller may go on to change the frame that these columns are from.
-            own = pa.table([pa.concat_arrays(c.chunks) for c in rows.columns], rows.column_names)
-            return lambda first, end: own.take(_rows_within(shards, first, end))
-        kept = self._scratch.keep(rows.take(order_by(shards)))
-        starts = starts_of(np.bincount(shards, minlength=MOST_SHARDS))
-        return lambda first, end: kept()[starts[first] : starts[end]]
 
     @cached_property
     def _united(self) -> dict[str, tuple[pa.Array, list[pa.Array]]]:
@@ -92,17 +85,17 @@ class LineSpool:
         first, last = index * MOST_SHARDS // count, -(-(index + 1) * MOST_SHARDS // count)
         parts = []
         for number, batch in enumerate(self._batches):
-            part = batch.rows(first, last)
+            part = batch.rows()[batch.starts[first] : batch.starts[last]]
             for place, name in enumerate(IDS):
-                part = part.set_column(place, name, self._united[name][1][number].take(part[name]))
+                codes = recoded(whole(part[name]), self._united[name][1][number])
+                missing = codes < 0 if part[name].null_count else None
+                part = part.set_column(place, name, pa.array(codes, mask=missing))
             parts.append(part)
         if not parts:
             return LINES.empty_table()
         lines = pa.concat_tables(parts, promote_options="default").combine_chunks()
         for place, name in enumerate(IDS):
-            column = pa.DictionaryArray.from_arrays(
-                lines[name].combine_chunks(), self.ids(name), safe=False
-            )
+            column = pa.DictionaryArray.from_arrays(whole(lines[name]), self.ids(name), safe=False)
             lines = lines.set_column(place, name, column)
         return lines if count <= MOST_SHARDS else in_shard(lines, index, count)
 
@@ -115,12 +108,38 @@ class LineSpool:
 
 
 @kernel
-def _rows_within(shards: IntArray, first: int, end: int) -> IntArray:
-    rows, count = np.empty(len(shards) + 1, np.uint32), 0
-    for row in range(len(shards)):
-        rows[np.uint32(count)] = row
-        count += (shards[row] >= first) & (shards[row] < end)
-    return rows[:count]
+def _places(customers: IntArray, shard_of_customer: IntArray) -> tuple[IntArray, IntArray]:
+    """Sort rows by counting: return where each shard starts, and each row's new place."""
+    ends, places = np.zeros(MOST_SHARDS + 1, np.int64), np.empty(len(customers), np.uint32)
+    for row in range(len(customers)):
+        shard = shard_of_customer[np.uintp(customers[row])]
+        places[row] = ends[1:][shard]
+        ends[1:][shard] += 1
+    starts = ends.cumsum()
+    for row in range(len(customers)):
+        places[row] += starts[shard_of_customer[np.uintp(customers[row])]]
+    return starts, places
+
+
+def _moved(rows: pa.Table, places: IntArray) -> pa.Table:
+    """Return a copy with each row in its new place."""
+    order = cache(lambda: _scattered(np.arange(len(places), dtype=np.int32), places))
+
+    def move(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        if column.null_count or column.type not in BITS:
+            return column.take(order())
+        bits = whole(column).view(BITS[column.type]).to_numpy()
+        return pa.array(_scattered(bits, places)).view(column.type)
+
+    return pa.table(list(thread_map(move, rows.columns)), rows.column_names)
+
+
+@kernel
+def _scattered(values: AnyArray, places: IntArray) -> AnyArray:
+    moved = np.empty(len(values), values.dtype)
+    for row in range(len(values)):
+        moved[places[row]] = values[row]
+    return moved
 
 
 def in_shard(table: pa.Table, index: int, count: int) -> pa.Table:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, kernel, position, starts_of
+from buyagain.arrays import BoolArray, FloatArray, IntArray, kernel, position, span, starts_of
 from buyagain.orders.histories import Histories
 from buyagain.ranking.rules import NO_RULES, Rules
+from buyagain.ranking.tournament import enter, new_tree, play, take_winner
 from buyagain.settings import Mode
 from buyagain.statistics.products import ProductStatistics
 
@@ -85,22 +86,6 @@ class Selector:
 
 
 @kernel
-def sift(scores: FloatArray, products: IntArray, place: int, size: int) -> None:
-    """Restore a heap whose top has the best score and, among equals, the lowest product."""
-    score, product = scores[place], products[place]
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        if child + 1 < size:
-            left, right = scores[child], scores[child + 1]
-            child += (right > left) | ((right == left) & (products[child + 1] < products[child]))
-        if score > scores[child] or (score == scores[child] and product < products[child]):
-            break
-        scores[place], products[place] = scores[child], products[child]
-        place = child
-    scores[place], products[place] = score, product
-
-
-@kernel
 def _select(
     starts: IntArray,
     products: IntArray,
@@ -125,30 +110,29 @@ def _select(
     for customer in range(customers):
         longest = max(longest, starts[customer + 1] - starts[customer])
         room += min(k, starts[customer + 1] - starts[customer] + len(fillers))
-    heap_scores, heap_products = np.empty(longest), np.empty(longest, np.int32)
+    tree = new_tree(longest)
     out_starts, out_products = np.zeros(customers + 1, np.int64), np.empty(room, np.int32)
     out_scores, out_pairs, taken = np.empty(room), np.empty(room, np.int64), 0
     for customer in range(customers):
-        size, first, filler, lowest = 0, taken, 0, 1.0
-        for row in range(starts[customer], starts[customer + 1]):
-            heap_scores[size], heap_products[size] = scores[row], products[row]
-            size += (scores[row] > -np.inf) & allowed[products[row]]
-        for place in range(size // 2 - 1, -1, -1):
-            sift(heap_scores, heap_products, place, size)
-        while taken - first < k and (size or filler < len(fillers)):
-            if size:
-                score, product = heap_scores[0], heap_products[0]
-                size -= 1
-                heap_scores[0], heap_products[0] = heap_scores[size], heap_products[size]
-                sift(heap_scores, heap_products, 0, size)
+        size, first, filler, lowest = starts[customer + 1] - starts[customer], taken, 0, 1.0
+        for place, row in enumerate(span(starts, customer)):
+            listed = (scores[row] > -np.inf) & allowed[np.uintp(products[row])]
+            enter(tree, size, place, scores[row] if listed else -np.inf, products[row])
+        play(tree, size)
+        while taken - first < k:
+            score, product, place = take_winner(tree, size)
+            if score > -np.inf:
                 lowest = min(score, 0.0)
-            else:  # what sells now, scored below every candidate
-                product = fillers[filler]
+            elif filler < len(fillers):  # what sells now, scored below every candidate
+                product, place = fillers[filler], 0
                 score = popularity[product] + (lowest - 1)
                 filler += 1
-            pair = position(
-                pair_products, pair_starts[customer], pair_starts[customer + 1], product
-            )
+            else:
+                break
+            # Most models list the past products first and in order, which spares a search.
+            pair, pairs_end = pair_starts[customer] + place, pair_starts[customer + 1]
+            if pair >= pairs_end or pair_products[pair] != product:
+                pair = position(pair_products, pair_starts[customer], pairs_end, product)
             if not (lists_new if pair < 0 else lists_past and pair_last[pair] < too_fresh):
                 continue
             hidden_from, hidden_to = hidden_starts[customer], hidden_starts[customer + 1]

@@ -80,7 +80,9 @@ class Intake:
             old.statistics.catalogue.table if old else None,
             None if orders is None else orders.products,
         )
-        people = events.people if orders is None else merge_people(orders.people, events.people)
+        people = events.people if orders is None else orders.people
+        if orders is not None and len(events.people):
+            people = merge_people(people, events.people)
         gone = [*without, *forgotten_in(state, lines.ids("customer"), ledger)]
         ledger = ledger.extended(
             lines,
@@ -91,7 +93,6 @@ class Intake:
             without=gone,
             renamed=renamed,
         )
-        pa.default_memory_pool().release_unused()  # learning cannot use what Arrow holds back
         return cls(ledger, catalogue, events.mark or (old.folded if old else ""))
 
     def shop(self, settings: Settings, earliest: int | None = None) -> Shop:

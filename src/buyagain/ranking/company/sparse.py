@@ -8,7 +8,7 @@ import numpy as np
 from buyagain.arrays import FloatArray, IntArray, kernel, owners_of, starts_of
 from buyagain.ranking.company.matrices import Matrix
 from buyagain.ranking.selection import Scored
-from buyagain.ranking.selection import sift as sift
+from buyagain.ranking.tournament import enter, new_tree, play, take_winner
 
 
 @dataclass
@@ -103,23 +103,10 @@ def _order_lists(starts: IntArray, scores: FloatArray, products: IntArray, most:
 @kernel
 def keep_best(scores: FloatArray, products: IntArray, most: int) -> int:
     """Move the `most` best to the front, best first, ties by number. Returns how many there are."""
-    size = min(most, len(scores))
-    if size == 0:
-        return 0
-    top = size - size  # A literal 0 would have numba compile `sift` a second time.
-    # Negated, the heap has the worst of those kept on top, and most newcomers fail at one glance.
+    size, tree = len(scores), new_tree(len(scores))
     for place in range(size):
-        scores[place], products[place] = -scores[place], -products[place]
-    for place in range(size // 2 - 1, -1, -1):
-        sift(scores, products, place, size)
-    for place in range(size, len(scores)):
-        score, product = -scores[place], -products[place]
-        if score < scores[0] or (score == scores[0] and product > products[0]):
-            scores[0], products[0] = score, product
-            sift(scores, products, top, size)
-    for last in range(size - 1, -1, -1):
-        score, product = scores[0], products[0]
-        scores[0], products[0] = scores[last], products[last]
-        sift(scores, products, top, last)
-        scores[last], products[last] = -score, -product
-    return size
+        enter(tree, size, place, scores[place], products[place])
+    play(tree, size)
+    for place in range(min(most, size)):
+        scores[place], products[place], _ = take_winner(tree, size)
+    return min(most, size)
