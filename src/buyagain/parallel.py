@@ -2,10 +2,13 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from typing import TypeVar
+from contextvars import copy_context
+from functools import cache, partial
+from operator import call
+from typing import Any, TypeVar
 
 from buyagain.errors import UsageError
 
@@ -30,15 +33,31 @@ def thread_count() -> int:
 
 def one_blas_thread() -> AbstractContextManager[object]:
     """Within this, matrix products give the same sums however many cores there are."""
-    from threadpoolctl import threadpool_limits
-
-    limits: AbstractContextManager[object] = threadpool_limits(1, "blas")
+    limits: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
     return limits
+
+
+@cache
+def _libraries() -> Any:
+    import scipy.linalg  # noqa: F401  (kernels multiply with SciPy's BLAS, so it must be among them)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def together(*jobs: Callable[[], Any]) -> list[Any]:
+    """Return the jobs' results, worked out side by side. All of them can report progress."""
+    with one_blas_thread():  # else the first job to finish would lift the limit for the others
+        in_context = [partial(copy_context().run, job) for job in jobs]
+        return list(thread_map(call, in_context))
 
 
 def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield work(item) in order. Unlike Executor.map, this does not run ahead without bound."""
     threads = thread_count()
+    if isinstance(items, Sized) and len(items) < 2:  # a new thread also means fresh memory
+        yield from map(work, items)
+        return
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:

@@ -89,8 +89,9 @@ def known_odds(interaction):
 def test_the_regression_recovers_known_odds():
     inputs, examples, odds = known_odds(interaction=0)
     design = inputs(examples.features)
+    weights = fit_linear(inputs.by_candidate(examples.features), examples)
 
-    assert np.abs(weighted_sums(fit_linear(design.T, examples), design) - odds).mean() < 0.05
+    assert np.abs(weighted_sums(weights, design) - odds).mean() < 0.05
 
 
 def test_the_network_recovers_an_interaction_and_ignores_what_never_varied():

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, some_rows
+from buyagain.arrays import FloatArray, IntArray
 from buyagain.models.base import Model
 from buyagain.models.boosted import Boosted
 from buyagain.models.registry import SIMPLE, create
+from buyagain.parallel import together
 from buyagain.ranking.metrics import DEPTH, HEADLINE, Hits, paired_difference
 from buyagain.ranking.selection import Selector
 from buyagain.ranking.targets import WEEK, Question
@@ -26,7 +27,7 @@ TRIAL_LISTS = 1_500
 TRIAL_STRETCHES = 14
 # Without evidence for another, this one is the safest: it needs nobody else's orders.
 SAFEST = "decayed"
-PROBE_LISTS = 6_000
+PROBE_LISTS = 4_000
 
 
 class Trial(NamedTuple):
@@ -54,7 +55,25 @@ def choose(shop: Shop, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, s
 
     if len(shop.sample) < CUSTOMERS_FOR_TREES and "trees" not in options:
         boosted.trees = 0
-    examples, simple, figures = boosted.examples(shop, lessons, mode), simple_models[SAFEST], ""
+    examples, untrained = boosted.examples(shop, lessons, mode), copy.copy(boosted)
+    # The ranker nearly always wins, so it is trained while its trial is still under way.
+    *_, (simple, why) = together(
+        *boosted.last_jobs(shop, examples, mode),
+        lambda: _verdict(shop, lessons, examples, untrained, simple_models, mode),
+    )
+    return simple or boosted, why
+
+
+def _verdict(
+    shop: Shop,
+    lessons: Mapping[int, list[Question]],
+    examples: Examples | None,
+    boosted: Boosted,
+    simple_models: Mapping[str, Model],
+    mode: Mode,
+) -> tuple[Model | None, str]:
+    """Return a simple model if it is to be preferred, and a sentence on why."""
+    simple, figures = simple_models[SAFEST], ""
     # One week's customers share its promotions, so a defeat counts only if the week before agrees.
     for week in (1, 2):
         start, end = shop.day - week * WEEK, shop.day - (week - 1) * WEEK
@@ -68,12 +87,11 @@ def choose(shop: Shop, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, s
         if not figures:
             simple = rival
             figures = (
-                f" ({metric} on the latest days: {ours.mean():.3f} for a quick ranker, "
+                f" ({HEADLINE[mode]} on the latest days: {ours.mean():.3f} for a quick ranker, "
                 f"{theirs.mean():.3f} for {rival.name})"
             )
         if paired_difference(theirs - ours, trial.customers).low <= 0:
-            boosted.finish(shop, examples, mode)
-            return boosted, f"chose boosted{figures}."
+            return None, f"chose boosted{figures}."
     if not figures:
         return simple, f"chose {simple.name}, as the last weeks are too quiet to try a ranker on."
     return simple, f"chose {simple.name}, which clearly beat the ranker{figures}."
@@ -81,9 +99,9 @@ def choose(shop: Shop, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, s
 
 def _probe(boosted: Boosted, examples: Examples, past: Shop, mode: Mode, refit: bool) -> Boosted:
     """Return the ranker's quick network, having seen nothing from the morning of `past` on."""
-    probe, earlier = copy.copy(boosted), np.flatnonzero(examples.days < past.day)
+    probe, end = copy.copy(boosted), int((examples.days < past.day).sum())  # weeks are in order
     probe.trees = 0
-    probe.learn(examples.lists(earlier[some_rows(len(earlier), PROBE_LISTS)]), mode)
+    probe.learn(examples.between(max(end - PROBE_LISTS, 0), end), mode)
     if refit:  # else its company is still that of the latest replayed week
         probe.fit_company(past.sample, past.statistics(), mode)
     return probe

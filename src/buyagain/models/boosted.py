@@ -1,43 +1,54 @@
 """The default ranker: LambdaMART and a small network, on habit, rhythm, trend and company."""
 
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from buyagain.arrays import FloatArray
 from buyagain.models.featured import Featured
 from buyagain.models.limits import check_range
+from buyagain.parallel import together
+from buyagain.ranking.boosting import Boosting
 from buyagain.ranking.forest import Forest
 from buyagain.ranking.inputs import Inputs
 from buyagain.ranking.linear import fit_linear
 from buyagain.ranking.network import Network
-from buyagain.ranking.training import Examples, grow_trees
+from buyagain.ranking.training import Examples
 from buyagain.settings import Mode
 
-TREE_SETTINGS = {
+TREE_SETTINGS: dict[str, Any] = {
     "objective": "lambdarank",
     "lambdarank_truncation_level": 10,
-    "learning_rate": 0.1,
+    "lambdarank_norm": False,
+    "learning_rate": 0.16,
     "num_leaves": 32,
     "max_bin": 31,
-    "min_data_in_leaf": 300,
-    "lambda_l2": 10,
+    "min_data_in_leaf": 400,
+    "lambda_l2": 100,
     "feature_fraction": 0.3,
     "bin_construct_sample_cnt": 30_000,
+    # LightGBM's threads wait for one another at every split, which on a busy machine takes
+    # several times as long as one thread does.
+    "num_threads": 1,
 }
+# The regression carries over better than the network to weeks unlike any before.
+REGRESSION_SHARE = 0.3
+# A basket's recall is a share of its size, so a hit in a small one is worth more.
+BASKET_WEIGHT_POWER = -0.4
 
 
 @dataclass
 class Boosted(Featured):
-    """score = ((logistic regression + trees) + network) / 2
+    """score = 0.7 × network + 0.3 × logistic regression + trees
 
-    Habit and trend multiply, which trees learn slowly and a log-linear start has for free, so few
-    trees are needed. The network errs in other places than they do, and the mean beats both.
+    Habit and trend multiply, which trees learn slowly and the other two have for free. So the
+    trees start from them, and a few are enough to put right the top of each list.
     """
 
     name = "boosted"
-    trees: int = 60  # 0 leaves the network alone
+    trees: int = 28  # 0 leaves the network alone
     # The regression is folded into the network's linear term.
     network: Network | None = field(default=None, init=False, repr=False)
     forest: Forest | None = field(default=None, init=False, repr=False)
@@ -47,27 +58,38 @@ class Boosted(Featured):
         check_range(self, trees=(0, 10_000))
 
     def learn(self, examples: Examples, mode: Mode) -> None:
+        self.begin_learning(examples, mode)()
+
+    def begin_learning(self, examples: Examples, mode: Mode) -> Callable[[], None]:
         self.inputs, self.forest = Inputs.fit(examples.features), None
-        inputs = self.inputs.by_candidate(examples.features)
         if not self.trees:
-            self.network = Network.fit(inputs, examples)
-            return
-        linear, names = fit_linear(inputs, examples), list(self.features(mode))
-        started = replace(examples, offsets=examples.offsets + np.einsum("ij,j", inputs, linear[0]))
-        # One core each. LightGBM's own threads wait for one another at every split, which on a
-        # busy machine takes several times as long as one thread does.
-        with ThreadPoolExecutor(1) as beside:
-            network = beside.submit(Network.fit, inputs, examples)
-            self.forest = grow_trees(
-                started, names, trees=self.trees, num_threads=1, **TREE_SETTINGS
-            )
-        self.network = network.result()
-        self.network.weights[:1] += linear
+            self.network = Network.fit(self.inputs.by_candidate(examples.features), examples)
+            return lambda: None
+        weights = examples.wanted ** (0.0 if mode == "again" else BASKET_WEIGHT_POWER)
+        weights = (weights / weights.mean()).repeat(examples.sizes)
+        boosting, start = together(
+            lambda: Boosting(examples, list(self.features(mode)), weights, **TREE_SETTINGS),
+            lambda: self._learn_start(examples),
+        )
+
+        def grow() -> None:
+            self.forest = boosting.grow(self.trees, start + examples.offsets)
+
+        return grow
+
+    def _learn_start(self, examples: Examples) -> FloatArray:
+        """Learn the network and the regression, and return their scores for the examples."""
+        assert self.inputs
+        inputs = self.inputs.by_candidate(examples.features)
+        self.network, linear = Network.fit(inputs, examples), fit_linear(inputs, examples)
+        self.network.outputs[0, 1:] *= 1 - REGRESSION_SHARE
+        self.network.weights[:1] += REGRESSION_SHARE * (linear - self.network.weights[:1])
+        return self.network.fitted_values(inputs)
 
     def predict(self, features: FloatArray) -> FloatArray:
         assert self.inputs and self.network
         scores = self.network.predict(self.inputs(features))
-        return (scores + self.forest.predict(features)) / 2 if self.forest else scores
+        return scores + self.forest.predict(features) if self.forest else scores
 
     def importances(self) -> FloatArray:
         """The size of each feature's linear weight, and its share of the trees' gain, alike."""

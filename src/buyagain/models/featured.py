@@ -15,7 +15,7 @@ from buyagain.ranking.company import taste
 from buyagain.ranking.company.neighbours import Neighbours
 from buyagain.ranking.company.taste import Taste
 from buyagain.ranking.features import affinity, category, customer, habit, market, paper, quantity
-from buyagain.ranking.features.family import Batch, Family, Rows, featurize
+from buyagain.ranking.features.family import Batch, Family, featurize
 from buyagain.ranking.inputs import Inputs
 from buyagain.ranking.selection import Scored
 from buyagain.settings import Mode
@@ -49,9 +49,9 @@ def trending(statistics: ProductStatistics) -> IntArray:
 class Featured(TwoStage):
     """Mode `again` ranks all past products. `basket` adds trending ones and neighbours."""
 
-    # The feature families of each mode, which begin with habit and trend.
+    # The feature families of each mode.
     again_families: str = EVERY_MODE
-    basket_families: str = f"{EVERY_MODE},neighbours,taste"
+    basket_families: str = f"{EVERY_MODE},taste"
     neighbours: Neighbours | None = field(default=None, init=False, repr=False)
     taste: Taste | None = field(default=None, init=False, repr=False)
     inputs: Inputs | None = field(default=None, init=False, repr=False)
@@ -59,10 +59,10 @@ class Featured(TwoStage):
     def __post_init__(self) -> None:
         for listed in (self.again_families, self.basket_families):
             names, known = listed.split(","), [*FAMILIES, "neighbours", "taste"]
-            if names[:2] != known[:2] or len(set(names) & set(known)) < len(names):
+            if len(set(names) & set(known)) < len(names):
                 raise UsageError(
-                    f"{listed!r} is no list of feature families. Begin with habit,trend and go on "
-                    f"with any of: {','.join(known[2:])}."
+                    f"{listed!r} is no list of feature families. Name each at most once, from: "
+                    f"{','.join(known)}."
                 )
 
     @property
@@ -114,21 +114,21 @@ class Featured(TwoStage):
             name: text for family in self.families(mode) for name, text in family.features.items()
         }
 
-    def rows(
+    def prepare(
         self, histories: Histories, statistics: ProductStatistics, day: int, mode: Mode
-    ) -> Rows:
+    ) -> tuple[list[Family], Batch]:
         if mode == "again":
             listed = candidates.own(histories)
         else:
             sources = list(self.sources(histories, statistics).values())
             listed = candidates.blend(histories, sources, len(statistics))
-        return featurize(self.families(mode), Batch(histories, statistics, day, listed))
+        return self.families(mode), Batch(histories, statistics, day, listed)
 
-    def promise(self, rows: Rows) -> FloatArray:
+    def promise(self, batch: Batch) -> FloatArray:
         """A rough chance of a purchase, from the customer's habit and the product's sales."""
-        known = dict(
-            zip([*habit.HABIT.features, *market.TREND.features], rows.features, strict=False)
-        )
-        return np.asarray(
-            known["share_14_visits"] + known["share_60_days"] / 2 + 2 * known["sales_2_days"] + 1e-3
-        )
+        own = featurize([habit.HABIT], batch._replace(candidates=candidates.own(batch.histories)))
+        shares = dict(zip(habit.HABIT.features, own.features, strict=True))
+        by_pair = np.append(shares["share_14_visits"] + shares["share_60_days"] / 2, 0)
+        _, sales, *_ = batch.statistics.derived(market.sales_rates)
+        _, products, pairs = batch.candidates
+        return np.asarray(by_pair[pairs] + 2 * sales[products] + 1e-3)

@@ -12,6 +12,7 @@ from buyagain.models.two_stage import TwoStage
 from buyagain.orders.histories import Histories
 from buyagain.progress import log
 from buyagain.ranking import candidates
+from buyagain.ranking.boosting import Boosting
 from buyagain.ranking.company import cooccurrence, product_map
 from buyagain.ranking.company.cooccurrence import Cooccurrence
 from buyagain.ranking.company.factors import Factors
@@ -20,10 +21,10 @@ from buyagain.ranking.company.neighbours import Neighbours
 from buyagain.ranking.company.product_map import ProductMap
 from buyagain.ranking.company.sparse import best_of
 from buyagain.ranking.features import customer, recipe
-from buyagain.ranking.features.family import Batch, Family, Rows, featurize
+from buyagain.ranking.features.family import Batch, Family
 from buyagain.ranking.forest import MAX_LEAVES, Forest
 from buyagain.ranking.selection import Scored
-from buyagain.ranking.training import Examples, grow_trees
+from buyagain.ranking.training import Examples
 from buyagain.settings import Mode
 from buyagain.statistics.products import ProductStatistics, best_first
 from buyagain.statistics.shop import Shop
@@ -125,9 +126,9 @@ class RetailHero(TwoStage):
         families = self._families([])
         return {name: text for family in families for name, text in family.features.items()}
 
-    def rows(
+    def prepare(
         self, histories: Histories, statistics: ProductStatistics, day: int, mode: Mode
-    ) -> Rows:
+    ) -> tuple[list[Family], Batch]:
         assert self.company
         sources, taste = list(self.sources(histories, statistics).values()), self.company.taste
         if mode == "again":
@@ -135,7 +136,7 @@ class RetailHero(TwoStage):
         else:
             listed = candidates.blend(histories, sources, len(statistics))
         opinions = [*sources[:3], taste.suggest(taste.solve(histories.pairs), FROM_EACH_SOURCE)]
-        return featurize(self._families(opinions), Batch(histories, statistics, day, listed))
+        return self._families(opinions), Batch(histories, statistics, day, listed)
 
     def _families(self, opinions: list[Scored]) -> list[Family]:
         def fill_opinions(batch: Batch, out: FloatArray) -> None:
@@ -155,11 +156,12 @@ class RetailHero(TwoStage):
         return families
 
     def learn(self, examples: Examples, mode: Mode) -> None:
-        self.forest = grow_trees(
-            examples, list(self.features(mode)), objective=self.objective, trees=self.trees,
+        boosting = Boosting(
+            examples, list(self.features(mode)), objective=self.objective,
             learning_rate=self.learning_rate, num_leaves=self.leaves, max_bin=63,
             min_data_in_leaf=300, lambda_l2=50, feature_fraction=0.5,
         )  # fmt: skip
+        self.forest = boosting.grow(self.trees, examples.offsets)
 
     def predict(self, features: FloatArray) -> FloatArray:
         assert self.forest

@@ -1,7 +1,7 @@
 """What the learned rankers share: candidates with features, trained on past days."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -12,10 +12,10 @@ from buyagain.arrays import FloatArray, starts_of
 from buyagain.models.base import Model
 from buyagain.models.baselines import Decayed
 from buyagain.orders.histories import Histories
-from buyagain.parallel import thread_map
+from buyagain.parallel import thread_map, together
 from buyagain.progress import log, track
 from buyagain.ranking.candidates import Candidates
-from buyagain.ranking.features.family import Rows
+from buyagain.ranking.features.family import Batch, Family, Rows, featurize
 from buyagain.ranking.selection import Scored
 from buyagain.ranking.targets import WEEK, Question, questions
 from buyagain.ranking.training import Examples, examples_of
@@ -40,7 +40,7 @@ class TwoStage(Model):
     per_mode = True
     most_weeks: ClassVar[int] = 26
     most_lists: ClassVar[int] = 16_000
-    misses_per_list: ClassVar[int] = 24
+    misses_per_list: ClassVar[int] = 14
     # How often `fit_company` is called during training, for no row may see its own future.
     snapshots: ClassVar[int] = 2
 
@@ -58,10 +58,10 @@ class TwoStage(Model):
         """Name and describe the rows of `rows(...).features`."""
 
     @abstractmethod
-    def rows(
+    def prepare(
         self, histories: Histories, statistics: ProductStatistics, day: int, mode: Mode
-    ) -> Rows:
-        """Return candidates and their features, for training and for answering alike."""
+    ) -> tuple[list[Family], Batch]:
+        """Return the families of features and the candidates, for training and answering alike."""
 
     @abstractmethod
     def learn(self, examples: Examples, mode: Mode) -> None: ...
@@ -84,12 +84,18 @@ class TwoStage(Model):
         )
         return sorted(shares, key=lambda driver: -driver[1])
 
-    def promise(self, rows: Rows) -> FloatArray:
+    def rows(
+        self, histories: Histories, statistics: ProductStatistics, day: int, mode: Mode
+    ) -> Rows:
+        return featurize(*self.prepare(histories, statistics, day, mode))
+
+    def promise(self, batch: Batch) -> FloatArray:
         """Weigh how likely each unbought candidate is to be kept for training."""
-        return np.ones(len(rows.candidates.products))
+        return np.ones(len(batch.candidates.products))
 
     def fit(self, shop: Shop, mode: Mode) -> None:
-        self.finish(shop, self.examples(shop, self.lessons(shop, mode), mode), mode)
+        examples = self.examples(shop, self.lessons(shop, mode), mode)
+        together(*self.last_jobs(shop, examples, mode))
 
     def lessons(self, shop: Shop, mode: Mode) -> dict[int, list[Question]]:
         """Return recent weeks' questions, oldest first, by the day of the statistics to use.
@@ -138,18 +144,24 @@ class TwoStage(Model):
     def examples_on(
         self, asked: list[Question], statistics: ProductStatistics, mode: Mode
     ) -> list[Examples]:
-        def rows_for(histories: Histories, day: int) -> Rows:
-            return self.rows(histories, statistics, day, mode)
+        def prepare(histories: Histories, day: int) -> tuple[list[Family], Batch]:
+            return self.prepare(histories, statistics, day, mode)
 
-        return examples_of(asked, rows_for, self.promise, self.misses_per_list)
+        return examples_of(asked, prepare, self.promise, self.misses_per_list)
 
-    def finish(self, shop: Shop, examples: Examples | None, mode: Mode) -> None:
-        """Learn from the examples, and renew the other parts with orders through the last day."""
+    def begin_learning(self, examples: Examples, mode: Mode) -> Callable[[], None]:
+        """Do the part of `learn` that keeps the cores busy, and return the rest."""
+        return partial(self.learn, examples, mode)
+
+    def last_jobs(
+        self, shop: Shop, examples: Examples | None, mode: Mode
+    ) -> list[Callable[[], None]]:
+        """Return jobs for side by side: to learn, and to renew the company through the last day."""
         if examples is None or examples.bought.all() or not examples.bought.any():
             log.warning(f"Too few orders to train {self.name} for {mode}: it answers as decayed.")
-            return
-        self.learn(examples, mode)
-        self.fit_company(shop.sample, shop.statistics(), mode)
+            return []
+        renew = partial(self.fit_company, shop.sample, shop.statistics(), mode)
+        return [self.begin_learning(examples, mode), renew]
 
     def score(
         self, histories: Histories, statistics: ProductStatistics, day: int, mode: Mode

@@ -12,7 +12,8 @@ KNEE = 0.1
 # In standard deviations, so that a customer unlike any seen cannot carry a score away.
 FURTHEST = 5.0
 MOST_ROWS = 30_000
-AT_ONCE = 1_000
+AT_ONCE = 2_000
+STEP = np.float32(1 / 25)  # so that FURTHEST fits in a byte
 
 
 @dataclass
@@ -44,11 +45,12 @@ class Inputs:
         """Return a float32 row for each feature, each mark, and last a row of ones."""
         return _standardised(features, self.knees, self.means, self.spreads, self.marked, FURTHEST)
 
-    def by_candidate(self, features: FloatArray) -> FloatArray:
-        """Return the same to train on: a row for each candidate, in half the precision and room."""
-        out = np.empty((features.shape[1], len(self.knees) + len(self.marked) + 1), np.float16)
+    def by_candidate(self, features: FloatArray) -> IntArray:
+        """Return the same to train on: a row for each candidate, in bytes that count STEPs."""
+        out = np.empty((features.shape[1], len(self.knees) + len(self.marked) + 1), np.int8)
         for first in range(0, len(out), AT_ONCE):
-            out[first : first + AT_ONCE] = self(features[:, first : first + AT_ONCE].copy()).T
+            steps = self(features[:, first : first + AT_ONCE].copy()) / STEP
+            out[first : first + AT_ONCE] = np.rint(steps).astype(np.int8).T
         return out
 
 

@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, some_rows
+from buyagain.arrays import BoolArray, FloatArray, IntArray, some_rows
 from buyagain.parallel import one_blas_thread
+from buyagain.ranking.inputs import STEP
 from buyagain.ranking.training import Examples
 
-MOST_ROWS = 60_000
+MOST_ROWS = 40_000
 RIDGE = 30.0
 MOST_STEPS = 25
 
 
-def fit_linear(by_candidate: FloatArray, examples: Examples) -> FloatArray:
+def fit_linear(by_candidate: IntArray, examples: Examples) -> FloatArray:
     """Return one row of weights for the log-odds. The last input is the constant."""
     rows = some_rows(len(examples.bought), MOST_ROWS)
-    design = by_candidate[rows].astype(np.float32).T
+    design = (by_candidate.take(rows, 0) * STEP).T
     ridge = np.append(np.full(len(design) - 1, RIDGE), 1e-3)
     start = np.append(np.zeros(len(design) - 1), examples.usual_odds)
     weights = likeliest(design, examples.bought[rows], examples.offsets[rows], ridge, start, 1e-3)

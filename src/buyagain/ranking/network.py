@@ -1,19 +1,21 @@
 """A small neural network: one hidden layer beside a linear term."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, rows_of, starts_of
+from buyagain.arrays import BoolArray, FloatArray, IntArray, kernel, span, starts_of
 from buyagain.parallel import one_blas_thread
-from buyagain.ranking.inputs import weighted_sums
+from buyagain.ranking.inputs import AT_ONCE, STEP, weighted_sums
 from buyagain.ranking.training import Examples
 
-UNITS = 40
+UNITS = 39
 LISTS_A_STEP = 64
 # Passes over the examples; with few of them, more would only learn them by heart.
-PASSES = 12
+PASSES = 10
+LEAST_STEPS = 50
 LEARNING_RATE = 0.01
 WEIGHT_DECAY = 0.3
 
@@ -26,50 +28,113 @@ class Network:
     outputs: FloatArray  # float32: one row, which weighs them
 
     @classmethod
-    def fit(cls, by_candidate: FloatArray, examples: Examples) -> Self:
+    def fit(cls, by_candidate: IntArray, examples: Examples) -> Self:
         """Minimise the log-loss with AdamW. A large basket's rows each count for less."""
-
-        random, starts = np.random.default_rng(0), starts_of(examples.sizes)
-        count, base = by_candidate.shape[1], examples.usual_odds
-        offsets = (examples.offsets + base).astype(np.float32)
-        shares = (examples.wanted**-0.25 / LISTS_A_STEP).astype(np.float32).repeat(examples.sizes)
+        random, lists, base = np.random.default_rng(0), len(examples.sizes), examples.usual_odds
+        count = by_candidate.shape[1]
         weights = random.standard_normal((1 + UNITS, count), np.float32) / count**0.5
-        outputs = random.standard_normal(1 + UNITS, np.float32) * 0.1 / UNITS**0.5
-        weights[0], outputs[0] = 0, 1
-        steps = max(PASSES * len(examples.sizes) // LISTS_A_STEP, 50)
-        optimisers = _AdamW(weights), _AdamW(outputs[1:])
+        outputs = random.standard_normal((1, 1 + UNITS), np.float32) * 0.1 / UNITS**0.5
+        weights[0], outputs[0, 0] = 0, 1
+        steps = max(PASSES * lists // LISTS_A_STEP, LEAST_STEPS)
+        passes = [random.permutation(lists) for _ in range(steps * LISTS_A_STEP // lists + 1)]
+        turns = np.concatenate(passes)[: steps * LISTS_A_STEP].reshape(steps, -1)
         with one_blas_thread():
-            for step in range(1, steps + 1):
-                rows = rows_of(starts, random.integers(0, len(examples.sizes), LISTS_A_STEP))[1]
-                x = by_candidate.take(rows, 0).astype(np.float32)
-                hidden = weights @ x.T
-                np.maximum(hidden[1:], 0, out=hidden[1:])
-                chance = (1 + np.tanh((outputs @ hidden + offsets[rows]) / 2)) / 2
-                error = (chance - examples.bought[rows]) * shares[rows]
-                back = np.outer(outputs, error)
-                back[1:] *= hidden[1:] > 0
-                rate = LEARNING_RATE * min(step / 20, 1) * (1 - step / steps)
-                for optimiser, slope in zip(
-                    optimisers, (back @ x, hidden[1:] @ error), strict=True
-                ):
-                    optimiser.descend(slope, rate, step)
+            _train(
+                weights, outputs, turns, starts_of(examples.sizes), by_candidate,
+                examples.offsets + base, examples.bought, examples.wanted**-0.25 / LISTS_A_STEP,
+            )  # fmt: skip
         weights[0, -1] += base
-        return cls(weights, outputs[None])
+        return cls(weights, outputs)
 
     def predict(self, inputs: FloatArray) -> FloatArray:
-        hidden = weighted_sums(self.weights, inputs)
+        return self._output(weighted_sums(self.weights, inputs))
+
+    def fitted_values(self, by_candidate: IntArray) -> FloatArray:
+        """As `predict` for training rows, several times as fast but not to the last digit."""
+        weights = self.weights * STEP
+        parts = np.array_split(by_candidate, len(by_candidate) // AT_ONCE + 1)
+        with one_blas_thread():
+            return np.concatenate([self._output(weights @ x.astype(np.float32).T) for x in parts])
+
+    def _output(self, hidden: FloatArray) -> FloatArray:
         np.maximum(hidden[1:], 0, out=hidden[1:])
         return np.asarray(weighted_sums(self.outputs, hidden)[0])
 
 
-class _AdamW:
-    """Loshchilov and Hutter (2019), changing `values` in place."""
+@kernel
+def _train(
+    weights: FloatArray,
+    outputs: FloatArray,
+    turns: IntArray,
+    starts: IntArray,
+    inputs: IntArray,
+    offsets: FloatArray,
+    bought: BoolArray,
+    shares: FloatArray,
+) -> None:
+    """Take a step for each row of `turns`, on the lists that it names."""
+    count, zero = inputs.shape[1], np.float32(0)
+    weight_moments, output_moments = np.zeros((2, weights.size)), np.zeros((2, UNITS))
+    for step in range(len(turns)):
+        size = 0
+        for chosen in turns[step]:
+            size += starts[chosen + 1] - starts[chosen]
+        x, place = np.empty((size, count), np.float32), 0
+        for chosen in turns[step]:
+            for row in span(starts, chosen):
+                for column in range(count):
+                    x[place, column] = inputs[row, column] * STEP
+                place += 1
+        hidden = np.dot(weights, x.T)
+        for unit in range(1, len(hidden)):
+            for place in range(size):
+                hidden[unit, place] = max(hidden[unit, place], zero)
+        errors, place = np.dot(outputs, hidden), 0
+        for chosen in turns[step]:
+            first, end = starts[chosen], starts[chosen + 1]
+            own = errors[0, place : place + end - first]
+            _to_errors(own, offsets[first:end], bought[first:end], shares[chosen])
+            place += end - first
+        output_slopes = np.dot(errors, hidden.T)
+        for unit in range(len(hidden)):
+            for place in range(size):
+                passes = (hidden[unit, place] > 0) | (unit == 0)
+                hidden[unit, place] = outputs[0, unit] * errors[0, place] if passes else zero
+        rate = LEARNING_RATE * min((step + 1) / 20, 1) * (1 - (step + 1) / len(turns))
+        _descend(weights.ravel(), np.dot(hidden, x).ravel(), weight_moments, rate, step)
+        _descend(outputs[0, 1:], output_slopes[0, 1:], output_moments, rate, step)
 
-    def __init__(self, values: FloatArray) -> None:
-        self.values, self.mean, self.square = values, 0 * values, 0 * values
 
-    def descend(self, slope: FloatArray, rate: float, step: int) -> None:
-        self.mean += 0.1 * (slope - self.mean)
-        self.square += 0.01 * (slope * slope - self.square)
-        size = np.sqrt(self.square / (1 - 0.99**step)) + 1e-8
-        self.values -= rate * (self.mean / size + WEIGHT_DECAY * self.values)
+@kernel
+def _to_errors(scores: FloatArray, offsets: FloatArray, bought: BoolArray, share: float) -> None:
+    """Turn one list's scores into the slope of its loss.
+
+    The list first gets the shift of all its log-odds that suits it best, under a standard normal
+    prior. Else the network would spend itself on how much a customer buys, which orders nothing.
+    """
+    hits, shift = 0, 0.0
+    for row in range(len(scores)):
+        scores[row] = math.exp(min(-scores[row] - offsets[row], 30.0))  # the odds against
+        hits += bought[row]
+    for _ in range(3):  # of Newton's steps
+        slope, curvature, scale = hits - shift, 1.0, math.exp(-shift)
+        for row in range(len(scores)):
+            chance = 1 / (1 + scale * scores[row])
+            slope, curvature = slope - chance, curvature + chance * (1 - chance)
+        shift += min(max(slope / curvature, -1.5), 1.5)
+    scale = math.exp(-shift)
+    for row in range(len(scores)):
+        scores[row] = (1 / (1 + scale * scores[row]) - bought[row]) * share
+
+
+@kernel
+def _descend(
+    values: FloatArray, slopes: FloatArray, moments: FloatArray, rate: float, step: int
+) -> None:
+    """A step of AdamW (Loshchilov and Hutter, 2019), in place."""
+    unbias = 1 / (1 - 0.99 ** (step + 1.0))
+    for n in range(len(values)):
+        moments[0, n] += 0.1 * (slopes[n] - moments[0, n])
+        moments[1, n] += 0.01 * (slopes[n] * slopes[n] - moments[1, n])
+        size = math.sqrt(moments[1, n] * unbias) + 1e-8
+        values[n] -= rate * (moments[0, n] / size + WEIGHT_DECAY * values[n])

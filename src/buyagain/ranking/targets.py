@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, IntArray, kernel, position
+from buyagain.arrays import BoolArray, IntArray, kernel, position, span
 from buyagain.orders.histories import Histories
 from buyagain.settings import Mode, Settings
 from buyagain.statistics.shop import known_on
@@ -43,7 +43,7 @@ def questions(
     Mode `basket` asks, on the day of each customer's first basket in them, what it holds.
     """
     first_visits = _first_visits(
-        histories.pairs.starts, histories.pairs.rows, histories.days, start, end, mode == "again"
+        histories.starts, histories.products, histories.days, start, end, mode == "again"
     )
     visitors = np.flatnonzero(first_visits < end)
     if 0 < most < len(visitors):
@@ -63,16 +63,17 @@ def questions(
 
 @kernel
 def _first_visits(
-    pair_starts: IntArray, pair_rows: IntArray, days: IntArray, start: int, end: int, repeats: bool
+    starts: IntArray, products: IntArray, days: IntArray, start: int, end: int, repeats: bool
 ) -> IntArray:
     """Return each customer's first day from `start` with a purchase or a repeat, at most `end`."""
-    first_visits = np.full(len(pair_starts) - 1, end)
+    first_visits = np.empty(len(starts) - 1, np.int64)
     for customer in range(len(first_visits)):
-        for pair in range(pair_starts[customer], pair_starts[customer + 1]):
-            if days[pair_rows[pair]] < start or not repeats:
-                for row in range(pair_rows[pair], pair_rows[pair + 1]):
-                    if days[row] >= start:
-                        first_visits[customer] = min(first_visits[customer], days[row])
+        first, held = end, -1  # the latest product met that was bought before `start`
+        for row in span(starts, customer):
+            counts = (days[row] >= start) & ((products[row] == held) | (not repeats))
+            first = min(first, end + counts * (days[row] - end))
+            held += (days[row] < start) * (products[row] - held)
+        first_visits[customer] = first
     return first_visits
 
 

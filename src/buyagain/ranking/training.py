@@ -1,24 +1,20 @@
-"""Training rows drawn from past days, and trees learned from them."""
+"""Training rows drawn from past days."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of, rows_of, starts_of
+from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of, starts_of
 from buyagain.orders.histories import Histories
-from buyagain.parallel import thread_count
-from buyagain.progress import report
-from buyagain.ranking.features.family import Rows
-from buyagain.ranking.forest import Forest
+from buyagain.ranking.candidates import Candidates
+from buyagain.ranking.features.family import Batch, Family, featurize
 from buyagain.ranking.targets import Question, bought
 
 PURCHASES_AT_ONCE = 20_000
-CUSTOMERS_AT_ONCE = 128
+CUSTOMERS_AT_ONCE = 512
 # A hit is this much likelier to be kept than a miss of equal promise.
 HIT_PREFERENCE = 10
-ROWS_A_THREAD = 50_000
 
 
 @dataclass
@@ -45,16 +41,17 @@ class Examples:
         hits = int(self.bought.sum())
         return float(np.log((hits + 1) / (len(self.bought) - hits + 1)) - self.offsets.mean())
 
-    def lists(self, chosen: IntArray) -> "Examples":
-        rows = rows_of(starts_of(self.sizes), chosen)[1]
-        own = self.features.take(rows, 1), self.bought[rows], self.offsets[rows]
-        return Examples(*own, self.sizes[chosen], self.days[chosen], self.wanted[chosen])
+    def between(self, first: int, end: int) -> "Examples":
+        """Return a run of lists, without copying them."""
+        lists, rows = slice(first, end), slice(*starts_of(self.sizes)[[first, end]])
+        own = self.features[:, rows], self.bought[rows], self.offsets[rows]
+        return Examples(*own, self.sizes[lists], self.days[lists], self.wanted[lists])
 
 
 def examples_of(
     asked: Sequence[Question],
-    rows_for: Callable[[Histories, int], Rows],
-    promise: Callable[[Rows], FloatArray],
+    prepare: Callable[[Histories, int], tuple[list[Family], Batch]],
+    promise: Callable[[Batch], FloatArray],
     misses: int,
 ) -> list[Examples]:
     """Label the rows that answering would see, keeping about `misses` unbought ones a list.
@@ -64,18 +61,20 @@ def examples_of(
 
     def label(piece: tuple[Question, int, int]) -> Examples:
         question, first, end = piece
-        rows = rows_for(question.past.part(first, end), question.day)
-        starts, future = rows.candidates.starts, question.future.part(first, end)
-        hits, owners = bought(future, starts, rows.candidates.products), owners_of(starts)
-        odds = promise(rows)
+        families, batch = prepare(question.past.part(first, end), question.day)
+        (starts, products, pairs), future = batch.candidates, question.future.part(first, end)
+        hits, owners = bought(future, starts, products), owners_of(starts)
+        odds = promise(batch)
         share = misses * odds / np.bincount(owners, odds)[owners]
         if_missed, if_hit = np.minimum(share, 1.0), np.minimum(HIT_PREFERENCE * share, 1.0)
         chances = np.where(hits, if_hit, if_missed)
-        drawn = np.random.default_rng([abs(question.day), first]).random(len(hits)) < chances
-        drawn &= np.bincount(owners, hits)[owners] > 0  # with no hit, any order is as good
+        lucky = np.random.default_rng([abs(question.day), first]).random(len(hits)) < chances
+        teaches = np.bincount(owners[hits], minlength=len(future)) > 0  # else any order is as good
+        drawn = np.flatnonzero(lucky & teaches[owners])
         sizes = np.bincount(owners[drawn], minlength=len(future))
+        kept = Candidates(starts_of(sizes), products[drawn], pairs[drawn])
         return Examples(
-            rows.features.compress(drawn, 1),
+            featurize(families, batch._replace(candidates=kept)).features,
             hits[drawn],
             np.log(if_hit[drawn] / if_missed[drawn]),
             sizes[sizes > 0],
@@ -85,26 +84,3 @@ def examples_of(
 
     runs = [(q, *run) for q in asked for run in q.past.runs(PURCHASES_AT_ONCE, CUSTOMERS_AT_ONCE)]
     return list(map(label, runs))
-
-
-def grow_trees(examples: Examples, names: Sequence[str], **parameters: Any) -> Forest:
-    """Train LightGBM, with the same result on any number of threads."""
-    import lightgbm
-
-    fixed = {"deterministic": True, "force_col_wise": True, "seed": 0, "verbosity": -1}
-    threads = min(thread_count(), len(examples.bought) // ROWS_A_THREAD + 1)
-    parameters = {**fixed, "num_threads": threads, **parameters}
-    trees = parameters.pop("trees")
-    data = lightgbm.Dataset(
-        examples.features.T,
-        examples.bought,
-        init_score=examples.offsets,
-        group=None if parameters["objective"] == "binary" else examples.sizes,
-        feature_name=list(names),
-    )
-
-    def grown(state: Any) -> None:
-        report("Growing trees", state.iteration + 1, trees)
-
-    booster = lightgbm.train(parameters, data, trees, callbacks=[grown])
-    return Forest.from_text(booster.model_to_string())

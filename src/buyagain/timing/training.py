@@ -1,6 +1,6 @@
 """Fit the timing of reorders, by replaying past mornings."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,8 +8,9 @@ from buyagain.arrays import IntArray
 from buyagain.orders.histories import Histories
 from buyagain.parallel import thread_map
 from buyagain.progress import track
+from buyagain.ranking.boosting import Boosting
 from buyagain.ranking.targets import WEEK
-from buyagain.ranking.training import Examples, grow_trees
+from buyagain.ranking.training import Examples
 from buyagain.statistics.shop import Shop
 from buyagain.timing.correction import Correction
 from buyagain.timing.examples import choose, days_to_next, openness
@@ -39,8 +40,9 @@ LIGHT_PURCHASES = 400_000
 TREES_FROM = 100_000
 # A morning is replayed only if this share of the history lies before it.
 LEAST_PAST = 0.2
-BOOSTING = {
-    "objective": "binary", "trees": 70, "learning_rate": 0.1, "num_leaves": 24, "max_bin": 63,
+TREES = 70
+BOOSTING: dict[str, Any] = {
+    "objective": "binary", "learning_rate": 0.1, "num_leaves": 24, "max_bin": 63,
     "min_data_in_leaf": 200, "lambda_l2": 100, "feature_fraction": 0.3,
     "bin_construct_sample_cnt": 30_000, "num_threads": 1,
 }  # fmt: skip
@@ -60,9 +62,9 @@ def fit_timing(shop: Shop, light: bool = False) -> Timing:
     signals = examples.features[: len(BY_SPAN) + len(BY_PAIR)]
     timing.correction = Correction.fit(signals, examples.bought, examples.offsets)
     if with_trees:
-        examples.offsets = examples.offsets + timing.correction.shifts(signals)
+        start = examples.offsets + timing.correction.shifts(signals)
         names = [*BY_SPAN, *BY_PAIR, *(name for family in FAMILIES for name in family.features)]
-        timing.forest = grow_trees(examples, names, **BOOSTING)
+        timing.forest = Boosting(examples, names, **BOOSTING).grow(TREES, start)
     return timing
 
 

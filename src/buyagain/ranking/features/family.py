@@ -28,6 +28,7 @@ class Family:
     # Each feature's name, and what it means to a shopkeeper.
     features: Mapping[str, str]
     # Writes a float32 row for each feature, with a column for each candidate. NaN is unknown.
+    # A column must not depend on which others there are, as training fills only a sample.
     fill: Callable[[Batch, FloatArray], None]
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.arrays import FloatArray, IntArray, kernel, span
 from buyagain.ranking.features.fading import SCALES, STEADY, basket_shares
 from buyagain.ranking.features.family import Batch, Family
 from buyagain.statistics.products import ProductStatistics
@@ -22,7 +22,8 @@ def _fill_habit(batch: Batch, out: FloatArray) -> None:
     baskets = histories.baskets
     _habit(
         out, batch.day, candidates.starts, candidates.products, candidates.pairs,
-        histories.pairs.rows, histories.days, baskets.starts, baskets.of_row, baskets.sizes,
+        histories.pairs.starts, histories.pairs.rows, histories.days,
+        baskets.starts, baskets.of_row, baskets.sizes,
         basket_shares(baskets.starts, baskets.days), batch.statistics.derived(repeat_chance),
     )  # fmt: skip
 
@@ -54,6 +55,7 @@ def _habit(
     starts: IntArray,
     products: IntArray,
     pairs: IntArray,
+    pair_starts: IntArray,
     pair_rows: IntArray,
     days: IntArray,
     basket_starts: IntArray,
@@ -65,7 +67,12 @@ def _habit(
     out[: SCALES + 1] = 0
     out[SCALES + 1 :] = np.nan
     for customer in range(len(starts) - 1):
-        last_basket, favourite = basket_starts[customer + 1] - 1, 1e-30
+        last_basket, favourite = basket_starts[customer + 1] - 1, np.float32(1e-30)
+        for pair in span(pair_starts, customer):
+            share = np.float32(0)
+            for row in span(pair_rows, int(pair)):
+                share += shares[np.uintp(basket_of_row[row]), STEADY]
+            favourite = max(favourite, share)
         for column in range(starts[customer], starts[customer + 1]):
             if pairs[column] < 0:
                 continue
@@ -76,7 +83,6 @@ def _habit(
                 by_size += shares[basket, STEADY] / math.sqrt(basket_sizes[basket])
                 for scale in range(SCALES):
                     out[scale, column] += shares[basket, scale]
-            favourite = max(favourite, out[STEADY, column])
             visits = last_basket - basket_of_row[first]
             out[5, column] = end - first
             out[6, column] = day - days[end - 1]

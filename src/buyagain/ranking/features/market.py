@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from buyagain.arrays import FloatArray
+from buyagain.arrays import FloatArray, IntArray
 from buyagain.ranking.features.family import of_products
 from buyagain.ranking.features.habit import repeat_chance
 from buyagain.ranking.features.quantity import usual_quantity
@@ -10,11 +10,15 @@ from buyagain.statistics import sums as s
 from buyagain.statistics.products import ProductStatistics
 
 
+def _sold(statistics: ProductStatistics) -> tuple[IntArray, FloatArray]:
+    sold = np.flatnonzero(statistics.column(s.PURCHASES) > 0)
+    return sold, statistics.column(s.PURCHASES)[sold]
+
+
 def _relative(values: FloatArray, statistics: ProductStatistics) -> FloatArray:
     """Divide by the value for the average purchase, which drifts as the history grows."""
-    purchases = statistics.column(s.PURCHASES)
-    sold = purchases > 0
-    return np.asarray(values * (purchases.sum() / (values[sold] * purchases[sold]).sum()))
+    sold, purchases = statistics.derived(_sold)
+    return np.asarray(values * (purchases.sum() / (values.take(sold) * purchases).sum()))
 
 
 def _product(statistics: ProductStatistics) -> list[FloatArray]:
