@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from buyagain.errors import StorageError, UsageError
 from buyagain.frames import decoded, encoded, whole
+from buyagain.terminal import print_batches
 
 # Text that a spreadsheet would run, or that reading would take for a number saved as a float.
 # CSV gets an apostrophe before it, which reading takes off. Text that already starts with
@@ -22,7 +23,6 @@ from buyagain.frames import decoded, encoded, whole
 GUARDED = r"'*(?:\s*[=+\-@]|[\t\r]|\d+[.,]00?$)"
 
 BATCH_ROWS = 250_000
-TERMINAL_ROWS = 200
 
 Batch: TypeAlias = pa.Table | pa.RecordBatch
 
@@ -67,7 +67,7 @@ def write_table(rows: Batch | Iterable[Batch], schema: pa.Schema, path: str | Pa
         with whole_file(path) as file:
             _WRITERS[Path(path).suffix.lower()](batches(), schema, file)
     elif sys.stdout.isatty():
-        _show(batches(), schema)
+        print_batches(batches(), schema)
     else:
         sys.stdout.flush()
         _write_csv(batches(), schema, sys.stdout.buffer)
@@ -151,32 +151,3 @@ def _joined(before: list[str], cells: list[pa.Array], end: str, null: str) -> pa
     )
     _, offsets, data = lines.buffers()
     return data.slice(0, np.frombuffer(offsets, np.int32)[len(lines)])
-
-
-def printable(text: str) -> str:
-    """Return users' text without the control characters that a terminal would obey."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
-
-
-def _show(batches: Iterator[Batch], schema: pa.Schema) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table, total = Table(box=None, pad_edge=False), 0
-    for field in schema:
-        numeric = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
-        table.add_column(field.name, justify="right" if numeric else "left", overflow="fold")
-    for batch in batches:
-        for row in batch.slice(0, max(TERMINAL_ROWS - total, 0)).to_pylist():
-            table.add_row(*(Text(_shown(value)) for value in row.values()))
-        total += len(batch)
-    if total > TERMINAL_ROWS:
-        table.caption = f"The first {TERMINAL_ROWS} of {total:,} rows. --out FILE writes them all."
-    Console().print(table)
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-    return "" if value is None else printable(str(value))

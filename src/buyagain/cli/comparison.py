@@ -2,13 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
 from buyagain.evaluation.due import DueEvaluation
 from buyagain.evaluation.measures import RANKS
 from buyagain.evaluation.results import BASELINE, LIFTED, Evaluation
+from buyagain.terminal import figure, print_table
 
 SOURCE = "source_recall:"
 DUE_COLUMNS = {
@@ -21,39 +18,21 @@ DUE_COLUMNS = {
 }
 
 
-def print_table(
-    title: str, header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1
-) -> None:
-    """The first `labels` columns are text, and the rest figures."""
-    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
-    for place, name in enumerate(header):
-        table.add_column(name, justify="left" if place < labels else "right")
-    for row in rows:
-        table.add_row(*row)
-    console = Console(markup=False, highlight=False)
-    console.width = console.width if console.is_terminal else 160
-    console.print(table)
-
-
-def _shown(value: float | None, form: str = ".3f") -> str:
-    return "–" if value is None else format(value, form)
-
-
 def print_comparison(evaluation: Evaluation, *, brief: bool = False) -> None:
     metrics, headline, folds = evaluation.metrics, evaluation.headline, evaluation.folds
     models = sorted(metrics, key=lambda model: -metrics[model][headline])
 
     def print_metrics(title: str, names: Sequence[str], header: Iterable[str]) -> None:
-        rows = ([model, *(_shown(metrics[model].get(n)) for n in names)] for model in models)
+        rows = ([model, *(figure(metrics[model].get(n)) for n in names)] for model in models)
         print_table(title, ["model", *header], rows)
 
     def summary(model: str) -> list[str]:
         gain = evaluation.difference(model, BASELINE)
         against = f"{gain.mean:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})"
-        early = _shown(metrics[model].get("too_early"), ".0%")
+        early = figure(metrics[model].get("too_early"), ".0%")
         return [
             model,
-            _shown(metrics[model][headline]),
+            figure(metrics[model][headline]),
             "" if model == BASELINE else against,
             early,
         ]
@@ -66,7 +45,7 @@ def print_comparison(evaluation: Evaluation, *, brief: bool = False) -> None:
     )
     if evaluation.mode == "again" and not brief:
         lifts = (
-            [m, *(_shown(evaluation.lift(m, "rcp", n), "+.1%") for n in LIFTED)] for m in models
+            [m, *(figure(evaluation.lift(m, "rcp", n), "+.1%") for n in LIFTED)] for m in models
         )
         print_table("Lift over rcp", ["model", *LIFTED], lifts)
     for metric in () if brief else ("precision", "recall", "ndcg"):
@@ -77,7 +56,7 @@ def print_comparison(evaluation: Evaluation, *, brief: bool = False) -> None:
         ]
         print_metrics("Repeat and new products apart", apart, (n.replace("_", " ") for n in apart))
         for model, means in metrics.items():
-            if rows := [(n.removeprefix(SOURCE), _shown(means[n])) for n in means if SOURCE in n]:
+            if rows := [(n.removeprefix(SOURCE), figure(means[n])) for n in means if SOURCE in n]:
                 print_table(f"Candidates of {model}", ["source", "share of the basket"], rows)
     if evaluation.due and not brief:
         print_due(evaluation.due)
@@ -93,7 +72,7 @@ def print_due(due: DueEvaluation) -> None:
         f"Due dates: {reorders:,} reorders in {days} days from {due.windows[0].cutoff}",
         ["method", *(label for label, _ in DUE_COLUMNS.values())],
         (
-            [method, *(_shown(found.get(name), form) for name, (_, form) in DUE_COLUMNS.items())]
+            [method, *(figure(found.get(name), form) for name, (_, form) in DUE_COLUMNS.items())]
             for method, found in due.methods.items()
         ),
     )

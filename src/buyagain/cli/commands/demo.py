@@ -19,8 +19,9 @@ def demo(
 ) -> None:
     """Try buyagain on a year of a US grocer's orders: The Complete Journey, from 84.51°."""
     import buyagain
-    from buyagain.cli.comparison import print_comparison, print_table
+    from buyagain.cli.comparison import print_comparison
     from buyagain.orders.complete_journey import complete_journey
+    from buyagain.terminal import print_table
 
     table, catalogue = complete_journey()
     orders = buyagain.read_orders(table)
@@ -42,7 +43,7 @@ def demo(
         f"What household {HOUSEHOLD} needs again",
         ["product", "why"],
         ([row.name or row.product, row.reason] for row in listed),
-        labels=2,
+        text_columns=(0, 1),
     )
     print("Now with your own orders: buyagain evaluate ORDERS")
 

@@ -15,7 +15,7 @@ from buyagain.cli.options import Database, Model
 from buyagain.days import to_date, to_day
 
 if TYPE_CHECKING:
-    from buyagain.experiments import Experiment, Results
+    from buyagain.experiments import Experiment
     from buyagain.recommender import Recommender
     from buyagain.state.store import State
 
@@ -27,14 +27,6 @@ AsJson = Annotated[bool, typer.Option("--json", help="Write JSON.")]
 At = Annotated[
     str | None, typer.Option(metavar="DATE", help="Take this day for today, as `serve --at` does.")
 ]
-
-# Each measure's label, and how its values are written.
-MEASURES = {
-    "click-through": ("Click-through (clicks per page view)", ".2%"),
-    "card click-through": ("Clicks per card seen", ".2%"),
-    "orders": ("Orders per customer", ".3f"),
-    "revenue": ("Revenue per customer", ",.2f"),
-}
 
 
 @group.command()
@@ -69,13 +61,15 @@ def list_all(
 ) -> None:
     """List the experiments, oldest first."""
     from buyagain import experiments
+    from buyagain.terminal import print_table
 
     with _opened(folder, database) as (_, state):
         rows = [_facts(one, _day(at)) for one in experiments.listed(state)]
     if as_json:
         print(json.dumps(rows, indent=2))
     elif rows:
-        _print_table([list(rows[0]), *(list(row.values()) for row in rows)])
+        cells = (list(row.values()) for row in rows)
+        print_table(None, list(rows[0]), cells, text_columns=range(len(rows[0])))
     else:
         note("There are no experiments yet. Start one with `buyagain experiment create`.")
 
@@ -96,6 +90,7 @@ def report(
 ) -> None:
     """Compare the arms: click-through, orders and revenue, with intervals and p-values."""
     from buyagain import experiments
+    from buyagain.cli.lifts import print_experiment
 
     with _opened(folder, database) as (recommender, state):
         experiment = experiments.find(state, name)
@@ -103,7 +98,8 @@ def report(
     if as_json:
         print(json.dumps(asdict(results) | {"experiment": _facts(experiment, _day(at))}, indent=2))
     else:
-        _print_results(results)
+        print(f"{_described(experiment)} ({results.status})\n\n{results.summary}\n")
+        print_experiment(results)
 
 
 @group.command()
@@ -119,6 +115,7 @@ def plan(
 ) -> None:
     """Say how long a test must run to find a lift, judging by your recent weeks."""
     from buyagain import experiments
+    from buyagain.terminal import print_table
 
     with _opened(folder, database) as (recommender, state):
         found = experiments.durations(
@@ -129,14 +126,13 @@ def plan(
         return
     print(f"For an 80% chance to find a lift of {lift:g}%, run for:\n")
     lacking = {"click-through": "clicks on the widget", "revenue": "orders with amounts"}
-    _print_table(
-        [
-            [goal, f"{'at least ' * duration.at_least}{duration.days:,} days"]
-            if duration.days
-            else [goal, f"unknown: it takes a week of {lacking.get(goal, goal)} to tell"]
-            for goal, duration in found.items()
-        ]
-    )
+    rows = [
+        [goal, f"{'at least ' * duration.at_least}{duration.days:,} days"]
+        if duration.days
+        else [goal, f"unknown: it takes a week of {lacking.get(goal, goal)} to tell"]
+        for goal, duration in found.items()
+    ]
+    print_table(None, ["", ""], rows, text_columns=(0, 1))
 
 
 @contextmanager
@@ -172,40 +168,6 @@ def _described(experiment: "Experiment") -> str:
         f"{to_date(experiment.first_day)} to {to_date(experiment.last_day)}, "
         f"judged by {experiment.goal}"
     )
-
-
-def _print_results(results: "Results") -> None:
-    def cell(value: float | None, style: str) -> str:
-        return "n/a" if value is None else format(value, style)
-
-    def p_value(value: float | None) -> str:
-        return "<0.001" if value is not None and value < 0.001 else cell(value, ".3f")
-
-    print(f"{_described(results.experiment)} ({results.status})\n\n{results.summary}\n")
-    control, treatment = asdict(results.control), asdict(results.treatment)
-    rows = [["", control.pop("name"), treatment.pop("name"), "Lift", "95% interval", "p-value"]]
-    for name, lift in results.lifts.items():
-        label, style = MEASURES[name]
-        interval = "n/a" if lift.low is None else f"{lift.low:+.1%} to {lift.high:+.1%}"
-        rates = cell(lift.control, style), cell(lift.treatment, style), cell(lift.lift, "+.1%")
-        rows.append([label, *rates, interval, p_value(lift.p_value)])
-    for count in control:
-        label = count.replace("_", " ").capitalize()
-        rows.append([label, f"{control[count]:,}", f"{treatment[count]:,}", "", "", ""])
-    _print_table(rows, right=True)
-    print(
-        f"\nSample-ratio check: p-value {p_value(results.sample_ratio_p_value)} (fails below 0.001)"
-    )
-    for text in results.notes:
-        print(text)
-
-
-def _print_table(rows: list[list[Any]], right: bool = False) -> None:
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    for first, *rest in rows:
-        cells = zip(map(str, rest), widths[1:], strict=True)
-        padded = [cell.rjust(width) if right else cell.ljust(width) for cell, width in cells]
-        print("  ".join([first.ljust(widths[0]), *padded]).rstrip())
 
 
 def register(app: typer.Typer) -> None:

@@ -32,7 +32,8 @@ def inspect(
     from buyagain.orders.lines import PURCHASES
     from buyagain.orders.reading import read_orders
     from buyagain.orders.reading.summary import Summary
-    from buyagain.output import check_destination, printable, write_table
+    from buyagain.output import check_destination, write_table
+    from buyagain.terminal import printable
 
     check_destination(out, sources=orders)
     read = read_orders(*orders, **reading)

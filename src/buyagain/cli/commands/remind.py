@@ -10,7 +10,7 @@ from buyagain.cli.console import note
 from buyagain.cli.options import Database, Model
 
 if TYPE_CHECKING:
-    from buyagain.reminders import ReminderLift, Summary
+    from buyagain.reminders import Summary
 
 WHO, LIFT = "Who is listed", "What reminders achieved"
 
@@ -66,6 +66,7 @@ def remind(
 ) -> None:
     """List who should get a reorder reminder today, and of what. Nothing is sent."""
     from buyagain import reminders
+    from buyagain.cli.lifts import print_reminder_lift
     from buyagain.output import check_destination
     from buyagain.ranking.rules import Rules
     from buyagain.recommender import load
@@ -73,7 +74,8 @@ def remind(
     check_destination(out, suppress or ())
     recommender = load(model, database)
     if lift:
-        _print_lift(reminders.reminder_lift(recommender, window, since))
+        print_reminder_lift(reminders.reminder_lift(recommender, window, since))
+        note("An interval that includes 0% does not show that reminders make a difference.")
         return
     policy = reminders.Policy(
         lead_days=lead_days,
@@ -117,33 +119,6 @@ def _note_summary(summary: "Summary") -> None:
         note(f"{count:>9,}  {reason}")
     if not summary.listed and summary.left_out[LeftOut.NO_CONSENT]:
         note("If your e-mail tool checks consent, say so with --consent-checked-elsewhere.")
-
-
-def _print_lift(report: "ReminderLift") -> None:
-    from rich.console import Console
-    from rich.table import Table
-
-    def shown(value: float | None, style: str) -> str:
-        return "n/a" if value is None else format(value, style)
-
-    table = Table("", "Held out", "Reminded", "Lift", "95% interval", "p", box=None, pad_edge=False)
-    table.add_row("Customers", f"{report.held_out:,}", f"{report.reminded:,}")
-    for name, found, style in (
-        (f"Reordered within {report.window} days", report.reorder_rate, ".1%"),
-        ("Orders per customer", report.orders_per_customer, ".2f"),
-        ("Revenue per customer", report.revenue_per_customer, ",.2f"),
-    ):
-        if found is not None:
-            table.add_row(
-                name,
-                shown(found.control, style),
-                shown(found.treatment, style),
-                shown(found.lift, "+.1%"),
-                "n/a" if found.low is None else f"{found.low:+.1%} to {found.high:+.1%}",
-                shown(found.p_value, ".3f"),
-            )
-    Console().print(table)
-    note("An interval that includes 0% does not show that reminders make a difference.")
 
 
 def register(app: typer.Typer) -> None:

@@ -8,7 +8,7 @@ from buyagain.errors import DataError, UsageError
 from buyagain.orders.reading.formats.format import Format, place_of, places_of
 from buyagain.orders.reading.options import Options
 from buyagain.orders.reading.sources.table import RawTable, key
-from buyagain.output import printable
+from buyagain.terminal import printable
 
 _MODULES = [importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)]
 FORMATS: dict[str, Format] = {m.FORMAT.name: m.FORMAT for m in _MODULES if hasattr(m, "FORMAT")}

@@ -1,0 +1,55 @@
+"""Comparisons of two groups of customers, as tables for a terminal."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from buyagain.terminal import figure, print_table
+
+if TYPE_CHECKING:
+    from buyagain.experiments import Results
+    from buyagain.reminders import ReminderLift
+    from buyagain.statistics.lift import Lift
+
+HEADER = ("Lift", "95% interval", "p-value")
+# Each measure's label, and how its values are written.
+MEASURES = {
+    "click-through": ("Click-through (clicks per page view)", ".2%"),
+    "card click-through": ("Clicks per card seen", ".2%"),
+    "orders": ("Orders per customer", ".3f"),
+    "revenue": ("Revenue per customer", ",.2f"),
+}
+
+
+def print_experiment(results: "Results") -> None:
+    control, treatment = asdict(results.control), asdict(results.treatment)
+    header = ["", control.pop("name"), treatment.pop("name"), *HEADER]
+    rows = [_row(*MEASURES[name], lift) for name, lift in results.lifts.items()]
+    for count in control:
+        label = count.replace("_", " ").capitalize()
+        rows.append([label, f"{control[count]:,}", f"{treatment[count]:,}"])
+    print_table(None, header, rows)
+    balance = _p_value(results.sample_ratio_p_value)
+    print(f"\nSample-ratio check: p-value {balance} (fails below 0.001)")
+    for text in results.notes:
+        print(text)
+
+
+def print_reminder_lift(report: "ReminderLift") -> None:
+    rows = [
+        ["Customers", f"{report.held_out:,}", f"{report.reminded:,}"],
+        _row(f"Reordered within {report.window} days", ".1%", report.reorder_rate),
+        _row(*MEASURES["orders"], report.orders_per_customer),
+    ]
+    if report.revenue_per_customer:
+        rows.append(_row(*MEASURES["revenue"], report.revenue_per_customer))
+    print_table(None, ["", "Held out", "Reminded", *HEADER], rows)
+
+
+def _row(label: str, style: str, lift: "Lift") -> list[str]:
+    interval = figure(None) if lift.low is None else f"{lift.low:+.1%} to {lift.high:+.1%}"
+    rates = figure(lift.control, style), figure(lift.treatment, style)
+    return [label, *rates, figure(lift.lift, "+.1%"), interval, _p_value(lift.p_value)]
+
+
+def _p_value(value: float | None) -> str:
+    return "<0.001" if value is not None and value < 0.001 else figure(value)
