@@ -48,7 +48,8 @@ GRID = 2.0**-24
 
 def empty_sums(products: int) -> FloatArray:
     """Return a row for each product, and a last one in which a whole basket is the product."""
-    room = np.zeros((products + 1) * COLUMNS + 8)
+    # Adding to the untouched pages of np.zeros would fault twice, for reading and for writing.
+    room = np.full((products + 1) * COLUMNS + 8, 0.0)
     first = -room.ctypes.data % 64 // 8  # Rows that begin with a cache line are quicker to add to.
     return room[first : first - 8].reshape(-1, COLUMNS)
 

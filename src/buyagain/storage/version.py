@@ -100,7 +100,7 @@ def write_version(contents: Contents, directory: Path, stored: Sequence[ShardFil
         "reading": contents.reading,
         "folded": contents.folded,
         "settings": write_part(statistics.settings, directory, "settings"),
-        "sums": write_part(statistics.sums, directory, "sums"),
+        "product_sums": write_part(statistics.sums, directory, "sums"),
         "models": {mode: written[id(model)] for mode, model in contents.models.items()},
         "timing": write_part(contents.timing, directory, "timing"),
         "together": write_part(contents.together, directory, "together"),
@@ -146,7 +146,7 @@ def _read(path: Path, directory: Path, verify: bool) -> Contents:
     day = to_day(manifest["day"])
     statistics = ProductStatistics(
         day,
-        read_part(manifest["sums"], None, directory),
+        read_part(manifest["product_sums"], None, directory),
         Catalogue(_StoredFile(path, directory / CATALOGUE, marks[CATALOGUE]).table()),
         read_part(manifest["settings"], Settings, directory),
     )
