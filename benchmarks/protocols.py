@@ -43,8 +43,7 @@ def held_out(histories: Histories) -> tuple[Histories, Histories]:
 
 
 def answered(model: Model, statistics: ProductStatistics, asked: Question) -> Hits:
-    scored = model.score(asked.past, statistics, asked.day, "basket")
-    ranking = Selector(statistics, "basket").select(scored, asked.past, asked.day, K)
+    ranking = model.rank(Selector(statistics, "basket"), asked.past, asked.day, K)
     return Hits.of(ranking, asked.future, K)
 
 

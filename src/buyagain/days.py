@@ -2,6 +2,7 @@
 
 from datetime import date, datetime
 from typing import TypeAlias
+from zoneinfo import ZoneInfo
 
 from buyagain.errors import UsageError
 
@@ -18,6 +19,15 @@ def to_day(value: DateLike) -> int:
         except ValueError:
             raise UsageError(f"{value!r} is not a date. Write it as YYYY-MM-DD.") from None
     return value.toordinal() - _EPOCH
+
+
+def zone_named(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise UsageError(
+            f"{name!r} is not a time zone. Give a name such as Europe/London."
+        ) from None
 
 
 def to_date(day: int) -> date:

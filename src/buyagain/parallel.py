@@ -1,13 +1,11 @@
-"""Work on shards in threads, holding only a few results at a time."""
+"""Work in threads, with the same results on any number of them."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from contextvars import copy_context
-from functools import cache, partial
-from operator import call
+from functools import cache
 from typing import Any, TypeVar
 
 from buyagain.errors import UsageError
@@ -45,11 +43,17 @@ def _libraries() -> Any:
     return ThreadpoolController()
 
 
-def together(*jobs: Callable[[], Any]) -> list[Any]:
-    """Return the jobs' results, worked out side by side. All of them can report progress."""
+def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
+    """Return the jobs' results. The first runs in this thread, with progress and Ctrl-C."""
     with one_blas_thread():  # else the first job to finish would lift the limit for the others
-        in_context = [partial(copy_context().run, job) for job in jobs]
-        return list(thread_map(call, in_context))
+        if thread_count() == 1 or not jobs:
+            return [job() for job in jobs]
+        pool = ThreadPoolExecutor(thread_count() - 1)
+        try:
+            others = [pool.submit(job) for job in jobs[1:]]
+            return [jobs[0](), *(other.result() for other in others)]
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -7,7 +7,10 @@ from scipy.special import expit
 
 import buyagain
 from buyagain.models import auto
+from buyagain.models.featured import FAMILIES
 from buyagain.models.registry import create
+from buyagain.ranking.candidates import Candidates
+from buyagain.ranking.features.family import featurize
 from buyagain.ranking.inputs import Inputs, weighted_sums
 from buyagain.ranking.linear import fit_linear
 from buyagain.ranking.network import Network
@@ -17,6 +20,7 @@ from buyagain.settings import Settings
 from tests.shops import on, orders_of
 
 BUSY = buyagain.simulate(customers=500, products=200, days=90, seed=2)
+EVERY_FAMILY = ",".join([*FAMILIES, "neighbours", "taste"])
 
 
 @pytest.mark.parametrize("mode", ["again", "basket"])
@@ -41,6 +45,28 @@ def test_a_training_row_equals_the_row_made_when_answering(shop, mode, monkeypat
     trained = np.split(examples.features, np.cumsum(examples.sizes)[:-1], axis=1)
     assert len(trained) > 3
     assert {features.tobytes() for features in trained} <= answered
+
+
+@pytest.mark.parametrize("mode", ["again", "basket"])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("logistic", {"basket_families": EVERY_FAMILY}), ("retailhero", {"map_products": 0})],
+)
+def test_features_do_not_depend_on_the_other_candidates(shop, name, options, mode):
+    whole = Intake.of(buyagain.read_orders(shop.orders()), shop.catalogue()).shop(Settings())
+    model = create(name, options)
+    model.fit_company(whole.sample, whole.statistics(), mode)
+    families, batch = model.prepare(whole.sample, whole.statistics(), whole.day, mode)
+    starts, products, pairs = batch.candidates
+    drawn = np.flatnonzero(np.random.default_rng(0).random(len(products)) < 0.1)
+    few = Candidates(np.searchsorted(drawn, starts), products[drawn], pairs[drawn])
+
+    assert len(drawn) > 50
+    assert np.array_equal(
+        featurize(families, batch._replace(candidates=few)).features,
+        featurize(families, batch).features[:, drawn],
+        equal_nan=True,
+    )
 
 
 def test_features_worked_by_hand():
@@ -100,6 +126,8 @@ def test_the_network_recovers_an_interaction_and_ignores_what_never_varied():
     scores = network.predict(inputs(examples.features))
 
     assert np.abs(expit(scores) - expit(odds)).mean() < 0.015
+    fitted = network.fitted_values(inputs.by_candidate(examples.features))
+    assert fitted == pytest.approx(scores, abs=0.1)
     examples.features[2] = 959
     assert np.array_equal(network.predict(inputs(examples.features)), scores)
 

@@ -39,8 +39,6 @@ class Guess(NamedTuple):
 def guesses(shop: Shop, past: Histories, came: BoolArray, light: bool) -> dict[str, Guess]:
     """`came` marks the pairs whose dates are wanted. It shapes no answer."""
     statistics, pairs = shop.statistics(), past.pairs
-    own_mean = (pairs.last - pairs.first) / np.maximum(pairs.counts - 1, 1)
-    interval = np.where(pairs.counts > 1, own_mean, statistics.repeats.interval[pairs.products])
 
     def after(days: FloatArray | int) -> Guess:
         ahead = np.rint(pairs.last + days - shop.day)[came].astype(np.int32)
@@ -54,7 +52,7 @@ def guesses(shop: Shop, past: Histories, came: BoolArray, light: bool) -> dict[s
         "decayed": _calibrated_decayed(shop, past),
         "bgnbd": _from_curve(bgnbd.curve(past, shop.day), came),
         "pg": _from_curve(lambda days, rows: 1 - (1 - daily[rows]) ** days, came),
-        "own interval": after(interval),
+        "own interval": after(statistics.usual_intervals(pairs)),
         f"{FIXED_DELAY} days": after(FIXED_DELAY),
     }
 

@@ -21,7 +21,7 @@ TOO_EARLY_RANK = 3
 def measure(model: Model, selector: Selector, question: Question) -> dict[str, FloatArray]:
     """Return each metric for each customer, NaN where it does not apply to them."""
     statistics, mode, past, day = selector.statistics, selector.mode, question.past, question.day
-    ranking = selector.select(model.score(past, statistics, day, mode), past, day, DEPTH[mode])
+    ranking = model.rank(selector, past, day, DEPTH[mode])
     hits = Hits.of(ranking, question.future, DEPTH[mode])
     found = {
         f"{metric.__name__}@{k}": metric(k)
@@ -57,9 +57,7 @@ def too_early(
     top = np.arange(len(owners)) - ranking.starts[owners] < TOO_EARLY_RANK
     known = top & (ranking.pairs >= 0)
     listed = ranking.pairs[known]
-    gaps, last = pairs.counts[listed] - 1, pairs.last[listed]
-    own = (last - pairs.first[listed]) / np.maximum(gaps, 1)
-    usual = np.where(gaps > 0, own, statistics.repeats.interval[pairs.products[listed]])
+    last, usual = pairs.last[listed], statistics.usual_intervals(pairs)[listed]
     early = np.bincount(owners[known], day - last < TOO_EARLY_SHARE * usual, len(past))
     with np.errstate(invalid="ignore"):
         return early / np.bincount(owners[top], minlength=len(past))

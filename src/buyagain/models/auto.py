@@ -10,7 +10,7 @@ from buyagain.arrays import FloatArray, IntArray
 from buyagain.models.base import Model
 from buyagain.models.boosted import Boosted
 from buyagain.models.registry import SIMPLE, create
-from buyagain.parallel import together
+from buyagain.parallel import side_by_side
 from buyagain.ranking.metrics import DEPTH, HEADLINE, Hits, paired_difference
 from buyagain.ranking.selection import Selector
 from buyagain.ranking.targets import WEEK, Question
@@ -57,7 +57,7 @@ def choose(shop: Shop, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, s
         boosted.trees = 0
     examples, untrained = boosted.examples(shop, lessons, mode), copy.copy(boosted)
     # The ranker nearly always wins, so it is trained while its trial is still under way.
-    *_, (simple, why) = together(
+    *_, (simple, why) = side_by_side(
         *boosted.last_jobs(shop, examples, mode),
         lambda: _verdict(shop, lessons, examples, untrained, simple_models, mode),
     )
@@ -120,8 +120,7 @@ def _trial(
         for asked in lessons[start]:
             customers.append(asked.past.keys)
             for name, model in models.items():
-                scored = model.score(asked.past, selector.statistics, asked.day, mode)
-                ranking = selector.select(scored, asked.past, asked.day, DEPTH[mode])
+                ranking = model.rank(selector, asked.past, asked.day, DEPTH[mode])
                 scores[name].append(Hits.of(ranking, asked.future, DEPTH[mode]).headline(mode))
     return Trial(np.concatenate(customers), {n: np.concatenate(s) for n, s in scores.items()})
 

@@ -1,12 +1,13 @@
 """What every model is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from buyagain.arrays import FloatArray
+from buyagain.arrays import FloatArray, IntArray
 from buyagain.orders.histories import Histories
-from buyagain.ranking.selection import Scored
+from buyagain.ranking.selection import Ranking, Scored, Selector
 from buyagain.settings import Mode
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.shop import Shop
@@ -38,6 +39,18 @@ class Model(ABC):
 
         Selection drops what the mode does not list, and fills short lists with what sells now.
         """
+
+    def rank(
+        self,
+        selector: Selector,
+        histories: Histories,
+        day: int,
+        k: int,
+        hidden: Sequence[IntArray] | None = None,
+    ) -> Ranking:
+        """Score in the selector's mode, and keep each customer's k best that it allows."""
+        scored = self.score(histories, selector.statistics, day, selector.mode)
+        return selector.select(scored, histories, day, k, hidden)
 
 
 @dataclass

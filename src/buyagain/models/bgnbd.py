@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from buyagain.arrays import FloatArray, IntArray
-from buyagain.errors import UsageError
 from buyagain.models.base import PastProductsModel
+from buyagain.models.limits import check_choice
 from buyagain.orders.catalogue import ProductSubset
 from buyagain.orders.histories import Histories, Pairs
 from buyagain.ranking.targets import WEEK
@@ -40,10 +40,7 @@ class BetaGeometric(PastProductsModel):
     parameters: FloatArray = field(init=False)
 
     def __post_init__(self) -> None:
-        if self.variant not in VARIANTS:
-            raise UsageError(
-                f"bgnbd has no variant {self.variant!r}. Choose from: {', '.join(VARIANTS)}."
-            )
+        check_choice(self, "variant", VARIANTS)
 
     def fit(self, shop: Shop, mode: Mode) -> None:
         pairs, classic = shop.sample.pairs, self.variant == "classic"

@@ -9,7 +9,7 @@ import numpy as np
 from buyagain.arrays import FloatArray
 from buyagain.models.featured import Featured
 from buyagain.models.limits import check_range
-from buyagain.parallel import together
+from buyagain.parallel import side_by_side
 from buyagain.ranking.boosting import Boosting
 from buyagain.ranking.forest import Forest
 from buyagain.ranking.inputs import Inputs
@@ -67,7 +67,7 @@ class Boosted(Featured):
             return lambda: None
         weights = examples.wanted ** (0.0 if mode == "again" else BASKET_WEIGHT_POWER)
         weights = (weights / weights.mean()).repeat(examples.sizes)
-        boosting, start = together(
+        boosting, start = side_by_side(
             lambda: Boosting(examples, list(self.features(mode)), weights, **TREE_SETTINGS),
             lambda: self._learn_start(examples),
         )

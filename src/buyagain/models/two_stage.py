@@ -12,7 +12,7 @@ from buyagain.arrays import FloatArray, starts_of
 from buyagain.models.base import Model
 from buyagain.models.baselines import Decayed
 from buyagain.orders.histories import Histories
-from buyagain.parallel import thread_map, together
+from buyagain.parallel import side_by_side, thread_map
 from buyagain.progress import log, track
 from buyagain.ranking.candidates import Candidates
 from buyagain.ranking.features.family import Batch, Family, Rows, featurize
@@ -95,7 +95,7 @@ class TwoStage(Model):
 
     def fit(self, shop: Shop, mode: Mode) -> None:
         examples = self.examples(shop, self.lessons(shop, mode), mode)
-        together(*self.last_jobs(shop, examples, mode))
+        side_by_side(*self.last_jobs(shop, examples, mode))
 
     def lessons(self, shop: Shop, mode: Mode) -> dict[int, list[Question]]:
         """Return recent weeks' questions, oldest first, by the day of the statistics to use.

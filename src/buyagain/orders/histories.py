@@ -32,6 +32,12 @@ class Pairs(NamedTuple):
     first: IntArray
     last: IntArray
 
+    @property
+    def intervals(self) -> FloatArray:
+        """The mean days between purchases, NaN where there was only one."""
+        with np.errstate(invalid="ignore"):
+            return (self.last - self.first) / (self.counts - 1)
+
 
 class Baskets(NamedTuple):
     """One entry for each customer and day on which they bought, oldest first."""

@@ -46,11 +46,6 @@ class Shard:
     def customers(self) -> pa.StringArray:
         return self.people["customer"].combine_chunks()
 
-    @cached_property
-    def rows(self) -> dict[str, int]:
-        """Each customer's row."""
-        return {customer: row for row, customer in enumerate(self.customers.to_pylist())}
-
     def row_of(self, customer: str) -> int | None:
         """Search the ids where they lie: a dictionary would cost every worker 100 bytes an id."""
         ids, wanted = self.customers, customer.encode(errors="surrogatepass")

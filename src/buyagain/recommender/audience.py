@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 
 from buyagain.days import DateLike, to_date, to_day
 from buyagain.errors import UnknownCustomerError, UsageError
+from buyagain.orders.catalogue import Catalogue
 from buyagain.orders.histories import Histories
 from buyagain.orders.ledger import Ledger
 from buyagain.orders.shard import Shard
 from buyagain.parallel import thread_map
 from buyagain.progress import log, track
-from buyagain.recommender.live import Live, forgotten_in, read_events
+from buyagain.recommender.live import Barred, Live, read_events
 from buyagain.settings import Settings
 from buyagain.statistics.shop import known_on
 
@@ -130,10 +131,13 @@ def chosen_day(recommender: "Recommender", at: DateLike | None, newest: int) -> 
     return day
 
 
+def note_unknown(products: pa.Array, catalogue: Catalogue) -> None:
+    if unknown := pc.is_in(products, catalogue.ids).false_count:
+        log.info("Left out %d of the history's products, which the model does not know.", unknown)
+
+
 def _ledger_of(recommender: "Recommender", history: Any) -> Ledger:
     orders, catalogue = recommender.read(history), recommender.catalogue
-    unknown = pc.sum(pc.invert(pc.is_in(orders.lines.ids("product"), catalogue.ids))).as_py()
-    if unknown:
-        log.info("Left out %d of the history's products, which the model does not know.", unknown)
-    gone = forgotten_in(recommender.state, orders.lines.ids("customer"))
+    note_unknown(orders.lines.ids("product"), catalogue)
+    gone = Barred.of(recommender.state).among(orders.lines.ids("customer"))
     return Ledger().extended(orders.lines, orders.people, catalogue, without=gone)

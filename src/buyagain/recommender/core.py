@@ -16,7 +16,7 @@ from buyagain.recommender.audience import Audience, Customers, audience, stored_
 from buyagain.recommender.due import DueAnswers
 from buyagain.recommender.intake import Intake, read
 from buyagain.recommender.lists import RECOMMENDATIONS
-from buyagain.recommender.live import Live, forgotten_in
+from buyagain.recommender.live import Barred, Live
 from buyagain.recommender.ranker import Ranker
 from buyagain.recommender.together import partner_table
 from buyagain.settings import Mode
@@ -214,7 +214,7 @@ class Recommender(Ranker, DueAnswers):
             state = open_state(path, self.database, create=bool(self._forgotten))
             if state and self._forgotten:
                 state.forget(sorted(self._forgotten))
-            gone = forgotten_in(state, self.ledger)
+            gone = Barred.of(state).among(self.ledger)
             if gone:
                 self._hold(self.without(gone).contents)
             with folder.new_version(path) as directory:

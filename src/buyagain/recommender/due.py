@@ -152,7 +152,7 @@ class DueAnswers:
             pa.array(EVIDENCE).take(due.evidence[rows]),
             due.durable[rows],
             catalogue.table["name"].take(kept.products).combine_chunks(),
-            reasons(facts(kept, histories, statistics, day)),
+            reasons(facts(kept.products, kept.pairs, histories, statistics, day)),
         ]
         return pa.record_batch(columns, schema=DUE)
 

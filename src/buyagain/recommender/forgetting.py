@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from buyagain.errors import UsageError
 from buyagain.orders.ledger import Ledger
 from buyagain.recommender.core import load
-from buyagain.recommender.live import Live, forgotten_in, read_events
+from buyagain.recommender.live import Barred, Live, read_events
 from buyagain.state import open_state
 from buyagain.storage import folder
 
@@ -50,7 +50,7 @@ def forget(
         everyone = set().union(*meant.values())
         held = set(filter(is_held, everyone)) | state.forget(sorted(everyone))
         # Also anyone forgotten through another replica, or by a run that was cut short.
-        if forgotten_in(state, model.ledger):
+        if Barred.of(state).among(model.ledger):
             model.save(path)
         folder.prune(path, keep=1)
     return Forgotten(sorted(held), [name for name, ids in meant.items() if not ids & held])

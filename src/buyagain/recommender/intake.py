@@ -14,7 +14,7 @@ from buyagain.orders.catalogue import Catalogue, ProductSubset
 from buyagain.orders.ledger import Ledger
 from buyagain.orders.netting import merge_people
 from buyagain.orders.spool import LineSpool
-from buyagain.recommender.live import forgotten_in, read_events
+from buyagain.recommender.live import Barred, read_events
 from buyagain.settings import Settings
 from buyagain.statistics.shop import Shop
 from buyagain.storage.parts import parts_within
@@ -83,7 +83,7 @@ class Intake:
         people = events.people if orders is None else orders.people
         if orders is not None and len(events.people):
             people = merge_people(people, events.people)
-        gone = [*without, *forgotten_in(state, lines.ids("customer"), ledger)]
+        gone = [*without, *Barred.of(state).among(lines.ids("customer"), ledger)]
         ledger = ledger.extended(
             lines,
             people,

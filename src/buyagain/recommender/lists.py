@@ -56,14 +56,18 @@ def reason(times: int, every: int, since: int) -> str:
 
 
 def facts(
-    ranking: Ranking, histories: Histories, statistics: ProductStatistics, day: int
+    products: IntArray,
+    listed_pairs: IntArray,
+    histories: Histories,
+    statistics: ProductStatistics,
+    day: int,
 ) -> IntArray:
     """Return times bought, mean interval and days since, a row for each product listed.
 
     For a product new to the customer, the middle one is its recent sales.
     """
     pairs, sold = histories.pairs, statistics.column(COUNTED)
-    return _facts(ranking.products, ranking.pairs, pairs.counts, pairs.first, pairs.last, sold, day)
+    return _facts(products, listed_pairs, pairs.counts, pairs.first, pairs.last, sold, day)
 
 
 @kernel
@@ -90,7 +94,7 @@ def as_recommendations(
     ranking: Ranking, histories: Histories, statistics: ProductStatistics, day: int
 ) -> list[Recommendation]:
     ids, names = statistics.catalogue.values("product"), statistics.catalogue.values("name")
-    known = facts(ranking, histories, statistics, day).tolist()
+    known = facts(ranking.products, ranking.pairs, histories, statistics, day).tolist()
     return [
         Recommendation(ids[n], score, names[n], reason(*own), own[0], own[2] if own[0] else None, n)
         for n, score, own in zip(
@@ -141,6 +145,6 @@ def as_batch(
         catalogue.ids.take(ranking.products),
         ranking.scores,
         catalogue.table["name"].take(ranking.products).combine_chunks(),
-        reasons(facts(ranking, histories, statistics, day)),
+        reasons(facts(ranking.products, ranking.pairs, histories, statistics, day)),
     ]
     return pa.record_batch(columns, schema=RECOMMENDATIONS)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 import numpy as np
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 NO_FACTS = CustomerState([], frozenset(), forgotten=False, revision=0)
 NETTED_HISTORIES = 4096
+IDS_AT_ONCE = 100_000
 
 
 @dataclass
@@ -69,20 +70,28 @@ def read_events(state: "State | None", until: int | None = None, after: int = 0)
     return events
 
 
-def forgotten_in(state: "State | None", *sources: pa.Array | Ledger) -> list[str]:
-    """Return the forgotten customers among arrays of ids and ledgers."""
-    digests = state.forgotten_digests() if state else None
-    if state is None or not digests:
-        return []
-    found: set[str] = set()
-    for source in sources:
-        if isinstance(source, Ledger):
-            parts = (source.table(index)["customer"] for index in range(len(source)))
-        else:
-            parts = (source[start : start + 100_000] for start in range(0, len(source), 100_000))
-        for ids in parts:
-            found.update(one for one in ids.to_pylist() if state.digest(one) in digests)
-    return sorted(found)
+@dataclass
+class Barred:
+    """The keyed hashes of forgotten customers, which can travel without the database."""
+
+    digests: frozenset[str] = frozenset()
+    digest: Callable[[str], str] = str
+
+    @classmethod
+    def of(cls, state: "State | None") -> Self:
+        return cls(state.forgotten_digests(), state.digest) if state else cls()
+
+    def among(self, *sources: pa.Array | Ledger) -> list[str]:
+        """Return the forgotten customers among arrays of ids and ledgers."""
+        found: set[str] = set()
+        for source in sources if self.digests else ():
+            if isinstance(source, Ledger):
+                parts = (source.table(index)["customer"] for index in range(len(source)))
+            else:
+                parts = (source[n : n + IDS_AT_ONCE] for n in range(0, len(source), IDS_AT_ONCE))
+            for ids in parts:
+                found.update(one for one in ids.to_pylist() if self.digest(one) in self.digests)
+        return sorted(found)
 
 
 def with_live(rules: Rules, stock: Stock, hidden: Mapping[str, Collection[str]]) -> Rules:
@@ -170,7 +179,7 @@ class Live:
     def shard_reader(self, until: int | None = None) -> Callable[[int], Shard]:
         """Read the database once, and return what gives a shard by number, from any thread."""
         events = read_events(self.state, until, self.after)
-        gone = pa.array(forgotten_in(self.state, self.ledger), pa.string())
+        gone = Barred.of(self.state).among(self.ledger)
         events.lines.ids("customer")  # united once here, not in every thread
 
         def read(index: int) -> Shard:
@@ -181,13 +190,13 @@ class Live:
 
 
 def with_events(
-    shard: Shard, events: pa.Table, people: pa.Table, gone: pa.Array, products: pa.Array
+    shard: Shard, events: pa.Table, people: pa.Table, gone: list[str], products: pa.Array
 ) -> Shard:
     """Return a shard with its customers' events, and without the customers who are `gone`."""
     if not len(events) and not len(gone):
         return shard
     lines = merge_events(shard.lines, events)
-    lines = lines.filter(codes_in(lines["customer"], gone) < 0)
+    lines = lines.filter(codes_in(lines["customer"], pa.array(gone, pa.string())) < 0)
     return Shard.build(lines, merge_people(shard.people, people), products)
 
 

@@ -151,7 +151,5 @@ class Ranker:
         model: str | None,
         customers: Sequence[str] | pa.StringArray | None,
     ) -> Ranking:
-        scored = self.chosen(mode, k, model).score(histories, self.statistics, day, mode)
-        return self.selector(mode, rules).select(
-            scored, histories, day, k, self.hidden(rules, customers)
-        )
+        chosen, selector = self.chosen(mode, k, model), self.selector(mode, rules)
+        return chosen.rank(selector, histories, day, k, self.hidden(rules, customers))

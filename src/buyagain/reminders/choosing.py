@@ -17,7 +17,7 @@ from buyagain.parallel import thread_map
 from buyagain.ranking.rules import Rules
 from buyagain.recommender import Recommender
 from buyagain.recommender.audience import CUSTOMERS_AT_ONCE, PURCHASES_AT_ONCE
-from buyagain.recommender.lists import reason
+from buyagain.recommender.lists import facts, reason
 from buyagain.reminders.policy import LeftOut, Policy
 from buyagain.state.reminders import Item, Record, Reminder
 from buyagain.statistics.assignment import in_share
@@ -107,15 +107,15 @@ class Chooser:
             )
             owners, products = owners_of(due.starts)[chosen], due.products[chosen]
             pairs, pair = part.pairs, due.pairs[chosen]
-            times, last = pairs.counts[pair], pairs.last[pair]
-            every = (last - pairs.first[pair]) / np.maximum(times - 1, 1) + 0.5
+            last = pairs.last[pair]
             quantities = np.maximum(part.quantities[pairs.rows[pair + 1] - 1].round(), 1)
-            columns = owners, products, due.runs_out[chosen], last, quantities, times, every
-            facts = np.column_stack(columns).astype(np.int64).tolist()
+            known = facts(products, pair, part, self.statistics, day)
+            columns = owners, products, due.runs_out[chosen], last, quantities, known
+            rows = np.column_stack(columns).astype(np.int64).tolist()
             items = [
-                (run[0] + row, Item(ids[n], p, out, bought, units, reason(k, gap, day - bought)))
-                for (row, n, out, bought, units, k, gap), p in zip(
-                    facts, due.probability[chosen].astype(float).round(4).tolist(), strict=True
+                (run[0] + row, Item(ids[n], p, out, bought, units, reason(*why)))
+                for (row, n, out, bought, units, *why), p in zip(
+                    rows, due.probability[chosen].astype(float).round(4).tolist(), strict=True
                 )
             ]
             risks = self.timing.outlook(part, day).lapse_risk

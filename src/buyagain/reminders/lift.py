@@ -53,10 +53,10 @@ def reminder_lift(
     parts = [np.zeros((0, len(Outcome._fields)))]
     shards = recommender.live.shards(until=end) if days else iter(())
     for shard in track(shards, "Counting reorders", len(recommender.ledger)):
-        outcomes = []
-        for customer, reminders in record.of(shard.rows).items():
-            if counted := [one for one in reminders if one.day in days]:
-                row = shard.rows[customer]
+        outcomes, customers = [], shard.customers.to_pylist()
+        reminded = record.of(customers)
+        for row, customer in enumerate(customers):
+            if counted := [one for one in reminded.get(customer, ()) if one.day in days]:
                 history = shard.histories.part(row, row + 1)
                 outcomes.append(_outcome(counted, history, numbers, window))
         parts.append(np.array(outcomes, np.float64).reshape(-1, len(Outcome._fields)))

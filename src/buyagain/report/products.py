@@ -88,13 +88,12 @@ def cycles(shop: Shop) -> list[Cycle]:
     """Return the products with most repeat buyers."""
     statistics, pairs, catalogue = shop.statistics(), shop.sample.pairs, shop.catalogue
     buyers, repeaters = statistics.column(BUYERS), statistics.column(REPEATERS)
-    found = []
+    found, means = [], pairs.intervals
     for product in best_first(repeaters, LISTED).tolist():
         own = np.flatnonzero((pairs.products == product) & (pairs.counts > 1))
         if len(own):
-            intervals = (pairs.last[own] - pairs.first[own]) / (pairs.counts[own] - 1)
             names = catalogue.values("product")[product], label(catalogue, product)
-            found.append(Cycle(*names, int(buyers[product]), int(repeaters[product]), intervals))
+            found.append(Cycle(*names, int(buyers[product]), int(repeaters[product]), means[own]))
     return found
 
 

@@ -45,7 +45,7 @@ def timelines(evaluation: Evaluation, model: str) -> list[Timeline]:
 
     def tracks(asked: Question) -> list[Track]:
         past, day = asked.past, asked.day
-        scored = evaluation.fitted[model].score(past, shop.statistics(), day, evaluation.mode)
+        suggested = evaluation.fitted[model].rank(selector, past, day, SUGGESTIONS).products
         recent = past.since(day - DAYS_SHOWN)
         return [
             Track(
@@ -53,7 +53,7 @@ def timelines(evaluation: Evaluation, model: str) -> list[Timeline]:
                 (day - recent.days[recent.products == product]).tolist(),
                 product in asked.future.products,
             )
-            for product in selector.select(scored, past, day, SUGGESTIONS).products.tolist()
+            for product in suggested.tolist()
         ]
 
     return [

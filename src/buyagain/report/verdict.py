@@ -25,7 +25,7 @@ DESCRIPTIONS = {
     "tifuknn": "Own habits and those of similar customers",
     "logistic": "A weighted sum of many signals",
     "retailhero": "The winning RetailHero recipe",
-    "boosted": "Decision trees over many signals",
+    "boosted": "A small neural network and decision trees, over many signals",
 }
 
 

@@ -1,9 +1,8 @@
 """Which day it is in the shop."""
 
 from datetime import datetime
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from buyagain.days import to_day
+from buyagain.days import to_day, zone_named
 from buyagain.errors import UsageError
 
 YEAR_DAYS = 365
@@ -14,12 +13,7 @@ class Clock:
 
     def __init__(self, timezone: str | None, fixed_day: int | None) -> None:
         self.fixed_day = fixed_day
-        try:
-            self.zone = ZoneInfo(timezone) if timezone else None
-        except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise UsageError(
-                f"{timezone!r} is not a time zone. Use a name such as Europe/London."
-            ) from None
+        self.zone = zone_named(timezone) if timezone else None
 
     def today(self) -> int:
         return to_day(datetime.now(self.zone)) if self.fixed_day is None else self.fixed_day

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark import RDD, cloudpickle
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -17,12 +16,11 @@ from buyagain.frames import FrameKind
 from buyagain.orders.histories import Histories
 from buyagain.orders.ledger import Ledger
 from buyagain.orders.shard import Shard
-from buyagain.progress import log
-from buyagain.recommender.audience import Audience, Customers, buyers_in, chosen_day
+from buyagain.recommender.audience import Audience, Customers, buyers_in, chosen_day, note_unknown
 from buyagain.recommender.core import Recommender
-from buyagain.recommender.live import Events, read_events, with_events
+from buyagain.recommender.live import Barred, Events, read_events, with_events
 from buyagain.settings import Settings
-from buyagain.spark.live import Forgotten, events_by_shard
+from buyagain.spark.live import events_by_shard
 from buyagain.spark.orders import spread
 from buyagain.spark.sessions import jobs, keep_to_task_cores, session_for
 from buyagain.storage.version import ShardFile, read_version, shard_files
@@ -138,7 +136,7 @@ class SparkRecommender(Recommender):
             )
         day, count = chosen_day(self, at, self.ledger.last_day), len(self._files)
         events = events_by_shard(read_events(self.state, day, self.live.after), count)
-        forgotten, products = Forgotten.of(self.state), self.catalogue.ids
+        forgotten, products = Barred.of(self.state), self.catalogue.ids
 
         def read(task: tuple[ShardFile, tuple[pa.Table, pa.Table]]) -> Shard:
             file, (lines, people) = task
@@ -152,11 +150,9 @@ class SparkRecommender(Recommender):
         sources, options = history if isinstance(history, Unread) else (history, {})
         options = self.reading_options(options)
         with jobs(self.session), spread(self.session, sources, options) as orders:
-            unknown = pc.is_in(orders.sold, self.catalogue.ids).false_count
-            if unknown:
-                log.info("Left out %d of the history's products, unknown to the model.", unknown)
+            note_unknown(orders.sold, self.catalogue)
             shuffled = orders.shuffled(orders.shard_count(), Events())
-            build = orders.builder(self.catalogue, Forgotten.of(self.state))
+            build = orders.builder(self.catalogue, Barred.of(self.state))
             shards = shuffled.mapPartitions(lambda partition: build(partition).shards())
             # Only a shard knows its newest purchase: the newest line may be a cancelled one.
             newest = self.ledger.last_day

@@ -25,10 +25,9 @@ from buyagain.orders.scratch import write_arrow
 from buyagain.progress import log
 from buyagain.recommender.fitting import fitted_modes, learn
 from buyagain.recommender.intake import check_cutoff, ever_sold
-from buyagain.recommender.live import read_events
+from buyagain.recommender.live import Barred, read_events
 from buyagain.settings import FITTED_MODES
 from buyagain.spark.answers import SparkRecommender, load
-from buyagain.spark.live import Forgotten
 from buyagain.spark.orders import MOST_SHARDS, Delivery, spread
 from buyagain.spark.sessions import inbox, jobs, jobs_on, keep_to_task_cores, reduced, session_for
 from buyagain.state import open_state
@@ -86,7 +85,7 @@ def fit(
         sold = ever_sold(read.sold, events.lines, read.lasting_options.get("sku_map", {}))
         catalogue = Catalogue.of(sold, products, read.products)
         shuffled = read.shuffled(shards or read.shard_count(), events)
-        build = read.builder(catalogue, Forgotten.of(state), cutoff)
+        build = read.builder(catalogue, Barred.of(state), cutoff)
         ledger, files = _write_ledger(session, shuffled, build, out, draft.resolve())
 
         shop = SparkShop(ledger, catalogue, ledger.last_day + 1, shared, None, session, files)

@@ -1,9 +1,7 @@
 """What executors need from the live database, which only the driver opens."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,25 +10,6 @@ from buyagain.arrays import order_by, starts_of
 from buyagain.frames import as_frame
 from buyagain.orders.ids import customer_keys, encoded, shard_of
 from buyagain.recommender.live import Events
-
-if TYPE_CHECKING:
-    from buyagain.state.store import State
-
-
-@dataclass
-class Forgotten:
-    """The keyed hashes of forgotten customers, so that executors can find them in their shards."""
-
-    digests: frozenset[str] = frozenset()
-    digest: Callable[[str], str] = str
-
-    @classmethod
-    def of(cls, state: "State | None") -> Self:
-        return cls(state.forgotten_digests(), state.digest) if state else cls()
-
-    def among(self, customers: pa.Array) -> pa.Array:
-        ids = customers.to_pylist() if self.digests else []
-        return pa.array([one for one in ids if self.digest(one) in self.digests], pa.string())
 
 
 def events_by_shard(events: Events, count: int) -> list[tuple[pa.Table, pa.Table]]:

@@ -25,8 +25,8 @@ from buyagain.orders.reading.renaming import read_sku_map
 from buyagain.orders.reading.report import Report, SourceReport
 from buyagain.orders.reading.survey import Survey
 from buyagain.orders.spool import LineSpool
-from buyagain.recommender.live import Events
-from buyagain.spark.live import Forgotten, by_shard, events_by_shard
+from buyagain.recommender.live import Barred, Events
+from buyagain.spark.live import by_shard, events_by_shard
 from buyagain.spark.pieces import FRAME, Part, Piece, read_parts
 from buyagain.spark.sessions import jobs_on, keep_to_task_cores, reduced
 
@@ -79,7 +79,7 @@ class SparkOrders:
         return sent.partitionBy(count, int)
 
     def builder(
-        self, catalogue: Catalogue, forgotten: Forgotten, until: int | None = None
+        self, catalogue: Catalogue, forgotten: Barred, until: int | None = None
     ) -> Callable[[Iterable[tuple[int, Delivery]]], Ledger]:
         """Return what makes a partition of `shuffled` into a ledger of that one shard."""
         overlaps, products = self.reach.overlaps, Catalogue(catalogue.table.select(["product"]))
@@ -93,7 +93,7 @@ class SparkOrders:
                     spool.add(stacked(own))
             nobody = PEOPLE.empty_table()
             people = merge_people(nobody, stacked([nobody, *(part.people for part in parts)]))
-            gone = forgotten.among(exported.ids("customer")).to_pylist()
+            gone = forgotten.among(exported.ids("customer"))
             return Ledger().extended(
                 overlaps.resolved(exported), people, products,
                 events=events, until=until, without=gone, shards=1,

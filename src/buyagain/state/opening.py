@@ -12,9 +12,7 @@ from buyagain.state import location, tables
 from buyagain.state.database import Database, PostgreSQL, SQLite
 from buyagain.state.location import SQLITE_FILE, DatabaseUnavailableError, Pointer
 from buyagain.state.schema import upgrade
-from buyagain.state.store import State
-
-ROWS_AT_ONCE = 10_000
+from buyagain.state.store import ROWS_AT_ONCE, State
 
 
 def open_database(folder: Path, url: str | None, create: bool) -> State:

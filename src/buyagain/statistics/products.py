@@ -10,6 +10,7 @@ import numpy as np
 
 from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.orders.catalogue import Catalogue
+from buyagain.orders.histories import Pairs
 from buyagain.settings import Settings
 from buyagain.statistics import sums as s
 
@@ -92,6 +93,10 @@ class ProductStatistics:
         alpha = gamma_shape(np.log(rate) - mean(s.LOG_RATE, 0.0))
         repeatable = (rcp > self.settings.threshold) & (repeaters >= self.settings.min_repeaters)
         return Repeats(rcp, mean(s.INTERVAL, 1.0), mu, sigma, alpha, alpha / rate, repeatable)
+
+    def usual_intervals(self, pairs: Pairs) -> FloatArray:
+        """Return each pair's own mean interval, or its product's if it was bought once."""
+        return np.where(pairs.counts > 1, pairs.intervals, self.repeats.interval[pairs.products])
 
     @cached_property
     def popularity(self) -> FloatArray:

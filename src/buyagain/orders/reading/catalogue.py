@@ -1,4 +1,4 @@
-"""Read a catalogue of products, and a map of renamed SKUs."""
+"""Read a catalogue of products."""
 
 import re
 from contextlib import closing

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
-from zoneinfo import ZoneInfo
 
+from buyagain.days import zone_named
 from buyagain.errors import UsageError
 
 
@@ -45,12 +45,8 @@ class Options:
     def __post_init__(self) -> None:
         if isinstance(self.guests, str | int):
             object.__setattr__(self, "guests", [self.guests])
-        try:
-            ZoneInfo("UTC" if self.timezone is None else self.timezone)
-        except (KeyError, ValueError, OSError):
-            raise UsageError(
-                f"{self.timezone!r} is not a time zone. Give a name such as America/New_York."
-            ) from None
+        if self.timezone is not None:
+            zone_named(self.timezone)
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError:

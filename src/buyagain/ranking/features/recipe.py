@@ -25,8 +25,6 @@ def _fill_pair(batch: Batch, out: FloatArray) -> None:
     owners, counts = owners_of(pairs.starts), pairs.counts
     visits = np.diff(baskets.starts)[owners]
     quantity = np.bincount(owners_of(pairs.rows), histories.quantities)
-    with np.errstate(invalid="ignore"):
-        gap = (pairs.last - pairs.first) / (counts - 1)
     values = [
         counts,
         counts / visits,
@@ -37,7 +35,7 @@ def _fill_pair(batch: Batch, out: FloatArray) -> None:
         quantity * batch.statistics.derived(_prices)[pairs.products],
         batch.day - pairs.last,
         baskets.starts[owners + 1] - 1 - baskets.of_row[pairs.rows[1:] - 1],
-        gap,
+        pairs.intervals,
     ]
     out[:] = np.nan
     out[:, pair >= 0] = np.array(values)[:, pair[pair >= 0]]
