@@ -1,7 +1,6 @@
 """Fit `mpg` and rank every customer, beside the same in vectorised pandas, from one frame."""
 
 import time
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ import buyagain
 from benchmarks.tables import arguments, publish
 
 K = 10
-SHOPS = [(13_000, 10_000), (130_000, 30_000)]  # customers and products
+SHOPS = [(13_000, 10_000, 15), (130_000, 30_000, 3)]  # customers, products and rounds
 
 
 def with_pandas(orders: pd.DataFrame) -> pd.DataFrame:
@@ -62,34 +61,32 @@ def with_buyagain(orders: pd.DataFrame) -> pd.DataFrame:
     return model.recommend(k=K)
 
 
-def best_time(
-    run: Callable[[pd.DataFrame], pd.DataFrame], orders: pd.DataFrame
-) -> tuple[float, float]:
-    """Return the best of three runs, and the total score listed."""
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        lists = run(orders)
-        times.append(time.perf_counter() - start)
-    return min(times), lists["score"].sum()
+def race(orders: pd.DataFrame, rounds: int) -> np.ndarray:
+    """Return each side's times. They take turns, so that a slow spell of the machine hits both."""
+    times, totals = np.zeros((2, rounds)), [0.0, 0.0]
+    for turn in range(rounds):
+        for side, run in enumerate((with_pandas, with_buyagain)):
+            start = time.perf_counter()
+            lists = run(orders)
+            times[side, turn], totals[side] = time.perf_counter() - start, lists["score"].sum()
+    assert np.isclose(*totals, rtol=1e-4), "the two versions disagree"
+    return times
 
 
 def main() -> None:
     asked = arguments(__doc__, data=False).parse_args()
     rows = []
-    for customers, products in SHOPS:
+    for customers, products, rounds in SHOPS:
         table = buyagain.simulate(customers, products, seed=3).orders()
         orders = table.select(["customer", "product", "date"]).to_pandas(date_as_object=False)
         orders = orders.astype({"customer": "str", "product": "str"})
         orders = orders.sort_values("date", kind="stable", ignore_index=True)
-        (theirs, expected), (ours, total) = (
-            best_time(f, orders) for f in (with_pandas, with_buyagain)
-        )
-        assert np.isclose(total, expected, rtol=1e-4), "the two versions disagree"
-        rows.append(
-            [f"{len(orders):,}", f"{theirs:.2f} s", f"{ours:.2f} s", f"{theirs / ours:.1f}×"]
-        )
-    publish("mpg-speed", ["lines", "pandas", "buyagain", "ratio"], rows, asked.write)
+        theirs, ours = race(orders, rounds)
+        best = [f"{times.min():.3g} s" for times in (theirs, ours)]
+        ratios = theirs.min() / ours.min(), np.median(theirs / ours)
+        rows.append([f"{len(orders):,}", *best, *(f"{ratio:.1f}×" for ratio in ratios)])
+    header = ["lines", "pandas", "buyagain", "ratio", "median of the rounds' ratios"]
+    publish("mpg-speed", header, rows, asked.write)
 
 
 if __name__ == "__main__":

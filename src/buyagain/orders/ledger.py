@@ -101,7 +101,7 @@ class Ledger:
 
         def build(index: int) -> tuple[Shard | Kept, int, int]:
             own = lines.shard(index, count)
-            known = None if people is None else in_shard(people, index, count)
+            known = in_shard(people, index, count) if people else None
             if until is not None:
                 own = own.filter(pc.less(own["date"], to_date(until)))
             if len(self):
@@ -109,7 +109,8 @@ class Ledger:
                 earlier = old.lines if count == len(self) else in_shard(old.lines, index, count)
                 own = merge(_renamed(earlier, renamed) if renamed else earlier, own)
                 known = old.people if known is None else merge_people(old.people, known)
-            own = merge_events(own, events.shard(index, count))
+            if events:
+                own = merge_events(own, events.shard(index, count))
             if len(gone):
                 own = own.filter(codes_in(own["customer"], gone) < 0)
             shard = Shard.build(own, known, catalogue.ids)

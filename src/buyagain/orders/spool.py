@@ -87,6 +87,8 @@ class LineSpool:
         for number, batch in enumerate(self._batches):
             part = batch.rows()[batch.starts[first] : batch.starts[last]]
             for place, name in enumerate(IDS):
+                if batch.ids[name].equals(self.ids(name)):
+                    continue
                 codes = recoded(whole(part[name]), self._united[name][1][number])
                 missing = codes < 0 if part[name].null_count else None
                 part = part.set_column(place, name, pa.array(codes, mask=missing))
@@ -129,7 +131,8 @@ def _moved(rows: pa.Table, places: IntArray) -> pa.Table:
         if column.null_count or column.type not in BITS:
             return column.take(order())
         bits = whole(column).view(BITS[column.type]).to_numpy()
-        return pa.array(_scattered(bits, places)).view(column.type)
+        constant = bits[0] == bits[-1] and bits.min() == bits.max()
+        return pa.array(bits.copy() if constant else _scattered(bits, places)).view(column.type)
 
     return pa.table(list(thread_map(move, rows.columns)), rows.column_names)
 

@@ -165,7 +165,7 @@ def count_kept(lines: pa.Table, survey: Survey) -> None:
     if "kind" in lines.column_names:
         returns = int((fresh & (np.asarray(whole(lines["kind"])) == Kind.RETURN)).sum())
     survey.report.returns += returns
-    survey.report.kept += int(fresh.sum()) - returns
+    survey.report.kept += int(np.count_nonzero(fresh)) - returns
 
 
 def _fresh(lines: pa.Table) -> BoolArray:
