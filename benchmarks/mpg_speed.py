@@ -69,6 +69,7 @@ def race(orders: pd.DataFrame, rounds: int) -> np.ndarray:
             start = time.perf_counter()
             lists = run(orders)
             times[side, turn], totals[side] = time.perf_counter() - start, lists["score"].sum()
+            del lists  # or else the other side would pay for freeing it
     assert np.isclose(*totals, rtol=1e-4), "the two versions disagree"
     return times
 

@@ -1,11 +1,12 @@
 """Array types, and the one way a numba kernel is declared."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
 
 IntArray: TypeAlias = NDArray[np.integer[Any]]
 FloatArray: TypeAlias = NDArray[np.floating[Any]]
@@ -26,6 +27,15 @@ def kernel(function: Function) -> Function:
 def span(starts: IntArray, group: int) -> range:
     """Return a group's rows, unsigned: numba checks every signed index for being negative."""
     return range(np.uintp(starts[group]), np.uintp(starts[group + 1]))
+
+
+def room(size: int, dtype: DTypeLike) -> AnyArray:
+    """As np.empty, for a kernel to fill.
+
+    Arrow's allocator reuses memory and asks for huge pages. What numba allocates is new, and
+    faulting it in takes longer than a simple kernel's own work.
+    """
+    return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
 
 
 def starts_of(counts: IntArray) -> IntArray:
@@ -53,41 +63,32 @@ def some_rows(rows: int, most: int) -> IntArray:
 
 
 def order_by(*keys: IntArray) -> IntArray:
-    """Return the rows stably sorted by several 32-bit keys, the first foremost."""
-    return sorted_by(keys, unpacked=False)[0]
+    """Return the rows stably sorted by several keys, the first foremost.
 
-
-def sorted_by(keys: Sequence[IntArray], *, unpacked: bool = True) -> list[IntArray]:
-    """Return the rows as `order_by` does and then, if `unpacked`, each key in that order."""
-    rows = len(keys[0])
-    lows = [int(key.min()) for key in keys if rows > FEW_ROWS]
-    widths = [(int(key.max()) - low).bit_length() for key, low in zip(keys, lows, strict=False)]
-    if not lows or sum(widths) + rows.bit_length() > 63:
-        order = np.lexsort(keys[::-1])
-        return [order, *(key.take(order) for key in keys if unpacked)]
-    # NumPy sorts plain integers with vector instructions, ten times as fast as it sorts rows.
-    shifts = [rows.bit_length() + sum(widths[place + 1 :]) for place in range(len(keys))]
-    packed = np.arange(rows)
-    for key, low, shift in zip(keys, lows, shifts, strict=True):
-        _pack(packed, np.require(key, np.int32, ("C", "W")), low, shift)
-    packed.sort()
-    own = [_unpack(packed, *field) for field in zip(lows, shifts, widths, strict=True) if unpacked]
-    packed &= (1 << rows.bit_length()) - 1
-    return [packed, *own]
+    It sorts by counting, so a key must span few values: dense numbers or days, and no hashes.
+    """
+    if len(keys[0]) <= FEW_ROWS:
+        return np.lexsort(keys[::-1]).astype(np.int32)
+    order, spare = np.arange(len(keys[0]), dtype=np.int32), np.empty(len(keys[0]), np.int32)
+    for key in keys[::-1]:
+        low, high = int(key.min()), int(key.max())
+        _sort_by(np.require(key, np.int32, ("C", "W")), low, high, order, spare)
+        order, spare = spare, order
+    return order
 
 
 @kernel
-def _pack(packed: IntArray, key: IntArray, low: int, shift: int) -> None:
-    for row in range(len(packed)):
-        packed[row] |= (key[row] - low) << shift
-
-
-@kernel
-def _unpack(packed: IntArray, low: int, shift: int, width: int) -> IntArray:
-    key = np.empty(len(packed), np.int32)
-    for row in range(len(packed)):
-        key[row] = (packed[row] >> shift & (1 << width) - 1) + low
-    return key
+def _sort_by(key: IntArray, low: int, high: int, order: IntArray, out: IntArray) -> None:
+    """Put the rows in `order` into `out`, stably sorted by a key that lies in low..high."""
+    places = np.zeros(high - low + 2, np.uint32)
+    for row in range(len(key)):
+        places[np.uintp(key[row] - low + 1)] += 1
+    for value in range(1, len(places)):
+        places[value] += places[value - 1]
+    for place in range(len(order)):
+        own = np.uintp(key[np.uintp(order[place])] - low)
+        out[places[own]] = order[place]
+        places[own] += 1
 
 
 @kernel

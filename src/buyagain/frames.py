@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from buyagain.errors import UsageError
@@ -50,6 +51,9 @@ def as_table(frame: Any) -> pa.Table:
 
 
 def _from_pandas(column: Any) -> pa.Array:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M" and not column.hasnans:
+        # Arrow's own search for missing dates takes ten times as long.
+        return pa.array(column.to_numpy().view("int64")).view(pa.from_numpy_dtype(column.dtype))
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):

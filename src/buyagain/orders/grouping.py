@@ -1,54 +1,76 @@
 """Kernels that group sorted lines into purchases, and purchases into pairs and baskets."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel, span
+from buyagain.arrays import FloatArray, IntArray, kernel, order_by, room, span
 
 NOTHING_LEFT = 1e-6
 
 
-@kernel
 def add_up(
+    size: int, keys: Sequence[IntArray], quantities: FloatArray, amounts: FloatArray
+) -> tuple[IntArray, IntArray, IntArray, FloatArray, FloatArray]:
+    """Return the first fields of `Histories`, given each line's customer, product and day.
+
+    The last of `quantities` and `amounts` stands for any further ones.
+    """
+    customers, products, days = keys
+    sums = room(4 * len(days), np.int32).reshape(4, len(days))
+    which, sizes = sums[:2], sums[2:].view(np.float32)
+    order = order_by(*keys)
+    starts = _add_up(size, order, customers, products, days, quantities, amounts, which, sizes)
+    rows = starts[-1]
+    return starts, which[0, :rows], which[1, :rows], sizes[0, :rows], sizes[1, :rows]
+
+
+@kernel
+def _add_up(
     size: int,
+    order: IntArray,
     customers: IntArray,
     products: IntArray,
     days: IntArray,
-    lines: IntArray,
     quantities: FloatArray,
     amounts: FloatArray,
-) -> tuple[IntArray, FloatArray, FloatArray]:
-    """Add up the sorted lines that share customer, product and day.
-
-    `lines` has their places among `quantities` and `amounts`, whose last value stands for any
-    further ones. The sums' products and days are left at the front of those two arrays.
-    """
+    keys: IntArray,
+    sizes: FloatArray,
+) -> IntArray:
+    """Fill `keys` with products and days, and `sizes` with quantities and amounts."""
     starts, rows = np.zeros(size + 1, np.int64), np.uintp(0)
-    out_quantities, out_amounts = np.empty(len(days), np.float32), np.empty(len(days), np.float32)
     quantity, amount, gross = 0.0, 0.0, 0.0
-    for line in range(len(days)):
-        own = quantities[np.uintp(min(lines[line], len(quantities) - 1))]
+    for place in range(len(order)):
+        line, after = np.uintp(order[place]), np.uintp(order[min(place + 1, len(order) - 1)])
+        own = quantities[np.uintp(min(order[place], len(quantities) - 1))]
         quantity, gross = quantity + own, gross + abs(own)
-        amount += amounts[np.uintp(min(lines[line], len(amounts) - 1))]
-        after = np.uintp(min(line + 1, len(days) - 1))
+        amount += amounts[np.uintp(min(order[place], len(amounts) - 1))]
         differences = (products[after] ^ products[line]) | (days[after] ^ days[line])
-        if differences | (customers[after] ^ customers[line]) | (line + 1 == len(days)):
+        if differences | (customers[after] ^ customers[line]) | (line == after):
             if quantity > NOTHING_LEFT * gross:
-                products[rows], days[rows] = products[line], days[line]
-                out_quantities[rows], out_amounts[rows] = quantity, amount
+                keys[0, rows], keys[1, rows] = products[line], days[line]
+                sizes[0, rows], sizes[1, rows] = quantity, amount
                 rows += np.uintp(1)
                 starts[np.uintp(customers[line] + 1)] = rows
             quantity, amount, gross = 0.0, 0.0, 0.0
     for customer in range(size):
         starts[customer + 1] = max(starts[customer + 1], starts[customer])
-    return starts, out_quantities[:rows], out_amounts[:rows]
+    return starts
 
 
-@kernel
 def find_pairs(
     starts: IntArray, products: IntArray, days: IntArray
 ) -> tuple[IntArray, IntArray, IntArray, IntArray, IntArray, IntArray]:
     """Return the fields of `Pairs`."""
-    pair_starts, rows = np.zeros(len(starts), np.int64), np.empty(len(days) + 1, np.int64)
+    rows, out = room(len(days) + 1, np.int64), room(4 * len(days), np.int32)
+    return _find_pairs(starts, products, days, rows, out)
+
+
+@kernel
+def _find_pairs(
+    starts: IntArray, products: IntArray, days: IntArray, rows: IntArray, cells: IntArray
+) -> tuple[IntArray, IntArray, IntArray, IntArray, IntArray, IntArray]:
+    pair_starts = np.zeros(len(starts), np.int64)
     pairs = 0
     for customer in range(len(starts) - 1):
         previous = -1
@@ -58,7 +80,7 @@ def find_pairs(
             previous = products[row]
         pair_starts[customer + 1] = pairs
     rows[pairs] = len(days)
-    out = np.empty((4, pairs), np.int32)
+    out = cells[: 4 * pairs].reshape(4, pairs)
     for pair in range(pairs):
         first, last = np.uintp(rows[pair]), np.uintp(rows[pair + 1] - 1)
         out[0, pair], out[1, pair] = products[first], rows[pair + 1] - rows[pair]

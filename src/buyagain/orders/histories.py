@@ -14,7 +14,6 @@ from buyagain.arrays import (
     IntArray,
     owners_of,
     rows_of,
-    sorted_by,
     starts_of,
 )
 from buyagain.orders.grouping import add_up, find_baskets, find_pairs
@@ -107,12 +106,10 @@ class Histories:
 
         One quantity or amount, as an array without dimensions, stands for all lines.
         """
-        keys = [np.asarray(key, np.int32) for key in (customers, products, days)]
-        lines, customers, products, days = sorted_by(keys)
+        keys = [np.require(key, np.int32, ("C", "W")) for key in (customers, products, days)]
         sizes = [np.array(size, np.float64, ndmin=1) for size in (quantities, amounts)]
-        starts, quantities, amounts = add_up(len(self), customers, products, days, lines, *sizes)
-        columns = products[: starts[-1]], days[: starts[-1]], quantities, amounts
-        return Histories(starts, *columns, self.keys, self.ages, self.genders)
+        purchases = add_up(len(self), keys, *sizes)
+        return Histories(*purchases, self.keys, self.ages, self.genders)
 
     @property
     def pairs(self) -> Pairs:

@@ -96,7 +96,7 @@ def purchases(lines: pa.Table) -> pa.Table:
         return PURCHASES.empty_table()
     (customers, customer_ids), (products, product_ids) = map(sorted_codes, rows.columns[:2])
     days = day_numbers(rows["date"])
-    order = order_by(customers, products, days - days.min())
+    order = order_by(customers, products, days)
     changed = np.any(
         [np.diff(key[order], prepend=-(2**31)) for key in (customers, products, days)], 0
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import AnyArray, IntArray, kernel, starts_of
+from buyagain.arrays import AnyArray, IntArray, kernel, room, starts_of
 from buyagain.frames import whole
 from buyagain.orders.ids import MOST_SHARDS, customer_keys, encoded, recoded, shard_count, shard_of
 from buyagain.orders.lines import LINES
@@ -58,7 +58,8 @@ class LineSpool:
                 known = name in LINES.names
                 columns[name] = lines[name].cast(LINES.field(name).type) if known else lines[name]
         shards = shard_of(customer_keys(ids["customer"].dictionary), MOST_SHARDS).astype(np.uint8)
-        starts, places = _places(columns["customer"].to_numpy(), shards)
+        places = room(len(lines), np.uint32)
+        starts = _place(columns["customer"].to_numpy(), shards, places)
         rows = self._scratch.keep(_moved(pa.table(columns), places))
         self._batches.append(_Batch(rows, starts, {n: ids[n].dictionary for n in IDS}))
         self._days += pc.min_max(columns["date"].cast(pa.int32())).as_py().values()
@@ -110,9 +111,9 @@ class LineSpool:
 
 
 @kernel
-def _places(customers: IntArray, shard_of_customer: IntArray) -> tuple[IntArray, IntArray]:
-    """Sort rows by counting: return where each shard starts, and each row's new place."""
-    ends, places = np.zeros(MOST_SHARDS + 1, np.int64), np.empty(len(customers), np.uint32)
+def _place(customers: IntArray, shard_of_customer: IntArray, places: IntArray) -> IntArray:
+    """Sort rows by counting: fill in each row's new place, and return where each shard starts."""
+    ends = np.zeros(MOST_SHARDS + 1, np.int64)
     for row in range(len(customers)):
         shard = shard_of_customer[np.uintp(customers[row])]
         places[row] = ends[1:][shard]
@@ -120,7 +121,7 @@ def _places(customers: IntArray, shard_of_customer: IntArray) -> tuple[IntArray,
     starts = ends.cumsum()
     for row in range(len(customers)):
         places[row] += starts[shard_of_customer[np.uintp(customers[row])]]
-    return starts, places
+    return starts
 
 
 def _moved(rows: pa.Table, places: IntArray) -> pa.Table:
@@ -137,12 +138,16 @@ def _moved(rows: pa.Table, places: IntArray) -> pa.Table:
     return pa.table(list(thread_map(move, rows.columns)), rows.column_names)
 
 
-@kernel
 def _scattered(values: AnyArray, places: IntArray) -> AnyArray:
-    moved = np.empty(len(values), values.dtype)
+    moved = room(len(values), values.dtype)
+    _scatter(values, places, moved)
+    return moved
+
+
+@kernel
+def _scatter(values: AnyArray, places: IntArray, moved: AnyArray) -> None:
     for row in range(len(values)):
         moved[places[row]] = values[row]
-    return moved
 
 
 def in_shard(table: pa.Table, index: int, count: int) -> pa.Table:

@@ -159,6 +159,16 @@ def test_a_frame_comes_back_as_its_own_kind(make):
     ]
 
 
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_pandas_dates_of_any_unit_are_read_and_gaps_are_noticed(bought, unit):
+    when = pd.Series(["2025-01-06 23:59", None, "2025-02-03"], dtype=f"datetime64[{unit}]")
+    frame = pd.DataFrame({"customer": "a", "product": "x", "date": when})
+    expected = [("a", "x", "2025-01-06", 1), ("a", "x", "2025-02-03", 1)]
+    assert bought(frame[::2]) == expected
+    with pytest.raises(DataError, match="no date on line 2"):
+        bought(frame)
+
+
 def test_awkward_pandas_columns_are_read(bought):
     frame = pd.DataFrame(
         {

@@ -176,8 +176,12 @@ def _fresh(lines: pa.Table) -> BoolArray:
 
 
 def lines_per_day(lines: pa.Table) -> dict[int, int]:
-    days, counts = pc.value_counts(whole(lines["date"]).view(pa.int32())).flatten()
-    return dict(zip(days.to_pylist(), counts.to_pylist(), strict=True))
+    """Count whole runs of one day, since an order's lines stand together."""
+    days = day_numbers(lines["date"])
+    ends = np.append(np.flatnonzero(days[:-1] != days[1:]), len(days) - 1)
+    runs = pa.table({"day": days[ends], "lines": np.diff(ends, prepend=-1)})
+    counts = runs.group_by("day", use_threads=False).aggregate([("lines", "sum")]).to_pydict()
+    return dict(zip(counts["day"], counts["lines_sum"], strict=True))
 
 
 def _ledger_columns(lines: pa.Table, survey: Survey) -> pa.Table:
