@@ -23,9 +23,9 @@ from buyagain.settings import Mode
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.shop import Shop, known_on
 
-# Features for this many candidates stay in the processor's cache.
-PURCHASES_AT_ONCE = 4_000
-CUSTOMERS_AT_ONCE = 32
+# Few enough to stay in the processor's cache, and enough that threads seldom wait for the GIL.
+PURCHASES_AT_ONCE = 8_000
+CUSTOMERS_AT_ONCE = 64
 # The earliest part of the history is only ever looked back on, never learned from.
 WARM_UP_SHARE = 0.2
 # Outcomes are spread over weeks, so that one week's promotions are not taken for rules.

@@ -11,6 +11,7 @@ from buyagain.arrays import FloatArray, IntArray, owners_of
 from buyagain.errors import MissingExtraError
 from buyagain.orders.catalogue import ProductSubset
 from buyagain.orders.histories import Histories, Pairs
+from buyagain.progress import report
 from buyagain.ranking.company.matrices import Matrix, by_customer, commonest, shares
 from buyagain.ranking.company.neighbours import nearest_columns
 
@@ -27,6 +28,7 @@ FEATURES = {
 
 MOST_PRODUCTS = 10_000
 NEIGHBOURS = 15
+MAPPING = "Mapping products (a minute, the first time)"  # UMAP compiles when first imported
 
 
 @dataclass
@@ -46,7 +48,9 @@ class ProductMap:
             nothing = ProductSubset.of(subset.products[:0], catalogue_size)
             return cls(nothing, np.zeros((0, 2), np.float32))
         matrix = by_customer(histories, shares(histories.pairs), subset)
+        report(MAPPING, 0, 1)
         points = _lay_out(nearest_columns(matrix, NEIGHBOURS))
+        report(MAPPING, 1, 1)
         return cls(subset, points - points.mean(axis=0))
 
     def locate(self, products: IntArray) -> FloatArray:
