@@ -34,10 +34,10 @@ def _add_up(
     days: IntArray,
     quantities: FloatArray,
     amounts: FloatArray,
-    keys: IntArray,
+    which: IntArray,
     sizes: FloatArray,
 ) -> IntArray:
-    """Fill `keys` with products and days, and `sizes` with quantities and amounts."""
+    """Fill `which` with products and days, and `sizes` with quantities and amounts."""
     starts, rows = np.zeros(size + 1, np.int64), np.uintp(0)
     quantity, amount, gross = 0.0, 0.0, 0.0
     for place in range(len(order)):
@@ -48,7 +48,7 @@ def _add_up(
         differences = (products[after] ^ products[line]) | (days[after] ^ days[line])
         if differences | (customers[after] ^ customers[line]) | (line == after):
             if quantity > NOTHING_LEFT * gross:
-                keys[0, rows], keys[1, rows] = products[line], days[line]
+                which[0, rows], which[1, rows] = products[line], days[line]
                 sizes[0, rows], sizes[1, rows] = quantity, amount
                 rows += np.uintp(1)
                 starts[np.uintp(customers[line] + 1)] = rows

@@ -169,6 +169,14 @@ def test_pandas_dates_of_any_unit_are_read_and_gaps_are_noticed(bought, unit):
         bought(frame)
 
 
+def test_the_furthest_dates_that_arrow_can_hold_are_dropped_as_strays(bought):
+    days = pa.array([-(2**31) + 1, *range(20_000, 20_300), 2**31 - 1], pa.int32())
+    ids = ["a"] * len(days)
+    frame = pa.table({"customer": ids, "product": ids, "date": days.view(pa.date32())})
+    assert len(bought(frame)) == 300
+    assert bought.report.dropped == {"stray date": 2}
+
+
 def test_awkward_pandas_columns_are_read(bought):
     frame = pd.DataFrame(
         {

@@ -176,7 +176,10 @@ def _fresh(lines: pa.Table) -> BoolArray:
 
 
 def lines_per_day(lines: pa.Table) -> dict[int, int]:
-    """Count whole runs of one day, since an order's lines stand together."""
+    """Count whole runs of one day, since an order's lines stand together. There must be some.
+
+    Strays are not yet dropped, so the days may lie too far apart for np.bincount.
+    """
     days = day_numbers(lines["date"])
     ends = np.append(np.flatnonzero(days[:-1] != days[1:]), len(days) - 1)
     runs = pa.table({"day": days[ends], "lines": np.diff(ends, prepend=-1)})
