@@ -12,17 +12,18 @@ import numpy as np
 from benchmarks.datasets import SETS, dataset
 from benchmarks.tables import arguments, publish
 from buyagain.arrays import owners_of
-from buyagain.days import to_day
-from buyagain.models import featured
+from buyagain.days import WEEK, to_day
+from buyagain.features.family import Family, FeatureInputs, featurize
+from buyagain.learners.network import Network
+from buyagain.learners.scaling import FeatureScaler
+from buyagain.models import feature_ranker
 from buyagain.models.logistic import Logistic
-from buyagain.ranking.features.family import Batch, Family, featurize
-from buyagain.ranking.inputs import Inputs
 from buyagain.ranking.metrics import DEPTH, Hits
-from buyagain.ranking.network import Network
-from buyagain.ranking.selection import Scored, Selector
-from buyagain.ranking.targets import WEEK, questions
-from buyagain.recommender.intake import Intake
+from buyagain.ranking.selection import Selector
+from buyagain.ranking.targets import splits_between
+from buyagain.recommender.builder import LedgerBuilder
 from buyagain.settings import FITTED_MODES, Settings
+from buyagain.top_k import Scored
 
 
 def on_days(matching):
@@ -37,12 +38,12 @@ def on_days(matching):
 
 
 # Tried and not kept.
-featured.FAMILIES["weekday"] = on_days(lambda ages: ages % WEEK == 0)
-featured.FAMILIES["season"] = on_days(lambda ages: abs(ages % 365 - 182) > 150)
-EVERY = [*featured.FAMILIES, "neighbours", "taste"]
+feature_ranker.FAMILIES["weekday"] = on_days(lambda ages: ages % WEEK == 0)
+feature_ranker.FAMILIES["season"] = on_days(lambda ages: abs(ages % 365 - 182) > 150)
+EVERY = [*feature_ranker.FAMILIES, "neighbours", "taste"]
 
 
-def ablate(shop, mode):
+def ablate(data, mode):
     """Return each family's gain in the headline metric, and its microseconds a customer."""
     model = Logistic(",".join(EVERY), ",".join(EVERY))
     families = dict(zip(EVERY, model.families(mode), strict=True))
@@ -50,24 +51,28 @@ def ablate(shop, mode):
     used = set(Logistic().family_names(mode))
     trials = {"": used} | {name: used ^ {name} for name in EVERY}
     scores, seconds, customers = {name: [] for name in trials}, dict.fromkeys(EVERY, 0.0), 0
-    for cutoff in (shop.day - 4 * WEEK, shop.day - 2 * WEEK):
-        past, tests = shop.until(cutoff), []
-        examples = model.examples(past, model.lessons(past, mode), mode)
-        model.fit_company(past.sample, past.statistics(), mode)
+    for cutoff in (data.day - 4 * WEEK, data.day - 2 * WEEK):
+        past, tests = data.until(cutoff), []
+        examples = model.examples(past, model.training_splits(past, mode), mode)
+        model.fit_item_models(past.sample, past.statistics(), mode)
         for start in (cutoff, cutoff + WEEK):
-            statistics = shop.statistics(start)
-            for asked in questions(shop.sample, mode, start, start + WEEK, shop.settings, 1000):
+            statistics = data.statistics(start)
+            for asked in splits_between(
+                data.sample, mode, start, start + WEEK, data.settings, 1000
+            ):
                 rows = model.rows(asked.past, statistics, asked.day, mode)
                 tests.append((Selector(statistics, mode), asked, rows))
                 customers += len(asked.past)
                 for name, family in families.items():
                     began = time.thread_time()
-                    featurize([family], Batch(asked.past, statistics, asked.day, rows.candidates))
+                    featurize(
+                        [family], FeatureInputs(asked.past, statistics, asked.day, rows.candidates)
+                    )
                     seconds[name] += time.thread_time() - began
         for name, chosen in trials.items():
             kept = np.isin(owner, list(chosen))
             known = replace(examples, features=examples.features[kept])
-            inputs = Inputs.fit(known.features)
+            inputs = FeatureScaler.fit(known.features)
             network = Network.fit(inputs.by_candidate(known.features), known)
             for selector, asked, (listed, features) in tests:
                 scored = Scored(*listed[:2], network.predict(inputs(features[kept])))
@@ -81,9 +86,9 @@ def main() -> None:
     asked, found = arguments(__doc__).parse_args(), {}
     for name in SETS:
         given = dataset(asked.data, name, validation=True)
-        intake = Intake.of(given["orders"], given["products"], until=to_day(given["until"]))
+        builder = LedgerBuilder.of(given["orders"], given["products"], until=to_day(given["until"]))
         for mode in FITTED_MODES:
-            found[mode, name] = ablate(intake.shop(Settings()), mode)
+            found[mode, name] = ablate(builder.training_data(Settings()), mode)
             print(name, mode, {n: f"{x[0]:+.1%}" for n, x in found[mode, name].items()}, flush=True)
     rows = [
         [

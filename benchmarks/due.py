@@ -7,11 +7,11 @@ import numpy as np
 from benchmarks.datasets import SETS, dataset
 from benchmarks.tables import arguments, publish
 from buyagain.evaluation.due import OURS, DueEvaluation, evaluate_due
-from buyagain.recommender.intake import Intake
+from buyagain.recommender.builder import LedgerBuilder
 from buyagain.settings import Settings
 
 TEST_DAYS = 56
-LEAST_IN_BAND = 500
+MIN_IN_BAND = 500
 LOSSES = {"log_loss_7": "7 days", "log_loss_28": "28 days"}
 ERRORS = {"median_error": "median", "mean_error": "mean"}
 CHANCES = [OURS, "bgnbd", "decayed", "pg"]
@@ -24,7 +24,7 @@ def lead(result: DueEvaluation, metric: str, rivals: list[str]) -> float:
 
 
 def worst_band(result: DueEvaluation) -> float:
-    ratios = [band.ratio for band in result.bands if band.low and band.pairs >= LEAST_IN_BAND]
+    ratios = [band.ratio for band in result.bands if band.low and band.pairs >= MIN_IN_BAND]
     return float(np.abs(np.array(ratios) - 1).max())
 
 
@@ -48,7 +48,7 @@ def main() -> None:
     losses, errors, levels, missed = [], [], [], []
     for name in SETS:
         given = dataset(asked.data, name)
-        shop = Intake.of(given["orders"], given["products"]).shop(Settings())
+        shop = LedgerBuilder.of(given["orders"], given["products"]).training_data(Settings())
         shop = shop.until(shop.day - TEST_DAYS * asked.validation)
         result = evaluate_due(shop, TEST_DAYS, asked.light)
         found = result.methods

@@ -8,7 +8,7 @@ import lightgbm
 import numpy as np
 
 from benchmarks.tables import arguments, publish
-from buyagain.ranking.forest import Forest
+from buyagain.learners.forest import Forest
 
 FEATURES, TREES, LEAVES = 60, 250, 32
 
@@ -33,7 +33,7 @@ def main():
     labels = signal + random.logistic(size=len(signal)) > 1
     settings = {"objective": "binary", "num_leaves": LEAVES, "num_threads": 1, "verbose": -1}
     booster = lightgbm.train(settings, lightgbm.Dataset(features, labels), TREES)
-    forest = Forest.from_text(booster.model_to_string())
+    forest = Forest(booster.model_to_string())
     theirs = partial(booster.predict, raw_score=True, num_threads=1)
 
     table = []

@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.datasets import SETS, dataset
 from benchmarks.tables import arguments, publish
-from buyagain.recommender.intake import Intake
+from buyagain.recommender.builder import LedgerBuilder
 from buyagain.settings import Settings
 from buyagain.statistics.bgnbd import Buyers, chance_alive, fit_bgnbd
 from buyagain.timing import fit_timing
@@ -19,13 +19,13 @@ def main() -> None:
     asked, rows = arguments(__doc__).parse_args(), []
     for name in [name for name in SETS if name != "Ta-Feng"]:  # which has only 120 days
         given = dataset(asked.data, name)
-        whole = Intake.of(given["orders"], given["products"]).shop(Settings())
-        shop = whole.until(whole.day - AWAY_DAYS)
-        past = orders_of(whole.sample.before(shop.day))
-        away = days_to_next(past, orders_of(whole.sample), shop.day) == NEVER
+        whole = LedgerBuilder.of(given["orders"], given["products"]).training_data(Settings())
+        data = whole.until(whole.day - AWAY_DAYS)
+        past = orders_of(whole.sample.before(data.day))
+        away = days_to_next(past, orders_of(whole.sample), data.day) == NEVER
         pairs = past.pairs
-        buyers = Buyers(pairs.counts - 1, pairs.last - pairs.first, shop.day - pairs.first)
-        outlook = fit_timing(shop, light=True).outlook(past, shop.day)
+        buyers = Buyers(pairs.counts - 1, pairs.last - pairs.first, data.day - pairs.first)
+        outlook = fit_timing(data, light=True).outlook(past, data.day)
         risks = outlook.lapse_risk[outlook.orders > 0]
         columns = away, risks, 1 - chance_alive(buyers, fit_bgnbd(buyers))
         groups = {

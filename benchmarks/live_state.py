@@ -7,8 +7,8 @@ from pathlib import Path
 
 import buyagain
 from benchmarks.tables import arguments, publish
-from buyagain.orders.lines import Kind
-from buyagain.recommender.live import Live
+from buyagain.ledger.records import Kind
+from buyagain.recommender.lookup import CustomerLookup
 from buyagain.state import Event, Line, open_state
 from tests.postgres import find_programs, running_server
 
@@ -34,7 +34,7 @@ def measure(model: buyagain.Recommender, database: str | None) -> dict[str, str]
     ):
         state.record(Event(f"other {n}", "1", model.day, basket) for n in range(STORED))
         state.record(Event(one, "R", model.day, basket[:1], Kind.RETURN) for one in refunded)
-        live = Live(model, state)
+        live = CustomerLookup(model.contents, state)
 
         def history(customer: str) -> object:
             return live.history(customer, live.facts(customer))

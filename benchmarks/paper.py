@@ -19,7 +19,7 @@ TOLERANCE = 0.01
 
 def main() -> None:
     asked = arguments(__doc__).parse_args()
-    rows, furthest = [], 0.0
+    rows, clip_limit = [], 0.0
     for name in SETS:
         shop = dataset(asked.data, name)
         rows.append([name, "reference figure", *(f"{figure:.3f}" for figure in REFERENCE[name])])
@@ -29,10 +29,10 @@ def main() -> None:
             rows.append(["", label, *(f"{figure:.3f}" for figure in found)])
             if settings:
                 gaps = (abs(a - b) for a, b in zip(found, REFERENCE[name], strict=True))
-                furthest = max(furthest, *gaps)
+                clip_limit = max(clip_limit, *gaps)
     publish("paper", ["nDCG@3", "", *MODELS], rows, asked.write)
-    if furthest > TOLERANCE:
-        sys.exit(f"A figure is {furthest:.3f} from its reference.")
+    if clip_limit > TOLERANCE:
+        sys.exit(f"A figure is {clip_limit:.3f} from its reference.")
 
 
 if __name__ == "__main__":

@@ -13,26 +13,26 @@ import pandas as pd
 import buyagain
 from benchmarks.tables import arguments, publish
 from buyagain.arrays import owners_of
+from buyagain.learners.examples import Examples
+from buyagain.ledger.histories import Histories
 from buyagain.models.base import Model
 from buyagain.models.registry import create
-from buyagain.orders.histories import Histories
 from buyagain.ranking.metrics import Hits
 from buyagain.ranking.selection import Selector
-from buyagain.ranking.targets import Question
-from buyagain.ranking.training import Examples
-from buyagain.recommender.intake import Intake
+from buyagain.ranking.targets import Split
+from buyagain.recommender.builder import LedgerBuilder
 from buyagain.settings import Settings
 from buyagain.statistics.products import ProductStatistics
-from buyagain.statistics.shop import Shop
 from buyagain.statistics.sums import add_sums, empty_sums
+from buyagain.statistics.training_data import TrainingData
 
 K = 10
 # Training customers are answered in this many groups, each from the others' last baskets.
 GROUPS = 5
 
 
-def shop_of(orders: pd.DataFrame, products: Path | None = None) -> Shop:
-    return Intake.of(buyagain.read_orders(orders), products).shop(Settings())
+def shop_of(orders: pd.DataFrame, products: Path | None = None) -> TrainingData:
+    return LedgerBuilder.of(buyagain.read_orders(orders), products).training_data(Settings())
 
 
 def held_out(histories: Histories) -> tuple[Histories, Histories]:
@@ -42,7 +42,7 @@ def held_out(histories: Histories) -> tuple[Histories, Histories]:
     return histories.where(~last), histories.where(last)
 
 
-def answered(model: Model, statistics: ProductStatistics, asked: Question) -> Hits:
+def answered(model: Model, statistics: ProductStatistics, asked: Split) -> Hits:
     ranking = model.rank(Selector(statistics, "basket"), asked.past, asked.day, K)
     return Hits.of(ranking, asked.future, K)
 
@@ -76,7 +76,7 @@ def taiw(
         model.fit(known, "basket")
     found: dict[str, list[Hits]] = {name: [] for name in names}
     for day in np.unique(days).tolist():
-        asked = Question(day, past, future).take(np.flatnonzero(days == day))
+        asked = Split(day, past, future).take(np.flatnonzero(days == day))
         statistics = known.statistics(min(day, known.day))
         for name, model in models.items():
             found[name].append(answered(model, statistics, asked))
@@ -143,13 +143,13 @@ def learned(
     ]
     everyone, day = whole.sample, whole.day
     past, future = held_out(everyone)
-    past = past.holding(
+    past = past.with_lines(
         owners_of(past.starts), past.products, past.days + 1, past.quantities, past.amounts
     )
     usable = np.diff(past.starts) > 0
     groups = np.where(np.isin(everyone.keys, test_keys), GROUPS, everyone.keys % GROUPS)
 
-    def seen_by(group: int) -> tuple[Histories, ProductStatistics, Question]:
+    def seen_by(group: int) -> tuple[Histories, ProductStatistics, Split]:
         """Everything but the last baskets of the test customers and of one group."""
         hidden = (groups == group) | (groups == GROUPS)
         known = Histories.joined(
@@ -157,20 +157,20 @@ def learned(
         )
         sums = empty_sums(len(whole.catalogue))
         add_sums(sums, known, day)
-        asked = Question(day, past, future).take(np.flatnonzero((groups == group) & usable))
+        asked = Split(day, past, future).take(np.flatnonzero((groups == group) & usable))
         return known, ProductStatistics(day, sums, whole.catalogue), asked
 
     boosted, examples = create("boosted", options), []
     for group in range(GROUPS + 1):
         known, statistics, asked = seen_by(group)
-        boosted.fit_company(known, statistics, "basket")
+        boosted.fit_item_models(known, statistics, "basket")
         if group < GROUPS:
             examples += boosted.examples_on([asked], statistics, "basket")
     boosted.learn(Examples.joined(examples), "basket")
     found = {"boosted": figures([answered(boosted, statistics, asked)])}
     if not options:
         # As published, its neighbours are training customers without their last baskets.
-        tifuknn, neighbours = create("tifuknn"), Shop(whole.ledger, whole.catalogue, day)
+        tifuknn, neighbours = create("tifuknn"), TrainingData(whole.ledger, whole.catalogue, day)
         neighbours.sample = past.take(np.flatnonzero((groups < GROUPS) & usable))
         tifuknn.fit(neighbours, "basket")
         found["tifuknn"] = figures([answered(tifuknn, statistics, asked)])

@@ -10,15 +10,17 @@ import numpy as np
 from benchmarks.datasets import SETS, dataset
 from benchmarks.environments import run_module
 from benchmarks.tables import arguments, publish
+from buyagain.days import WEEK
 from buyagain.evaluation.measures import source_recall
 from buyagain.models.registry import create
 from buyagain.models.retailhero import FROM_EACH_SOURCE, OBJECTIVES, RetailHero
 from buyagain.ranking.candidates import blend, for_everyone
 from buyagain.ranking.metrics import Hits, paired_difference
-from buyagain.ranking.selection import Scored, Selector
-from buyagain.ranking.targets import WEEK, questions
-from buyagain.recommender.intake import Intake
+from buyagain.ranking.selection import Selector
+from buyagain.ranking.targets import splits_between
+from buyagain.recommender.builder import LedgerBuilder
 from buyagain.settings import Settings
+from buyagain.top_k import Scored
 
 # Choices are made from these tables, so they come from a validation week.
 WEEKS_BACK = 7
@@ -33,10 +35,10 @@ SIMPLE = {
 def validation_week(data, name):
     """Return the shop as the week begins, and what a third of customers, unseen, bought in it."""
     given = dataset(data, name)
-    whole = Intake.of(given["orders"], given["products"]).shop(Settings())
-    shop = replace(whole.until(whole.day - WEEK * WEEKS_BACK), held_out=lambda keys: keys % 3 == 0)
-    unseen = whole.sample.take(np.flatnonzero(shop.held_out(whole.sample.keys)))
-    return shop, list(questions(unseen, "basket", shop.day, shop.day + WEEK, shop.settings))
+    whole = LedgerBuilder.of(given["orders"], given["products"]).training_data(Settings())
+    data = replace(whole.until(whole.day - WEEK * WEEKS_BACK), held_out=lambda keys: keys % 3 == 0)
+    unseen = whole.sample.take(np.flatnonzero(data.held_out(whole.sample.keys)))
+    return data, list(splits_between(unseen, "basket", data.day, data.day + WEEK, data.settings))
 
 
 def elsewhere(library, model, examples, features):
@@ -53,12 +55,12 @@ def elsewhere(library, model, examples, features):
             return result["scores"], float(result["seconds"])
 
 
-def rankers(shop, asked):
-    model, statistics = RetailHero(), shop.statistics()
-    model.most_lists //= 2
-    examples = model.examples(shop, model.lessons(shop, "basket"), "basket")
-    model.fit_company(shop.sample, statistics, "basket")
-    rows = [model.rows(question.past, statistics, question.day, "basket") for question in asked]
+def rankers(data, asked):
+    model, statistics = RetailHero(), data.statistics()
+    model.max_lists //= 2
+    examples = model.examples(data, model.training_splits(data, "basket"), "basket")
+    model.fit_item_models(data.sample, statistics, "basket")
+    rows = [model.rows(split.past, statistics, split.day, "basket") for split in asked]
     features = np.hstack([own.features for own in rows])
     selector = Selector(statistics, "basket")
 
@@ -84,7 +86,7 @@ def rankers(shop, asked):
         results[label] = of_rows(scores), seconds
     for name, label in SIMPLE.items():
         simple, start = create(name), time.perf_counter()
-        simple.fit(shop, "basket")
+        simple.fit(data, "basket")
         seconds = time.perf_counter() - start
         lists = (simple.score(q.past, statistics, q.day, "basket") for q in asked)
         results[label] = mnap(lists), seconds
@@ -101,18 +103,18 @@ class MoreSources(RetailHero):
     """The recipe's sources, and two that it lacks."""
 
     def sources(self, histories, statistics):
-        taste, recipe = self.company.taste, super().sources(histories, statistics)
+        factors, recipe = self.item_models.factors, super().sources(histories, statistics)
         return recipe | {
             "the recipe's five": blend(histories, list(recipe.values()), len(statistics)),
-            "als": taste.suggest(taste.solve(histories.pairs), FROM_EACH_SOURCE),
+            "als": factors.suggest(factors.solve(histories.pairs), FROM_EACH_SOURCE),
             "trending": for_everyone(statistics.bestsellers[:FROM_EACH_SOURCE], histories),
         }
 
 
-def recall_of_sources(shop, asked):
-    model, statistics = MoreSources(map_products=0), shop.statistics()
-    model.fit_company(shop.sample, statistics, "basket")
-    days = [source_recall(model, statistics, question) for question in asked]
+def recall_of_sources(data, asked):
+    model, statistics = MoreSources(map_products=0), data.statistics()
+    model.fit_item_models(data.sample, statistics, "basket")
+    days = [source_recall(model, statistics, split) for split in asked]
     return {name: np.concatenate([day[name] for day in days]).mean() for name in days[0]}
 
 
@@ -124,7 +126,7 @@ def main():
     recalls = [recall_of_sources(*week) for week in weeks.values()]
     table = [[name.partition(":")[2], *(f"{r[name]:.3f}" for r in recalls)] for name in recalls[0]]
     publish("recipe-sources", ["Source", *SETS], table, options.write)
-    header = ["Ranker", "MNAP@30", "Against `lambdarank`, 95%", "Training"]
+    header = ["Scorer", "MNAP@30", "Against `lambdarank`, 95%", "Training"]
     publish("rankers", header, list(rankers(*weeks[options.rankers_on])), options.write)
 
 

@@ -4,11 +4,11 @@ import buyagain
 from benchmarks.tables import arguments, publish
 from buyagain.evaluation.backtest import backtest
 from buyagain.ranking.metrics import HEADLINE, paired_difference
-from buyagain.recommender.intake import Intake
+from buyagain.recommender.builder import LedgerBuilder
 from buyagain.settings import FITTED_MODES, Settings
-from buyagain.statistics import shop
+from buyagain.statistics import training_data
 
-DEFAULT = shop.SAMPLE_PURCHASES
+DEFAULT = training_data.SAMPLE_PURCHASES
 
 
 def main() -> None:
@@ -17,9 +17,9 @@ def main() -> None:
     parser.add_argument("--modes", nargs="+", choices=FITTED_MODES, default=FITTED_MODES)
     options = parser.parse_args()
     simulated = buyagain.simulate(options.customers, 43_000, seed=1)
-    intake = Intake.of(buyagain.read_orders(simulated.orders()), simulated.catalogue())
+    builder = LedgerBuilder.of(buyagain.read_orders(simulated.orders()), simulated.catalogue())
 
-    lines = intake.ledger.line_count
+    lines = builder.ledger.line_count
     # Leaving out a few customers changes which lists are drawn, and shows how much refits differ.
     samples = {"everyone": lines, "nearly everyone": lines * 0.85}
     samples |= {f"{DEFAULT:,} (default)": DEFAULT, f"{DEFAULT // 4:,}": DEFAULT // 4}
@@ -28,8 +28,10 @@ def main() -> None:
     for mode in options.modes:
         metric, best = HEADLINE[mode], None
         for name, purchases in samples.items():
-            shop.SAMPLE_PURCHASES = purchases
-            week = backtest(intake.shop(Settings()), ["boosted", "frequency"], mode, 1, {}).folds[0]
+            training_data.SAMPLE_PURCHASES = purchases
+            week = backtest(
+                builder.training_data(Settings()), ["boosted", "frequency"], mode, 1, {}
+            ).folds[0]
             scores = week.values["boosted"][metric]
             best = scores if best is None else best
             change = paired_difference(scores - best, week.customers)

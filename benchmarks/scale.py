@@ -49,7 +49,7 @@ def generate(folder: Path, customers: int, products: int) -> int:
     import pyarrow.compute as pc
     import pyarrow.parquet as pq
 
-    from buyagain.orders.simulation import ORDERS, simulate
+    from buyagain.simulation import ORDERS, simulate
 
     if not (folder / "products.parquet").exists():
         folder.mkdir(parents=True, exist_ok=True)

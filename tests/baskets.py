@@ -3,7 +3,7 @@
 import numpy as np
 
 from buyagain.arrays import owners_of
-from buyagain.orders.histories import Histories
+from buyagain.ledger.histories import Histories
 
 
 def histories_of(customers):
@@ -15,7 +15,7 @@ def histories_of(customers):
         for product in basket
     ]
     ones = np.ones(len(lines))
-    return Histories.blank(len(customers)).holding(*np.reshape(lines, (-1, 3)).T, ones, ones)
+    return Histories.blank(len(customers)).with_lines(*np.reshape(lines, (-1, 3)).T, ones, ones)
 
 
 def random_customers(seed, customers=40, products=25, baskets=9):

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import buyagain
-from buyagain.orders.histories import Histories
+from buyagain.ledger.histories import Histories
 
 START = date(2025, 1, 1)
 
@@ -52,4 +52,4 @@ def histories_of(*customers):
     """Each argument is one customer's {product number: [days]}."""
     rows = [(c, p, d) for c, own in enumerate(customers) for p, days in own.items() for d in days]
     ones = np.ones(len(rows))
-    return Histories.blank(len(customers)).holding(*np.array(rows).reshape(-1, 3).T, ones, ones)
+    return Histories.blank(len(customers)).with_lines(*np.array(rows).reshape(-1, 3).T, ones, ones)

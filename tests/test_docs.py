@@ -14,10 +14,9 @@ import pytest
 
 import buyagain
 from buyagain.cli.app import app
+from buyagain.features.family import FeatureInputs, featurize, past_products
+from buyagain.ingest.formats import FORMATS
 from buyagain.models.registry import MODELS
-from buyagain.orders.reading.formats import FORMATS
-from buyagain.ranking.candidates import own
-from buyagain.ranking.features.family import Batch, featurize
 from tests.service.running import serving
 from tests.shops import fitted
 
@@ -122,7 +121,7 @@ def test_the_additions_in_contributing_work(follow, monkeypatch):
     history = model.history("ann")
 
     assert names["Recent"]().score(history, model.statistics, model.day, "again").scores == [1 / 8]
-    batch = Batch(history, model.statistics, model.day, own(history))
+    batch = FeatureInputs(history, model.statistics, model.day, past_products(history))
     assert featurize([names["REACH"]], batch).features.tolist() == [[0.5]]
     monkeypatch.setitem(FORMATS, "tillpoint", names["FORMAT"])
     Path("till.csv").write_text(

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from buyagain.errors import UsageError
-from buyagain.orders.lines import PURCHASES
-from buyagain.orders.reading import read_orders
+from buyagain.ingest import read_orders
+from buyagain.ledger.records import PURCHASES
 from buyagain.output import check_destination, write_table
 
 AWKWARD = [

@@ -8,7 +8,7 @@ from benchmarks.peers.contest import Fitted, K, compete
 from buyagain.days import to_day
 
 # buyagain imports these on first use. The peers' imports are not timed either.
-for module in ("buyagain.recommender", "buyagain.orders.reading", "implicit", "scipy.special"):
+for module in ("buyagain.recommender", "buyagain.ingest", "implicit", "scipy.special"):
     importlib.import_module(module)
 if sys.argv[-1] == "auto":
     importlib.import_module("lightgbm")

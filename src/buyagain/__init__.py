@@ -7,10 +7,10 @@ from buyagain.errors import BuyAgainError
 
 if TYPE_CHECKING:
     from buyagain.evaluation.backtest import evaluate
-    from buyagain.orders.reading import read_catalogue, read_orders
-    from buyagain.orders.simulation import simulate
+    from buyagain.ingest import read_catalogue, read_orders
     from buyagain.ranking.rules import Rules
     from buyagain.recommender import Recommender, fit, load
+    from buyagain.simulation import simulate
 
 __all__ = [
     "BuyAgainError",
@@ -31,9 +31,9 @@ _HOMES = {
     "evaluate": "evaluation.backtest",
     "fit": "recommender",
     "load": "recommender",
-    "read_catalogue": "orders.reading",
-    "read_orders": "orders.reading",
-    "simulate": "orders.simulation",
+    "read_catalogue": "ingest",
+    "read_orders": "ingest",
+    "simulate": "simulation",
 }
 
 

@@ -29,7 +29,7 @@ def span(starts: IntArray, group: int) -> range:
     return range(np.uintp(starts[group]), np.uintp(starts[group + 1]))
 
 
-def room(size: int, dtype: DTypeLike) -> AnyArray:
+def allocate(size: int, dtype: DTypeLike) -> AnyArray:
     """As np.empty, for a kernel to fill.
 
     Arrow's allocator reuses memory and asks for huge pages. What numba allocates is new, and
@@ -57,9 +57,9 @@ def rows_of(starts: IntArray, groups: IntArray) -> tuple[IntArray, IntArray]:
     return chosen, np.arange(chosen[-1]) + np.repeat(starts[groups] - chosen[:-1], counts)
 
 
-def some_rows(rows: int, most: int) -> IntArray:
-    """Return a fixed random choice of at most `most` rows, in order."""
-    return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
+def sample_rows(rows: int, limit: int) -> IntArray:
+    """Return a fixed random choice of at most `limit` rows, in order."""
+    return np.sort(np.random.default_rng(0).choice(rows, min(rows, limit), replace=False))
 
 
 def order_by(*keys: IntArray) -> IntArray:

@@ -8,6 +8,7 @@ from buyagain.errors import UsageError
 
 DateLike: TypeAlias = date | str
 
+WEEK = 7
 _EPOCH = date(1970, 1, 1).toordinal()
 
 

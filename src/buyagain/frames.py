@@ -68,7 +68,7 @@ def array_of(values: Sequence[object]) -> pa.Array:
         return pa.array([None if value is None else str(value) for value in values], pa.string())
 
 
-def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+def as_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Return a column as one array."""
     if not isinstance(column, pa.ChunkedArray):
         return column
@@ -77,7 +77,7 @@ def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def encoded(column: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
     """Return a column as its distinct values and an index into them for each row."""
-    return whole(column if pa.types.is_dictionary(column.type) else column.dictionary_encode())
+    return as_array(column if pa.types.is_dictionary(column.type) else column.dictionary_encode())
 
 
 def decoded(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

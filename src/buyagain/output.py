@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.errors import StorageError, UsageError
-from buyagain.frames import decoded, encoded, whole
+from buyagain.frames import as_array, decoded, encoded
 from buyagain.terminal import print_batches
 
 # Text that a spreadsheet would run, or that reading would take for a number saved as a float.
@@ -24,7 +24,7 @@ GUARDED = r"'*(?:\s*[=+\-@]|[\t\r]|\d+[.,]00?$)"
 
 BATCH_ROWS = 250_000
 
-Batch: TypeAlias = pa.Table | pa.RecordBatch
+Rows: TypeAlias = pa.Table | pa.RecordBatch
 
 
 def check_destination(
@@ -48,7 +48,7 @@ def check_destination(
         raise StorageError(f"The folder {path.parent} cannot be written to. Choose another.")
 
 
-def write_table(rows: Batch | Iterable[Batch], schema: pa.Schema, path: str | Path | None) -> int:
+def write_table(rows: Rows | Iterable[Rows], schema: pa.Schema, path: str | Path | None) -> int:
     """Write the columns of `schema` batch by batch, and return the number of rows.
 
     Without a path they go to standard output: as a table on a terminal, and otherwise as CSV.
@@ -56,9 +56,9 @@ def write_table(rows: Batch | Iterable[Batch], schema: pa.Schema, path: str | Pa
     check_destination(path)
     written = 0
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[Rows]:
         nonlocal written
-        for batch in [rows] if isinstance(rows, Batch) else rows:
+        for batch in [rows] if isinstance(rows, Rows) else rows:
             written += len(batch)
             for start in range(0, len(batch), BATCH_ROWS):
                 yield batch.slice(start, BATCH_ROWS).select(schema.names)
@@ -88,7 +88,7 @@ def whole_file(path: str | Path) -> Iterator[IO[bytes]]:
         raise StorageError(f"Could not write {path}: {error.strerror or error}.") from error
 
 
-def _write_parquet(batches: Iterator[Batch], schema: pa.Schema, file: IO[bytes]) -> None:
+def _write_parquet(batches: Iterator[Rows], schema: pa.Schema, file: IO[bytes]) -> None:
     import pyarrow.parquet as pq
 
     with pq.ParquetWriter(file, schema) as writer:
@@ -96,7 +96,7 @@ def _write_parquet(batches: Iterator[Batch], schema: pa.Schema, file: IO[bytes])
             writer.write(batch.cast(schema))
 
 
-def _write_csv(batches: Iterator[Batch], schema: pa.Schema, file: IO[bytes]) -> None:
+def _write_csv(batches: Iterator[Rows], schema: pa.Schema, file: IO[bytes]) -> None:
     file.write((",".join(_csv_text(pa.array(schema.names)).to_pylist()) + "\n").encode())
     before = ["", *[","] * (len(schema) - 1)]
     for batch in batches:
@@ -104,7 +104,7 @@ def _write_csv(batches: Iterator[Batch], schema: pa.Schema, file: IO[bytes]) -> 
         file.write(_joined(before, cells, end="\n", null=""))
 
 
-def _write_jsonl(batches: Iterator[Batch], schema: pa.Schema, file: IO[bytes]) -> None:
+def _write_jsonl(batches: Iterator[Rows], schema: pa.Schema, file: IO[bytes]) -> None:
     before = [f"{',' if at else '{'}{json.dumps(name)}:" for at, name in enumerate(schema.names)]
     for batch in batches:
         cells = [_spelled(column, _json_text, dates='"{}"') for column in batch.columns]
@@ -117,7 +117,7 @@ _WRITERS = {".csv": _write_csv, ".parquet": _write_parquet, ".jsonl": _write_jso
 def _spelled(column: pa.Array, spell: Callable[[pa.Array], pa.Array], dates: str) -> pa.Array:
     """Return each cell as it stands in the file. Text is escaped once per distinct value."""
     if pa.types.is_floating(column.type):
-        return whole(pc.if_else(pc.is_finite(column), column, None).cast(pa.string()))
+        return as_array(pc.if_else(pc.is_finite(column), column, None).cast(pa.string()))
     column = encoded(column)
     if len(column.dictionary) > len(column):
         column = encoded(decoded(column))

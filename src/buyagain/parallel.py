@@ -43,7 +43,7 @@ def _libraries() -> Any:
     return ThreadpoolController()
 
 
-def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
+def run_in_parallel(*jobs: Callable[[], Any]) -> list[Any]:
     """Return the jobs' results. The first runs in this thread, with progress and Ctrl-C."""
     with one_blas_thread():  # else the first job to finish would lift the limit for the others
         if thread_count() == 1 or not jobs:

@@ -1,4 +1,4 @@
-"""Progress of long work. The library reports it, and a door decides whether it is shown."""
+"""Progress of long work. The library reports it, and an interface decides how to show it."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator

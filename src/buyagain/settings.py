@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 from buyagain.errors import UsageError
+from buyagain.stored import stored
 
 Mode: TypeAlias = Literal["again", "basket", "discover"]
 MODES: tuple[Mode, ...] = get_args(Mode)
@@ -18,6 +19,13 @@ def checked_mode(mode: str, among: tuple[Mode, ...] = MODES) -> Mode:
     raise UsageError(f"There is no mode {mode!r} here. Choose from: {', '.join(among)}.")
 
 
+@stored(
+    "settings",
+    threshold="threshold",
+    lookback_days="lookback_days",
+    pooling="pooling",
+    min_repeaters="min_repeaters",
+)
 @dataclass(frozen=True)
 class Settings:
     """How product statistics are drawn from the orders."""
@@ -26,7 +34,7 @@ class Settings:
     threshold: float = 0.0
     # Only purchases this recent count; 0 takes them all.
     lookback_days: int = 0
-    # A product borrows this many repeat buyers' worth of evidence from its category.
+    # Shrinkage: a product's category counts as this many of its own repeat buyers.
     pooling: float = 16.0
     # The paper's models list only products with this many repeat buyers.
     min_repeaters: int = 0

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import pyarrow as pa
 
-MOST_ROWS = 200
+MAX_ROWS = 200
 # A pipe has no width, and a figure that wraps there is of no use.
 PIPE_WIDTH = 240
 
@@ -57,10 +57,10 @@ def print_batches(batches: Iterable[pa.Table | pa.RecordBatch], schema: pa.Schem
     rows: list[list[object]] = []
     total, caption = 0, None
     for batch in batches:
-        rows += [list(row.values()) for row in batch[: MOST_ROWS - len(rows)].to_pylist()]
+        rows += [list(row.values()) for row in batch[: MAX_ROWS - len(rows)].to_pylist()]
         total += len(batch)
-    if total > MOST_ROWS:
-        caption = f"The first {MOST_ROWS} of {total:,} rows. --out FILE writes them all."
+    if total > MAX_ROWS:
+        caption = f"The first {MAX_ROWS} of {total:,} rows. --out FILE writes them all."
     numeric = [pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in schema.types]
     text_columns = [place for place, is_number in enumerate(numeric) if not is_number]
     print_table(None, schema.names, rows, caption=caption, text_columns=text_columns)

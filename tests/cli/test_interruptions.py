@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import buyagain
-from buyagain.orders.shard import Shard
-from buyagain.recommender.ranker import Ranker
+from buyagain.ledger.shard import Shard
+from buyagain.recommender.scorer import Scorer
 from buyagain.storage import folder, version
 
 FIT = "fit orders.parquet --model mpg --no-due --out model"
@@ -26,7 +26,7 @@ def place(shop, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
-    monkeypatch.setattr("buyagain.orders.ids.LINES_PER_SHARD", 2_000)
+    monkeypatch.setattr("buyagain.ledger.ids.LINES_PER_SHARD", 2_000)
     pq.write_table(shop.orders(), "orders.parquet")
     assert run(*FIT.split()).code == run(*RECOMMEND.split()).code == 0
     return tmp_path
@@ -55,7 +55,7 @@ def room_for(size):
         (FIT, version, "write_arrow"),
         (UPDATE, version, "write_arrow"),
         (UPDATE, folder, "flush"),
-        (RECOMMEND, Ranker, "batch"),
+        (RECOMMEND, Scorer, "recommendation_batch"),
     ],
 )
 def test_a_signal_in_the_middle_of_a_step(place, run, monkeypatch, command, owner, step, stop):
@@ -67,7 +67,7 @@ def test_a_signal_in_the_middle_of_a_step(place, run, monkeypatch, command, owne
         return real(*arguments)
 
     monkeypatch.setattr(owner, step, interrupted)
-    monkeypatch.setattr("buyagain.orders.scratch.MEMORY_BYTES", 0)
+    monkeypatch.setattr("buyagain.ledger.scratch.MEMORY_BYTES", 0)
 
     stopped = run(*command.split())
 
@@ -88,7 +88,7 @@ def test_a_signal_in_the_middle_of_a_step(place, run, monkeypatch, command, owne
 )
 def test_a_full_disk(place, run, monkeypatch, command, memory, message):
     before = contents(place)
-    monkeypatch.setattr("buyagain.orders.scratch.MEMORY_BYTES", memory)
+    monkeypatch.setattr("buyagain.ledger.scratch.MEMORY_BYTES", memory)
 
     with room_for(20_000):
         failed = run(*command.split())

@@ -10,7 +10,7 @@ import buyagain
 from buyagain.errors import DataError
 from buyagain.evaluation.backtest import backtest
 from buyagain.ranking.metrics import Hits, paired_difference
-from buyagain.recommender.intake import Intake
+from buyagain.recommender.builder import LedgerBuilder
 from buyagain.settings import Settings
 from buyagain.statistics.sums import BUYERS
 from tests.shops import on, orders_of
@@ -59,13 +59,13 @@ def test_the_paired_interval_is_students_and_counts_a_customer_once():
 
 
 def test_mode_basket_tests_only_customers_that_the_fit_never_saw(shop):
-    whole = Intake.of(buyagain.read_orders(shop.orders())).shop(Settings())
+    whole = LedgerBuilder.of(buyagain.read_orders(shop.orders())).training_data(Settings())
     found = backtest(whole, ["boosted", "frequency"], "basket", 1, {"trees": 10})
     tested, metrics = found.folds[0].customers, found.metrics
 
     assert len(tested) > 5
-    assert not set(tested) & set(found.shop.sample.keys)
-    assert found.shop.statistics().shop(BUYERS) == len(found.shop.sample) < 110
+    assert not set(tested) & set(found.data.sample.keys)
+    assert found.data.statistics().shop_total(BUYERS) == len(found.data.sample) < 110
     assert metrics["frequency"]["repeat_recall@10"] > metrics["frequency"]["new_recall@10"]
     assert metrics["boosted"]["source_recall:all"] > metrics["boosted"]["source_recall:own"] > 0
 

@@ -9,8 +9,8 @@ from buyagain import experiments
 from buyagain.days import to_date
 from buyagain.experiments import Duration, Experiment
 from buyagain.experiments.schedule import is_treated
-from buyagain.orders.lines import Kind
-from buyagain.recommender.live import Live
+from buyagain.ledger.records import Kind
+from buyagain.recommender.lookup import CustomerLookup
 from buyagain.state import Event, Line, open_state
 from buyagain.state.experiments import Action, prune, record, tallies, widget_events
 
@@ -46,7 +46,7 @@ def shards(state, *orders):
             "order": ids,
         }
     )
-    return Live(buyagain.fit(table, model="frequency"), state).shards()
+    return CustomerLookup(buyagain.fit(table, model="frequency").contents, state).shards()
 
 
 def test_clicks_count_once_and_by_arm(state):

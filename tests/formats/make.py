@@ -1,21 +1,32 @@
-"""Keep a folder of today's format, from simulated orders: `python -m tests.formats.make NAME`.
+"""Keep small folders of today's format, from simulated orders: `python -m tests.formats.make N`.
 
 Run it once for each new format version. Later releases must read what it wrote, so it never
 replaces a folder.
 """
 
 import json
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import buyagain
 from buyagain.settings import MODES
 from buyagain.state import Event, Line, experiments, open_state
-from buyagain.timing import training
 
 TODAY = "2025-04-02"
 REMIND = "--at", TODAY, "--consent-checked-elsewhere", "--holdout", "0"
+# Every model that learns, with settings that keep it small.
+LEARNING = {
+    "als": {"factors": 4},
+    "bgnbd": {},
+    "boosted": {"trees": 3},
+    "itemknn": {},
+    "logistic": {},
+    "retailhero": {"trees": 3},
+    "tifuknn": {},
+}
 
 
 def answers(folder):
@@ -29,12 +40,10 @@ def answers(folder):
     return json.loads(json.dumps(found, default=str))
 
 
-def make(place):
-    place.mkdir()
+def make(place, name):
     folder, shop = place / "model", buyagain.simulate(customers=30, products=40, days=90, seed=9)
-    training.TREES_FROM, training.BOOSTING["trees"] = 0, 3  # so that every kind of part is there
     model = buyagain.fit(
-        shop.orders(), products=shop.catalogue(), model="boosted", trees=3, out=folder
+        shop.orders(), products=shop.catalogue(), model=name, out=folder, **LEARNING[name]
     )
 
     def command(*words):
@@ -57,4 +66,8 @@ def make(place):
 
 
 if __name__ == "__main__":
-    make(Path(__file__).parent / sys.argv[1])
+    (kept := Path(__file__).parent / sys.argv[1]).mkdir()
+    for name in LEARNING:
+        with tempfile.TemporaryDirectory() as scratch:
+            make(Path(scratch), name)
+            shutil.make_archive(kept / name, "xztar", scratch)

@@ -2,19 +2,46 @@
 
 import json
 import shutil
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
 import buyagain
 from buyagain.errors import UnknownCustomerError
-from buyagain.storage.version import FORMAT
-from tests.formats.make import REMIND, TODAY, answers
+from buyagain.models.registry import MODELS, model_class
+from buyagain.stored import declared_keys
+from tests.formats.make import LEARNING, REMIND, TODAY, answers
+
+HERE = Path(__file__).parent
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(
+    params=sorted(HERE.glob("*/*.tar.xz")), ids=lambda path: str(path.relative_to(HERE))
+)
 def kept(request, tmp_path):
-    return Path(shutil.copytree(Path(__file__).parent / str(request.param), tmp_path / "kept"))
+    shutil.unpack_archive(request.param, tmp_path, filter="data")
+    return tmp_path
+
+
+def test_every_model_that_learns_is_kept():
+    learning = {name for name in MODELS if model_class(name).learns}
+    assert learning == LEARNING.keys() == {p.name.split(".")[0] for p in HERE.glob("1/*.tar.xz")}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_declares_the_stored_name_of_each_fitted_part(name):
+    kind = model_class(name)
+    assert {field.name for field in fields(kind) if not field.init} == declared_keys(kind).keys()
+
+
+def test_sums_stored_with_other_columns_are_added_up_again(model_folder):
+    expected, version = buyagain.load(model_folder).statistics.sums, model_folder / "versions" / "1"
+    manifest = json.loads((version / "manifest.json").read_text())
+    manifest["sum_columns"][5], manifest["product_sums"] = "sales_3_days", None
+    (version / "manifest.json").write_text(json.dumps(manifest))
+
+    assert (buyagain.load(model_folder).statistics.sums == expected).all()
 
 
 def test_it_gives_the_answers_that_it_gave(kept):

@@ -65,7 +65,7 @@ def test_orders_on_or_after_the_cutoff_change_nothing(name):
 
 def test_row_order_shards_and_threads_change_nothing(name, monkeypatch):
     expected = lists(model(name))
-    monkeypatch.setattr("buyagain.orders.ids.LINES_PER_SHARD", 1_000)
+    monkeypatch.setattr("buyagain.ledger.ids.LINES_PER_SHARD", 1_000)
     monkeypatch.setenv("BUYAGAIN_THREADS", "3")
     shuffled = fit(name, EARLY.take(np.random.default_rng(0).permutation(len(EARLY))))
 

@@ -6,16 +6,15 @@ import pytest
 from scipy.special import expit
 
 import buyagain
+from buyagain.features.family import Candidates, featurize
+from buyagain.learners.examples import Examples
+from buyagain.learners.linear import fit_linear
+from buyagain.learners.network import Network
+from buyagain.learners.scaling import FeatureScaler, weighted_sums
 from buyagain.models import auto
-from buyagain.models.featured import FAMILIES
+from buyagain.models.feature_ranker import FAMILIES
 from buyagain.models.registry import create
-from buyagain.ranking.candidates import Candidates
-from buyagain.ranking.features.family import featurize
-from buyagain.ranking.inputs import Inputs, weighted_sums
-from buyagain.ranking.linear import fit_linear
-from buyagain.ranking.network import Network
-from buyagain.ranking.training import Examples
-from buyagain.recommender.intake import Intake
+from buyagain.recommender.builder import LedgerBuilder
 from buyagain.settings import Settings
 from tests.shops import on, orders_of
 
@@ -25,10 +24,12 @@ EVERY_FAMILY = ",".join([*FAMILIES, "neighbours", "taste"])
 
 @pytest.mark.parametrize("mode", ["again", "basket"])
 def test_a_training_row_equals_the_row_made_when_answering(shop, mode, monkeypatch):
-    whole = Intake.of(buyagain.read_orders(shop.orders()), shop.catalogue()).shop(Settings())
+    whole = LedgerBuilder.of(buyagain.read_orders(shop.orders()), shop.catalogue()).training_data(
+        Settings()
+    )
     model = create("logistic")
     monkeypatch.setattr(type(model), "misses_per_list", 10**9)
-    start, (asked, *_) = max(model.lessons(whole, mode).items())
+    start, (asked, *_) = max(model.training_splits(whole, mode).items())
     examples = model.examples(whole, {start: [asked]}, mode)
 
     # A separate fit that was never shown anything later, asked about one customer at a time.
@@ -53,9 +54,11 @@ def test_a_training_row_equals_the_row_made_when_answering(shop, mode, monkeypat
     [("logistic", {"basket_families": EVERY_FAMILY}), ("retailhero", {"map_products": 0})],
 )
 def test_features_do_not_depend_on_the_other_candidates(shop, name, options, mode):
-    whole = Intake.of(buyagain.read_orders(shop.orders()), shop.catalogue()).shop(Settings())
+    whole = LedgerBuilder.of(buyagain.read_orders(shop.orders()), shop.catalogue()).training_data(
+        Settings()
+    )
     model = create(name, options)
-    model.fit_company(whole.sample, whole.statistics(), mode)
+    model.fit_item_models(whole.sample, whole.statistics(), mode)
     families, batch = model.prepare(whole.sample, whole.statistics(), whole.day, mode)
     starts, products, pairs = batch.candidates
     drawn = np.flatnonzero(np.random.default_rng(0).random(len(products)) < 0.1)
@@ -78,7 +81,7 @@ def test_features_worked_by_hand():
         buyagain.fit(orders, products=catalogue, model="rcp", due=False),
         create("logistic"),
     )
-    model.fit_company(fitted.ledger.shard(0).histories, fitted.statistics, "again")
+    model.fit_item_models(fitted.ledger.shard(0).histories, fitted.statistics, "again")
     rows = model.rows(fitted.history("ann"), fitted.statistics, fitted.day + 2, "again")
 
     tea = dict(zip(model.features("again"), rows.features[:, 2], strict=True))
@@ -109,7 +112,11 @@ def known_odds(interaction):
     odds = -2 + 0.5 * log - missing - interaction * log * missing
     offsets, lists = random.uniform(0, 1.5, size), np.full(size // 10, 10)
     bought = random.random(size) < expit(odds + offsets)
-    return Inputs.fit(features), Examples(features, bought, offsets, lists, lists, lists), odds
+    return (
+        FeatureScaler.fit(features),
+        Examples(features, bought, offsets, lists, lists, lists),
+        odds,
+    )
 
 
 def test_the_regression_recovers_known_odds():

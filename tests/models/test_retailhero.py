@@ -5,9 +5,9 @@ import pytest
 
 import buyagain
 from buyagain.errors import UsageError
-from buyagain.ranking.company import product_map
-from buyagain.ranking.company.matrices import shares
-from buyagain.ranking.company.product_map import ProductMap
+from buyagain.similarity import product_map
+from buyagain.similarity.matrices import shares
+from buyagain.similarity.product_map import ProductMap
 from tests.baskets import everything, histories_of
 
 QUICK = {"model": "retailhero", "modes": ["basket"], "due": False, "trees": 20}

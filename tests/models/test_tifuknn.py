@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from buyagain.ledger.histories import Histories
 from buyagain.models.tifuknn import TIFUKNN
-from buyagain.orders.histories import Histories
-from buyagain.ranking.company.sparse import best_of
 from buyagain.ranking.targets import bought
+from buyagain.similarity.sparse import best_of
 from tests.baskets import dense, histories_of, random_customers
 
 
@@ -45,7 +45,7 @@ def test_the_reality_check_figure_is_reproduced(shared_data):
 
     def histories(rows):
         ones, blank = np.ones(len(rows)), Histories.blank(lines["customer"].max() + 1)
-        return blank.holding(rows["customer"], rows["product"], rows["basket"], ones, ones)
+        return blank.with_lines(rows["customer"], rows["product"], rows["basket"], ones, ones)
 
     past, last = (histories(lines[lines["is_target"] == target]) for target in (0, 1))
     recalls = {}

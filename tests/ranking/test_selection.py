@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from buyagain import Rules
 from buyagain.errors import UsageError
-from buyagain.ranking.selection import Scored, Selector
+from buyagain.ranking.selection import Selector
+from buyagain.top_k import Scored
 from tests.shops import fitted, histories_of, listed
 
 # Ann bought a five times, b four times, and so on. Only Bob bought f and g.

@@ -8,7 +8,7 @@ import pytest
 import buyagain
 from buyagain.days import to_day
 from buyagain.errors import UnknownCustomerError
-from buyagain.orders import ids
+from buyagain.ledger import ids
 from buyagain.recommender.forgetting import forget
 from buyagain.reminders import remind
 from buyagain.state import Event, Line, experiments, open_state, tables

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 import buyagain
 from buyagain.days import to_day
 from buyagain.errors import StorageError
-from buyagain.orders.events import merge_events
-from buyagain.orders.lines import Kind
-from buyagain.orders.shard import Shard
-from buyagain.recommender.live import NO_FACTS
+from buyagain.ledger.events import merge_events
+from buyagain.ledger.records import Kind
+from buyagain.ledger.shard import Shard
+from buyagain.recommender.lookup import NO_FACTS
 from buyagain.state import Event, Line, open_state
 from buyagain.state.facts import lines_of
 from tests.coffee_shop import TODAY, day, fitted, orders_of, regulars
@@ -60,7 +60,7 @@ def test_an_event_counts_once_through_updates_exports_and_an_older_refit(folder,
     ):
         step()
         loaded = buyagain.load(folder, database)
-        assert loaded.live.facts("c1").events == []
+        assert loaded.lookup.facts("c1").events == []
         assert loaded.day == DAY + 2
         assert recent(loaded, "c1") == {("coffee", 0): 2}
         assert recent(loaded, "new") == {("coffee", 1): 1, ("grinder", 1): 1}
@@ -140,7 +140,7 @@ def test_the_shortcut_for_new_sales_gives_the_history_that_netting_would(origina
     lines = merge_events(shard.lines_of(row), lines_of(sales))
     expected = Shard.build(lines, None, original.catalogue.ids).histories
 
-    found = original.live.history("c4", NO_FACTS._replace(events=sales))
+    found = original.lookup.history("c4", NO_FACTS._replace(events=sales))
 
     for name in ("starts", "products", "days", "quantities", "amounts", "keys"):
         np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))

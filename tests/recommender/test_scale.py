@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 import pytest
 
 import buyagain
-from buyagain.orders.scratch import Scratch
-from buyagain.ranking.company.cooccurrence import Cooccurrence
-from buyagain.ranking.company.matrices import LARGEST_BASKET, MOST_PER_CUSTOMER
-from buyagain.ranking.company.neighbours import Neighbours
+from buyagain.ledger.scratch import Scratch
 from buyagain.ranking.metrics import paired_difference
-from buyagain.statistics.shop import Shop
+from buyagain.similarity.cooccurrence import Cooccurrence
+from buyagain.similarity.matrices import MAX_BASKET_SIZE, MAX_PER_CUSTOMER
+from buyagain.similarity.neighbours import Neighbours
 from buyagain.statistics.sums import PURCHASES
+from buyagain.statistics.training_data import TrainingData
 from tests.shops import START, by_customer, split
 
 PRODUCTS = pa.array([f"X{number:06}" for number in range(60_000)])
@@ -25,7 +25,7 @@ WHALE_LINES = 100_000
 
 
 def shop_of(model):
-    return Shop(model.ledger, model.catalogue, model.day)
+    return TrainingData(model.ledger, model.catalogue, model.day)
 
 
 def test_spilled_shards_answer_as_one_in_memory(shop, monkeypatch, tmp_path):
@@ -35,8 +35,8 @@ def test_spilled_shards_answer_as_one_in_memory(shop, monkeypatch, tmp_path):
     one = buyagain.fit([early, late], model="mpg")
     spills, spill = [], Scratch.spill
     monkeypatch.setattr(Scratch, "spill", lambda *given: spills.append(1) or spill(*given))
-    monkeypatch.setattr("buyagain.orders.scratch.MEMORY_BYTES", 0)
-    monkeypatch.setattr("buyagain.orders.ids.LINES_PER_SHARD", 2_000)
+    monkeypatch.setattr("buyagain.ledger.scratch.MEMORY_BYTES", 0)
+    monkeypatch.setattr("buyagain.ledger.ids.LINES_PER_SHARD", 2_000)
 
     many = buyagain.fit([early, late], model="mpg", out=tmp_path / "model")
     grown = buyagain.fit(early, model="mpg", due=False)
@@ -54,8 +54,10 @@ def test_spilled_shards_answer_as_one_in_memory(shop, monkeypatch, tmp_path):
 def test_the_sample_is_bounded_whole_customers_and_the_sums_use_everyone(shop, monkeypatch):
     model = buyagain.fit(shop.orders(), model="frequency", due=False)
     everyone = shop_of(model).sample
-    monkeypatch.setattr("buyagain.statistics.shop.SAMPLE_PURCHASES", len(everyone.days) // 2)
-    monkeypatch.setattr("buyagain.orders.ids.LINES_PER_SHARD", 2_000)
+    monkeypatch.setattr(
+        "buyagain.statistics.training_data.SAMPLE_PURCHASES", len(everyone.days) // 2
+    )
+    monkeypatch.setattr("buyagain.ledger.ids.LINES_PER_SHARD", 2_000)
 
     sharded = buyagain.fit(shop.orders(), model="frequency", due=False)
     sample = shop_of(sharded).sample
@@ -74,7 +76,7 @@ def test_a_ranker_from_half_the_customers_is_as_accurate(monkeypatch):
         return buyagain.evaluate(orders, models="boosted", folds=1, trees=40).folds[0]
 
     whole = tested()
-    monkeypatch.setattr("buyagain.statistics.shop.SAMPLE_PURCHASES", len(orders) // 2)
+    monkeypatch.setattr("buyagain.statistics.training_data.SAMPLE_PURCHASES", len(orders) // 2)
     half = tested()
 
     losses = whole.values["boosted"]["ndcg@3"] - half.values["boosted"]["ndcg@3"]
@@ -107,13 +109,13 @@ def test_vast_baskets_and_histories_add_few_pairs(stretched):
     sample, size = shop_of(stretched).sample, len(stretched.catalogue)
     ordinary = size - len(PRODUCTS)
 
-    counts = Cooccurrence.fit(sample, size, least=1)
+    counts = Cooccurrence.fit(sample, size, min_count=1)
     neighbours = Neighbours.fit(sample, size, neighbours=BASKET)
 
     # Uncapped, one of the baskets alone would give 25 million of each.
-    assert sample.baskets.sizes.max() == BASKET > LARGEST_BASKET
-    assert 0 < len(counts.together.arrays[1]) <= ordinary**2
-    assert 0 < len(neighbours.similar.arrays[1]) <= ordinary**2 + 2 * MOST_PER_CUSTOMER**2
+    assert sample.baskets.sizes.max() == BASKET > MAX_BASKET_SIZE
+    assert 0 < len(counts.together.columns) <= ordinary**2
+    assert 0 < len(neighbours.similar.columns) <= ordinary**2 + 2 * MAX_PER_CUSTOMER**2
 
 
 def test_vast_histories_get_right_answers(stretched, extremes):

@@ -50,7 +50,7 @@ def start_afresh(model):
 def test_a_kill_at_any_point_neither_loses_nor_doubles_a_reminder(
     folder, database, tmp_path, next_run, monkeypatch
 ):
-    monkeypatch.setattr(store, "ROWS_AT_ONCE", 20)  # so that recording takes several commits
+    monkeypatch.setattr(store, "ROWS_PER_BATCH", 20)  # so that recording takes several commits
     model, lists = buyagain.load(folder, database), tmp_path / "lists"
     lists.mkdir()
     first, second = lists / "first.csv", lists / "second.csv"

@@ -7,7 +7,7 @@ import pytest
 import buyagain
 from buyagain.days import to_day
 from buyagain.errors import DataError, UsageError
-from buyagain.orders import ids
+from buyagain.ledger import ids
 from buyagain.reminders import LeftOut, Policy, remind
 from buyagain.state import Event, Line, open_state
 from tests.coffee_shop import CUSTOMERS, TODAY, day, fitted, orders_of, regulars

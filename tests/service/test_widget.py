@@ -17,7 +17,7 @@ import buyagain
 from buyagain import experiments
 from buyagain.days import to_date, to_day
 from buyagain.service.app import _routers
-from buyagain.service.settings import Settings
+from buyagain.service.settings import ServiceSettings
 from buyagain.state import open_state
 from buyagain.state.experiments import Action, widget_events
 from tests.browser import HOSTILE, PHONE, overflows, violations
@@ -317,7 +317,9 @@ def test_the_demo_shop_signs_nobody_in_for_another_site(site, headers):
 
 
 def test_plain_serve_has_no_demo_shop(site):
-    paths = [route.path for router in _routers(Settings(site.folder)) for route in router.routes]
+    paths = [
+        route.path for router in _routers(ServiceSettings(site.folder)) for route in router.routes
+    ]
 
     assert "/v1/widget" in paths
     assert not [path for path in paths if path == "/" or path.startswith("/shop")]

@@ -130,7 +130,7 @@ def test_overlapping_files_returns_events_and_forgetting_count_as_locally(spark,
     assert ours.ledger.find("C000005") is None
     assert "NOVELTY" in ours.catalogue.numbers and "STRAY" not in ours.catalogue.numbers
     assert ours.contents.reading == local.contents.reading
-    assert len(ours.live.facts("C000003").events) == 0 < len(ours.live.facts("newcomer").events)
+    assert len(ours.lookup.facts("C000003").events) == 0 < len(ours.lookup.facts("newcomer").events)
 
 
 def test_an_order_keeps_its_customer_across_partitions(spark, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 from buyagain.days import to_day
 from buyagain.errors import UsageError
-from buyagain.orders.lines import Kind
+from buyagain.ledger.records import Kind
 from buyagain.state import DatabaseUnavailableError, Event, Line, Stock, open_state
 from buyagain.state.facts import lines_of, people_of
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from buyagain.orders.histories import Histories
+from buyagain.ledger.histories import Histories
 from buyagain.timing.correction import Correction
 from buyagain.timing.examples import NEVER, choose, days_to_next, openness
 from buyagain.timing.habits import MEMORY, habits_of
@@ -15,7 +15,7 @@ def histories(lines):
     customers, products, days, *quantities = np.array(lines).T
     ones = np.ones(len(days))
     blank = Histories.blank(customers.max() + 1)
-    return blank.holding(customers, products, days, quantities[0] if quantities else ones, ones)
+    return blank.with_lines(customers, products, days, quantities[0] if quantities else ones, ones)
 
 
 def signals_of(past, day):

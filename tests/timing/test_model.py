@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import buyagain
 from buyagain.errors import UsageError
-from buyagain.statistics.shop import Shop
+from buyagain.statistics.training_data import TrainingData
 from buyagain.timing import fit_timing, training
 
 TODAY = date(2025, 12, 31)
@@ -76,7 +76,9 @@ def fitted(lines, **options):
 def with_trees(recommender):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(training, "TREES_FROM", 0)
-        timing = fit_timing(Shop(recommender.ledger, recommender.catalogue, recommender.day))
+        timing = fit_timing(
+            TrainingData(recommender.ledger, recommender.catalogue, recommender.day)
+        )
     assert timing.forest.importances.any()
     return buyagain.Recommender(replace(recommender.contents, timing=timing), frame_kind="pandas")
 

@@ -25,7 +25,7 @@ At = Annotated[
     str | None,
     typer.Option(
         metavar="DATE",
-        help="The morning to answer for.",
+        help="The day to answer for.",
         show_default="the day after the newest order",
     ),
 ]

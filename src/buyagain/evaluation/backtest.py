@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 
 from buyagain.arrays import BoolArray, FloatArray, IntArray
-from buyagain.days import DateLike, to_date, to_day
+from buyagain.days import WEEK, DateLike, to_date, to_day
 from buyagain.errors import DataError, UsageError
 from buyagain.evaluation.due import evaluate_due
 from buyagain.evaluation.measures import measure
 from buyagain.evaluation.results import BASELINE, Evaluation, Fold
+from buyagain.ledger.shard import Shard
 from buyagain.models.base import Model
 from buyagain.models.registry import AUTO, SIMPLE, shared_settings
-from buyagain.orders.shard import Shard
 from buyagain.progress import log, track
 from buyagain.ranking.selection import Selector
-from buyagain.ranking.targets import WEEK, questions
+from buyagain.ranking.targets import splits_between
+from buyagain.recommender.builder import LedgerBuilder, read
 from buyagain.recommender.fitting import fit_model, is_simple
-from buyagain.recommender.intake import Intake, read
 from buyagain.settings import FITTED_MODES, Mode, checked_mode
-from buyagain.statistics.shop import Shop
+from buyagain.statistics.training_data import TrainingData
 
 DEFAULT_MODELS = {
     "again": (AUTO, *SIMPLE),
@@ -32,7 +32,7 @@ ALWAYS_SHOWN = {"again": ("rcp", BASELINE), "basket": (BASELINE,)}
 # Mode `basket` tests one customer in this many each week, and keeps them out of that week's fit.
 HELD_OUT_ONE_IN = 5
 # More would narrow the intervals by nothing that matters.
-MOST_TESTED_A_WEEK = 50_000
+MAX_TESTED_PER_WEEK = 50_000
 
 
 def evaluate(
@@ -61,33 +61,33 @@ def evaluate(
         raise UsageError(f"{folds} folds were asked for. Give 1 or more weeks to test on.")
     orders = read(orders, reading or {})
     end = None if until is None else to_day(until)
-    shop = Intake.of(orders, products, until=end, reading=reading).shop(shared)
-    evaluation = backtest(shop, names, tested, folds, settings)
+    data = LedgerBuilder.of(orders, products, until=end, reading=reading).training_data(shared)
+    evaluation = backtest(data, names, tested, folds, settings)
     if due or (due is None and tested == "again" and AUTO in names):
-        evaluation.due = evaluate_due(shop, WEEK * folds, light=all(map(is_simple, names)))
+        evaluation.due = evaluate_due(data, WEEK * folds, light=all(map(is_simple, names)))
     evaluation.frame_kind = orders.frame_kind
     return evaluation
 
 
 def backtest(
-    whole: Shop, names: Sequence[str], mode: Mode, folds: int, options: Mapping[str, Any]
+    all_data: TrainingData, names: Sequence[str], mode: Mode, folds: int, options: Mapping[str, Any]
 ) -> Evaluation:
     evaluation = None
     for week in track(range(folds), "Backtesting", folds):
-        shop = whole.until(whole.day - WEEK * (week + 1))
+        data = all_data.until(all_data.day - WEEK * (week + 1))
         if mode == "basket":
-            shop = replace(shop, held_out=partial(_held_out, turn=week))
-        if not shop.statistics().sums.any():
+            data = replace(data, held_out=partial(_held_out, turn=week))
+        if not data.statistics().sums.any():
             break
-        fitted = {name: fit_model(shop, name, mode, options)[0] for name in names}
-        if fold := tested_week(shop, fitted, mode):
-            evaluation = evaluation or Evaluation(mode, [], shop, fitted)
+        fitted = {name: fit_model(data, name, mode, options)[0] for name in names}
+        if fold := tested_week(data, fitted, mode):
+            evaluation = evaluation or Evaluation(mode, [], data, fitted)
             evaluation.folds.insert(0, fold)
     if evaluation is None:
         happened = "bought a product again" if mode == "again" else "who was held out came back"
         raise DataError(
-            f"There is nothing to test on: in the {folds} week(s) to {to_date(whole.day - 1)}, no "
-            f"customer {happened}. Raise --folds, or give orders with repeats over a longer time."
+            f"There is nothing to test on: in the {folds} week(s) to {to_date(all_data.day - 1)}, "
+            f"no customer {happened}. Raise --folds, or give orders with repeats over more time."
         )
     if len(evaluation.folds) < folds:
         log.info("Only %d of %d weeks had customers to test on.", len(evaluation.folds), folds)
@@ -98,20 +98,22 @@ def _held_out(keys: IntArray, turn: int) -> BoolArray:
     return np.asarray(keys % HELD_OUT_ONE_IN == turn % HELD_OUT_ONE_IN)
 
 
-def tested_week(shop: Shop, fitted: Mapping[str, Model], mode: Mode) -> Fold | None:
-    """Test models on the week from the shop's day, or return None if nobody can be tested."""
-    selector, most = Selector(shop.statistics(), mode), MOST_TESTED_A_WEEK // len(shop.ledger) + 1
+def tested_week(data: TrainingData, fitted: Mapping[str, Model], mode: Mode) -> Fold | None:
+    """Test models on the week from `data.day`, or return None if nobody can be tested."""
+    selector, limit = Selector(data.statistics(), mode), MAX_TESTED_PER_WEEK // len(data.ledger) + 1
 
     def test(shard: Shard) -> list[tuple[IntArray, dict[str, dict[str, FloatArray]]]]:
         histories = shard.histories
-        if shop.held_out:
-            histories = histories.take(np.flatnonzero(shop.held_out(histories.keys)))
+        if data.held_out:
+            histories = histories.take(np.flatnonzero(data.held_out(histories.keys)))
         return [
             (asked.past.keys, {name: measure(m, selector, asked) for name, m in fitted.items()})
-            for asked in questions(histories, mode, shop.day, shop.day + WEEK, shop.settings, most)
+            for asked in splits_between(
+                histories, mode, data.day, data.day + WEEK, data.settings, limit
+            )
         ]
 
-    parts = [part for shard in shop.ledger.map(test, "Testing") for part in shard]
+    parts = [part for shard in data.ledger.map(test, "Testing") for part in shard]
     if not parts:
         return None
     values = {
@@ -119,4 +121,4 @@ def tested_week(shop: Shop, fitted: Mapping[str, Model], mode: Mode) -> Fold | N
         for name, first in parts[0][1].items()
     }
     chosen = {name: model.name for name, model in fitted.items()}
-    return Fold(to_date(shop.day), np.concatenate([keys for keys, _ in parts]), values, chosen)
+    return Fold(to_date(data.day), np.concatenate([keys for keys, _ in parts]), values, chosen)

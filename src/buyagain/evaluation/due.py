@@ -10,10 +10,10 @@ from buyagain.arrays import FloatArray, IntArray
 from buyagain.days import to_date
 from buyagain.evaluation.due_methods import WINDOWS, Guess, guesses
 from buyagain.progress import log, track
-from buyagain.statistics.shop import Shop, known_on
+from buyagain.statistics.training_data import TrainingData, known_on
 from buyagain.timing import USUAL_WINDOW
 from buyagain.timing.examples import days_to_next
-from buyagain.timing.signals import LEAST_CHANCE
+from buyagain.timing.signals import MIN_CHANCE
 
 OURS = "due"
 BANDS = 10
@@ -74,18 +74,18 @@ class DueEvaluation:
         }
 
 
-def evaluate_due(whole: Shop, days: int, light: bool = False) -> DueEvaluation | None:
+def evaluate_due(all_data: TrainingData, days: int, light: bool = False) -> DueEvaluation | None:
     """Test on the shop's sample in the windows that hold its last `days`, if any has a reorder."""
     windows = -(-days // USUAL_WINDOW)
     tested, waits, answers = [], [], []
     for back in track(range(windows, 0, -1), "Backtesting due dates", windows):
-        shop = whole.until(whole.day - USUAL_WINDOW * back)
-        past = known_on(whole.sample, shop.day, shop.settings)
-        waited = days_to_next(past, whole.sample, shop.day)
+        data = all_data.until(all_data.day - USUAL_WINDOW * back)
+        past = known_on(all_data.sample, data.day, data.settings)
+        waited = days_to_next(past, all_data.sample, data.day)
         if reorders := int(np.count_nonzero(waited < USUAL_WINDOW)):
-            answer = guesses(shop, past, waited < USUAL_WINDOW, light)
+            answer = guesses(data, past, waited < USUAL_WINDOW, light)
             predicted = float(answer[OURS].chances[USUAL_WINDOW].sum())
-            tested.append(Window(to_date(shop.day), len(waited), predicted, reorders))
+            tested.append(Window(to_date(data.day), len(waited), predicted, reorders))
             waits.append(waited)
             answers.append(answer)
     if not tested:
@@ -105,7 +105,7 @@ def measures(guess: Guess, waited: IntArray) -> dict[str, float]:
     found, came = {}, waited[waited < USUAL_WINDOW]
     if guess.chances:
         for days in WINDOWS:
-            chances = guess.chances[days].clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
+            chances = guess.chances[days].clip(MIN_CHANCE, 1 - MIN_CHANCE)
             found[f"log_loss_{days}"] = -np.log(
                 np.where(waited < days, chances, 1 - chances)
             ).mean()

@@ -1,4 +1,4 @@
-"""What `due` and the simpler ways of timing a reorder would have said on one morning."""
+"""What `due` and the simpler ways of timing a reorder would have said at one cutoff."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from buyagain.arrays import BoolArray, FloatArray, IntArray
+from buyagain.days import WEEK
+from buyagain.ledger.histories import Histories
 from buyagain.models.baselines import Decayed
 from buyagain.models.bgnbd import BetaGeometric, Curve
 from buyagain.models.paper import PoissonGamma
-from buyagain.orders.histories import Histories
 from buyagain.parallel import thread_map
-from buyagain.ranking.targets import WEEK
-from buyagain.recommender.audience import CUSTOMERS_AT_ONCE, PURCHASES_AT_ONCE
-from buyagain.statistics.shop import Shop, known_on
+from buyagain.recommender.batches import CUSTOMERS_PER_BATCH, PURCHASES_PER_BATCH
+from buyagain.statistics.training_data import TrainingData, known_on
 from buyagain.timing import USUAL_WINDOW, fit_timing
 from buyagain.timing.correction import Correction
 from buyagain.timing.examples import days_to_next, openness
@@ -36,36 +36,38 @@ class Guess(NamedTuple):
         return cls(chances, [np.concatenate(column) for column in dates])
 
 
-def guesses(shop: Shop, past: Histories, came: BoolArray, light: bool) -> dict[str, Guess]:
+def guesses(data: TrainingData, past: Histories, came: BoolArray, light: bool) -> dict[str, Guess]:
     """`came` marks the pairs whose dates are wanted. It shapes no answer."""
-    statistics, pairs = shop.statistics(), past.pairs
+    statistics, pairs = data.statistics(), past.pairs
 
     def after(days: FloatArray | int) -> Guess:
-        ahead = np.rint(pairs.last + days - shop.day)[came].astype(np.int32)
+        ahead = np.rint(pairs.last + days - data.day)[came].astype(np.int32)
         return Guess({}, [ahead.clip(0, USUAL_WINDOW - 1)])
 
-    daily = PoissonGamma().score_pairs(past, statistics, shop.day).clip(0, None)
+    daily = PoissonGamma().score_pairs(past, statistics, data.day).clip(0, None)
     bgnbd = BetaGeometric()
-    bgnbd.fit(shop, "again")
+    bgnbd.fit(data, "again")
     return {
-        "due": _due(shop, past, came, light),
-        "decayed": _calibrated_decayed(shop, past),
-        "bgnbd": _from_curve(bgnbd.curve(past, shop.day), came),
+        "due": _due(data, past, came, light),
+        "decayed": _calibrated_decayed(data, past),
+        "bgnbd": _from_curve(bgnbd.curve(past, data.day), came),
         "pg": _from_curve(lambda days, rows: 1 - (1 - daily[rows]) ** days, came),
         "own interval": after(statistics.usual_intervals(pairs)),
         f"{FIXED_DELAY} days": after(FIXED_DELAY),
     }
 
 
-def _due(shop: Shop, past: Histories, came: BoolArray, light: bool) -> Guess:
-    timing, starts = fit_timing(shop, light), past.pairs.starts
+def _due(data: TrainingData, past: Histories, came: BoolArray, light: bool) -> Guess:
+    timing, starts = fit_timing(data, light), past.pairs.starts
 
     def guess(run: tuple[int, int]) -> Guess:
-        forecast = timing.forecast(past.part(*run), shop.statistics(), shop.day, USUAL_WINDOW)
+        forecast = timing.forecast(past.part(*run), data.statistics(), data.day, USUAL_WINDOW)
         dated = forecast.take(np.flatnonzero(came[starts[run[0]] : starts[run[1]]]))
         return Guess({days: forecast.within(days) for days in WINDOWS}, dated.dates(USUAL_WINDOW))
 
-    return Guess.joined(list(thread_map(guess, past.runs(PURCHASES_AT_ONCE, CUSTOMERS_AT_ONCE))))
+    return Guess.joined(
+        list(thread_map(guess, past.runs(PURCHASES_PER_BATCH, CUSTOMERS_PER_BATCH)))
+    )
 
 
 def _from_curve(within: Curve, came: BoolArray) -> Guess:
@@ -75,23 +77,23 @@ def _from_curve(within: Curve, came: BoolArray) -> Guess:
     return Guess({days: within(days, slice(None)) for days in WINDOWS}, whole_days(halves))
 
 
-def _calibrated_decayed(shop: Shop, past: Histories) -> Guess:
+def _calibrated_decayed(data: TrainingData, past: Histories) -> Guess:
     """Turn scores into chances by a logistic curve, fitted to the window before."""
 
     def signals(histories: Histories, day: int) -> FloatArray:
-        scores = np.log(Decayed().score_pairs(histories, shop.statistics(), day) + 1e-9)
+        scores = np.log(Decayed().score_pairs(histories, data.statistics(), day) + 1e-9)
         return np.array([scores, scores**2])
 
     chances = {}
     for days in WINDOWS:
-        day = shop.day - days
-        earlier = known_on(shop.sample, day, shop.settings)
+        day = data.day - days
+        earlier = known_on(data.sample, day, data.settings)
         odds: FloatArray = np.zeros(len(past.pairs.products))
         if len(earlier.days):
-            bought = days_to_next(earlier, shop.sample, day) < days
-            shut = np.full(len(bought), np.log(openness(shop.sample, shop.day, days).mean()))
+            bought = days_to_next(earlier, data.sample, day) < days
+            shut = np.full(len(bought), np.log(openness(data.sample, data.day, days).mean()))
             odds = Correction.fit(signals(earlier, day), bought, shut).shifts(
-                signals(past, shop.day)
+                signals(past, data.day)
             )
         chances[days] = 1 / (1 + np.exp(-odds))
     return Guess(chances, [])

@@ -3,13 +3,13 @@
 import numpy as np
 
 from buyagain.arrays import FloatArray, owners_of
+from buyagain.ledger.histories import Histories
 from buyagain.models.base import Model
 from buyagain.models.two_stage import TwoStage
-from buyagain.orders.histories import Histories
 from buyagain.ranking.candidates import blend
 from buyagain.ranking.metrics import DEPTH, Hits
 from buyagain.ranking.selection import Ranking, Selector
-from buyagain.ranking.targets import Question, bought
+from buyagain.ranking.targets import Split, bought
 from buyagain.statistics.products import ProductStatistics
 
 RANKS = (1, 2, 3, 4, 5, 10)
@@ -18,11 +18,11 @@ TOO_EARLY_SHARE = 0.25
 TOO_EARLY_RANK = 3
 
 
-def measure(model: Model, selector: Selector, question: Question) -> dict[str, FloatArray]:
+def measure(model: Model, selector: Selector, split: Split) -> dict[str, FloatArray]:
     """Return each metric for each customer, NaN where it does not apply to them."""
-    statistics, mode, past, day = selector.statistics, selector.mode, question.past, question.day
+    statistics, mode, past, day = selector.statistics, selector.mode, split.past, split.day
     ranking = model.rank(selector, past, day, DEPTH[mode])
-    hits = Hits.of(ranking, question.future, DEPTH[mode])
+    hits = Hits.of(ranking, split.future, DEPTH[mode])
     found = {
         f"{metric.__name__}@{k}": metric(k)
         for metric in (hits.precision, hits.recall, hits.ndcg)
@@ -31,9 +31,9 @@ def measure(model: Model, selector: Selector, question: Question) -> dict[str, F
     found["too_early"] = too_early(ranking, past, statistics, day)
     if mode == "basket":
         found |= {"mnap@30": hits.mnap(), "recall@30": hits.recall(30), "ndcg@30": hits.ndcg(30)}
-        repeats = question.repeats()
+        repeats = split.repeats()
         for part, rows in (("repeat", repeats), ("new", ~repeats)):
-            apart = Hits.of(ranking, question.future.where(rows), DEPTH[mode])
+            apart = Hits.of(ranking, split.future.where(rows), DEPTH[mode])
             with np.errstate(invalid="ignore"):
                 own = {
                     "recall@10": apart.recall(10),
@@ -42,7 +42,7 @@ def measure(model: Model, selector: Selector, question: Question) -> dict[str, F
                 }
             found |= {f"{part}_{k}": np.where(apart.wanted, v, np.nan) for k, v in own.items()}
         if isinstance(model, TwoStage) and model.trained:
-            found |= source_recall(model, statistics, question)
+            found |= source_recall(model, statistics, split)
     return {name: values.astype(np.float32) for name, values in found.items()}
 
 
@@ -64,10 +64,10 @@ def too_early(
 
 
 def source_recall(
-    model: TwoStage, statistics: ProductStatistics, question: Question
+    model: TwoStage, statistics: ProductStatistics, split: Split
 ) -> dict[str, FloatArray]:
     """The share of each basket that each source of candidates proposed, and all together."""
-    past, future = question.past, question.future
+    past, future = split.past, split.future
     sources = dict(model.sources(past, statistics))
     sources["all"] = blend(past, list(sources.values()), len(statistics))
     found: dict[str, FloatArray] = {}

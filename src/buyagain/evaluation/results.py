@@ -14,7 +14,7 @@ from buyagain.frames import FrameKind, as_frame
 from buyagain.models.base import Model
 from buyagain.ranking.metrics import HEADLINE, Difference, paired_difference
 from buyagain.settings import Mode
-from buyagain.statistics.shop import Shop
+from buyagain.statistics.training_data import TrainingData
 
 # The paper's Table 1 gives these as lifts over `rcp`.
 LIFTED = ("precision@3", "recall@3", "ndcg@3")
@@ -45,7 +45,7 @@ class Evaluation:
     mode: Mode
     folds: list[Fold]  # oldest first
     # The latest week's, for a report to look into.
-    shop: Shop = field(repr=False)
+    data: TrainingData = field(repr=False)
     fitted: dict[str, Model] = field(repr=False)
     frame_kind: FrameKind | None = None
     due: DueEvaluation | None = None

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from buyagain.errors import UsageError
-from buyagain.experiments.results import LEAST_ACTIVE, Measure, click_through
+from buyagain.experiments.results import MIN_ACTIVE, Measure, click_through
 from buyagain.experiments.sales import Sales
 from buyagain.experiments.schedule import check_share
-from buyagain.orders.shard import Shard
+from buyagain.ledger.shard import Shard
 from buyagain.state.experiments import first_logged_day, tallies
 from buyagain.statistics.lift import customers_needed, rate_of
 
@@ -84,7 +84,7 @@ def _shortest(
             continue
         shortfall = max(
             customers_needed(rate, lift, share) / rate.customers,
-            LEAST_ACTIVE / (np.count_nonzero(values) * min(share, 1 - share)),
+            MIN_ACTIVE / (np.count_nonzero(values) * min(share, 1 - share)),
         )
         if shortfall <= 1:
             return Duration(days)

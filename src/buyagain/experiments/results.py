@@ -11,7 +11,7 @@ from buyagain.arrays import BoolArray, FloatArray
 from buyagain.days import to_date
 from buyagain.experiments.sales import Sales
 from buyagain.experiments.schedule import NO_WIDGET, Experiment, is_treated
-from buyagain.orders.shard import Shard
+from buyagain.ledger.shard import Shard
 from buyagain.state.experiments import COUNTS, tallies
 from buyagain.statistics.lift import ALPHA, Lift, lift
 
@@ -25,7 +25,7 @@ Measure: TypeAlias = tuple[FloatArray, FloatArray | None]
 # Every report makes this check, so it is strict, lest it cry wolf.
 SAMPLE_RATIO_ALPHA = 0.001
 # With fewer customers who clicked or ordered, a t test's p-value is not to be trusted.
-LEAST_ACTIVE = 30
+MIN_ACTIVE = 30
 
 
 @dataclass(frozen=True)
@@ -172,13 +172,13 @@ def _too_few(measure: Measure, treated: BoolArray, outcome: Lift) -> str | None:
     # What the smaller arm would hold if the arms did alike; an arm that nobody liked still loses.
     if (
         in_smaller_arm
-        and active.mean() * in_smaller_arm >= LEAST_ACTIVE
+        and active.mean() * in_smaller_arm >= MIN_ACTIVE
         and outcome.p_value is not None
     ):
         return None
     return (
         f"only {active.sum():,} customers count towards the goal, and an arm needs about "
-        f"{LEAST_ACTIVE} who differ. `buyagain experiment plan` says how long to run the next."
+        f"{MIN_ACTIVE} who differ. `buyagain experiment plan` says how long to run the next."
     )
 
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from buyagain.arrays import FloatArray, IntArray, owners_of
-from buyagain.orders.ids import codes_in
-from buyagain.orders.shard import Shard
+from buyagain.ledger.ids import codes_in
+from buyagain.ledger.shard import Shard
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ ARMS = (NO_WIDGET, FITTED, *sorted(SIMPLE))
 GOALS = ("click-through", "orders", "revenue")
 MAX_DAYS = 365
 LATEST_DAY = to_day("9999-01-01")
-LEAST_SHARE = 0.05
+MIN_SHARE = 0.05
 
 
 def create(
@@ -60,10 +60,8 @@ def create(
 
 
 def check_share(share: float) -> None:
-    if not LEAST_SHARE <= share <= 1 - LEAST_SHARE:
-        raise UsageError(
-            f"The treatment's share is {share}. Give {LEAST_SHARE} to {1 - LEAST_SHARE}."
-        )
+    if not MIN_SHARE <= share <= 1 - MIN_SHARE:
+        raise UsageError(f"The treatment's share is {share}. Give {MIN_SHARE} to {1 - MIN_SHARE}.")
 
 
 def listed(state: "State", revision: int | None = None) -> list[Experiment]:

@@ -1,22 +1,24 @@
-"""Products that fit the customer's taste, as a few numbers describe it."""
+"""Matrix factorisation by alternating least squares."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from buyagain.ledger.histories import Histories
 from buyagain.models.base import Model
 from buyagain.models.limits import check_range
-from buyagain.orders.histories import Histories
-from buyagain.ranking.company.factors import Factors
-from buyagain.ranking.selection import Scored
 from buyagain.settings import Mode
+from buyagain.similarity.als import AlsFactors
 from buyagain.statistics.products import ProductStatistics
-from buyagain.statistics.shop import Shop
+from buyagain.statistics.training_data import TrainingData
+from buyagain.stored import stored
+from buyagain.top_k import Scored
 
 # Every product has a score, but only this many are put in order.
 LISTED = 1000
 
 
+@stored(embedding="embedding")
 @dataclass
 class ALS(Model):
     """Matrix factorisation of implicit feedback (Hu, Koren and Volinsky, 2008).
@@ -32,7 +34,7 @@ class ALS(Model):
     alpha: float = 1.0
     regularization: float = 10.0
     iterations: int = 10
-    taste: Factors = field(init=False, repr=False)
+    embedding: AlsFactors = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         check_range(
@@ -43,9 +45,9 @@ class ALS(Model):
             iterations=(1, 100),
         )
 
-    def fit(self, shop: Shop, mode: Mode) -> None:
-        self.taste = Factors.fit(
-            shop.sample, len(shop.catalogue), self.factors,
+    def fit(self, data: TrainingData, mode: Mode) -> None:
+        self.embedding = AlsFactors.fit(
+            data.sample, len(data.catalogue), self.factors,
             alpha=self.alpha, regularization=self.regularization, iterations=self.iterations,
         )  # fmt: skip
 
@@ -53,8 +55,8 @@ class ALS(Model):
         self, histories: Histories, statistics: ProductStatistics, day: int, mode: Mode
     ) -> Scored:
         pairs = histories.pairs
-        customers = self.taste.solve(pairs)
+        customers = self.embedding.solve(pairs)
         if mode != "again":
-            return self.taste.suggest(customers, LISTED)
-        scores = self.taste.score(customers, pairs.starts, pairs.products)
+            return self.embedding.suggest(customers, LISTED)
+        scores = self.embedding.score(customers, pairs.starts, pairs.products)
         return Scored(pairs.starts, pairs.products, scores.astype(np.float64))

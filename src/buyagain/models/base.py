@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from buyagain.arrays import FloatArray, IntArray
-from buyagain.orders.histories import Histories
-from buyagain.ranking.selection import Ranking, Scored, Selector
+from buyagain.ledger.histories import Histories
+from buyagain.ranking.selection import Ranking, Selector
 from buyagain.settings import Mode
 from buyagain.statistics.products import ProductStatistics
-from buyagain.statistics.shop import Shop
+from buyagain.statistics.training_data import TrainingData
+from buyagain.top_k import Scored
 
 
 @dataclass
@@ -28,7 +29,7 @@ class Model(ABC):
     # Its fitted parts hold customers' purchases, so `forget` fits it again.
     keeps_customers: ClassVar[bool] = False
 
-    def fit(self, shop: Shop, mode: Mode) -> None:  # noqa: B027
+    def fit(self, data: TrainingData, mode: Mode) -> None:  # noqa: B027
         """Learn the fitted parts, if there are any."""
 
     @abstractmethod

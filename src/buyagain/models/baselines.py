@@ -6,12 +6,13 @@ import numpy as np
 
 from buyagain.arrays import FloatArray, owners_of
 from buyagain.errors import UsageError
+from buyagain.ledger.histories import Histories
 from buyagain.models.base import Model, PastProductsModel
-from buyagain.orders.histories import Histories
-from buyagain.ranking.selection import NO_PRODUCTS, Scored
+from buyagain.ranking.selection import NO_PRODUCTS
 from buyagain.settings import Mode
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.sums import PURCHASES
+from buyagain.top_k import Scored
 
 
 @dataclass
@@ -57,7 +58,7 @@ class Decayed(PastProductsModel):
 class Popular(Model):
     """What sells now, the same for everyone.
 
-    score = the share of the shop's baskets that held the product, fading over a week
+    score = the share of the shop's baskets that held the product, decayed over a week
     """
 
     name = "popular"

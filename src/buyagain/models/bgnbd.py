@@ -7,15 +7,16 @@ from typing import TypeAlias
 import numpy as np
 
 from buyagain.arrays import FloatArray, IntArray
+from buyagain.days import WEEK
+from buyagain.ledger.catalogue import ProductSubset
+from buyagain.ledger.histories import Histories, Pairs
 from buyagain.models.base import PastProductsModel
 from buyagain.models.limits import check_choice
-from buyagain.orders.catalogue import ProductSubset
-from buyagain.orders.histories import Histories, Pairs
-from buyagain.ranking.targets import WEEK
 from buyagain.settings import Mode
 from buyagain.statistics.bgnbd import Buyers, chance_of_purchase, fit_bgnbd
 from buyagain.statistics.products import ProductStatistics
-from buyagain.statistics.shop import Shop
+from buyagain.statistics.training_data import TrainingData
+from buyagain.stored import stored
 
 # Gives the chance of a purchase within so many days, for the chosen pairs.
 Curve: TypeAlias = Callable[[float, IntArray | slice], FloatArray]
@@ -23,6 +24,7 @@ Curve: TypeAlias = Callable[[float, IntArray | slice], FloatArray]
 VARIANTS = ("modified", "classic")
 
 
+@stored(products="products", parameters="parameters")
 @dataclass
 class BetaGeometric(PastProductsModel):
     """score = P(still a buyer of the product) × P(a purchase within a week, if so)
@@ -42,13 +44,13 @@ class BetaGeometric(PastProductsModel):
     def __post_init__(self) -> None:
         check_choice(self, "variant", VARIANTS)
 
-    def fit(self, shop: Shop, mode: Mode) -> None:
-        pairs, classic = shop.sample.pairs, self.variant == "classic"
-        buyers = _buyers(pairs, shop.day)
-        self.products = ProductSubset.of(np.unique(pairs.products), len(shop.catalogue))
+    def fit(self, data: TrainingData, mode: Mode) -> None:
+        pairs, classic = data.sample.pairs, self.variant == "classic"
+        buyers = _buyers(pairs, data.day)
+        self.products = ProductSubset.of(np.unique(pairs.products), len(data.catalogue))
         rows = self.products.rows[pairs.products]
         kinds, kind = np.unique(
-            shop.catalogue.categories[self.products.products], return_inverse=True
+            data.catalogue.categories[self.products.products], return_inverse=True
         )
         whole = fit_bgnbd(buyers, classic=classic)
         pools = np.repeat(whole, len(kinds), axis=0)

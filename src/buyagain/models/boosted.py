@@ -1,4 +1,4 @@
-"""The default ranker: LambdaMART and a small network, on habit, rhythm, trend and company."""
+"""The default ranker: LambdaMART and a small network, on habit, rhythm, trend and similarity."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from buyagain.arrays import FloatArray
-from buyagain.models.featured import Featured
+from buyagain.learners.boosting import Boosting
+from buyagain.learners.examples import Examples
+from buyagain.learners.forest import Forest
+from buyagain.learners.linear import fit_linear
+from buyagain.learners.network import Network
+from buyagain.learners.scaling import FeatureScaler
+from buyagain.models.feature_ranker import FeatureRanker
 from buyagain.models.limits import check_range
-from buyagain.parallel import side_by_side
-from buyagain.ranking.boosting import Boosting
-from buyagain.ranking.forest import Forest
-from buyagain.ranking.inputs import Inputs
-from buyagain.ranking.linear import fit_linear
-from buyagain.ranking.network import Network
-from buyagain.ranking.training import Examples
+from buyagain.parallel import run_in_parallel
 from buyagain.settings import Mode
+from buyagain.stored import stored
 
 TREE_SETTINGS: dict[str, Any] = {
     "objective": "lambdarank",
@@ -39,8 +40,9 @@ REGRESSION_SHARE = 0.3
 BASKET_WEIGHT_POWER = -0.4
 
 
+@stored(network="network", forest="forest")
 @dataclass
-class Boosted(Featured):
+class Boosted(FeatureRanker):
     """score = 0.7 × network + 0.3 × logistic regression + trees
 
     Habit and trend multiply, which trees learn slowly and the other two have for free. So the
@@ -61,13 +63,13 @@ class Boosted(Featured):
         self.begin_learning(examples, mode)()
 
     def begin_learning(self, examples: Examples, mode: Mode) -> Callable[[], None]:
-        self.inputs, self.forest = Inputs.fit(examples.features), None
+        self.scaler, self.forest = FeatureScaler.fit(examples.features), None
         if not self.trees:
-            self.network = Network.fit(self.inputs.by_candidate(examples.features), examples)
+            self.network = Network.fit(self.scaler.by_candidate(examples.features), examples)
             return lambda: None
         weights = examples.wanted ** (0.0 if mode == "again" else BASKET_WEIGHT_POWER)
         weights = (weights / weights.mean()).repeat(examples.sizes)
-        boosting, start = side_by_side(
+        boosting, start = run_in_parallel(
             lambda: Boosting(examples, list(self.features(mode)), weights, **TREE_SETTINGS),
             lambda: self._learn_start(examples),
         )
@@ -79,21 +81,21 @@ class Boosted(Featured):
 
     def _learn_start(self, examples: Examples) -> FloatArray:
         """Learn the network and the regression, and return their scores for the examples."""
-        assert self.inputs
-        inputs = self.inputs.by_candidate(examples.features)
+        assert self.scaler
+        inputs = self.scaler.by_candidate(examples.features)
         self.network, linear = Network.fit(inputs, examples), fit_linear(inputs, examples)
         self.network.outputs[0, 1:] *= 1 - REGRESSION_SHARE
         self.network.weights[:1] += REGRESSION_SHARE * (linear - self.network.weights[:1])
         return self.network.fitted_values(inputs)
 
     def predict(self, features: FloatArray) -> FloatArray:
-        assert self.inputs and self.network
-        scores = self.network.predict(self.inputs(features))
+        assert self.scaler and self.network
+        scores = self.network.predict(self.scaler(features))
         return scores + self.forest.predict(features) if self.forest else scores
 
     def importances(self) -> FloatArray:
         """The size of each feature's linear weight, and its share of the trees' gain, alike."""
-        assert self.inputs and self.network
-        weights = np.abs(self.network.weights[0, : len(self.inputs.knees)])
+        assert self.scaler and self.network
+        weights = np.abs(self.network.weights[0, : len(self.scaler.knees)])
         gains = self.forest.importances if self.forest else 0 * weights
         return np.asarray(weights / (weights.sum() or 1) + gains / (gains.sum() or 1))

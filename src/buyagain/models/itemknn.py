@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass, field
 
+from buyagain.ledger.histories import Histories
 from buyagain.models.base import Model
 from buyagain.models.limits import check_choice, check_range
-from buyagain.orders.histories import Histories
-from buyagain.ranking.company.matrices import shares
-from buyagain.ranking.company.neighbours import Neighbours
-from buyagain.ranking.selection import Scored
 from buyagain.settings import Mode
+from buyagain.similarity.matrices import shares
+from buyagain.similarity.neighbours import Neighbours
 from buyagain.statistics.products import ProductStatistics
-from buyagain.statistics.shop import Shop
+from buyagain.statistics.training_data import TrainingData
+from buyagain.stored import stored
+from buyagain.top_k import Scored
 
 
+@stored(nearest="item_neighbours")
 @dataclass
 class ItemKNN(Model):
     """Item-to-item collaborative filtering.
@@ -33,10 +35,10 @@ class ItemKNN(Model):
         check_range(self, neighbours=(1, 1000))
         check_choice(self, "similarity", ("cosine", "tfidf"))
 
-    def fit(self, shop: Shop, mode: Mode) -> None:
+    def fit(self, data: TrainingData, mode: Mode) -> None:
         tfidf = self.similarity == "tfidf"
         self.nearest = Neighbours.fit(
-            shop.sample, len(shop.catalogue), self.neighbours, tfidf=tfidf
+            data.sample, len(data.catalogue), self.neighbours, tfidf=tfidf
         )
 
     def score(

@@ -9,10 +9,10 @@ from typing import ClassVar
 import numpy as np
 
 from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.ledger.histories import Histories, Pairs
 from buyagain.models.base import PastProductsModel
-from buyagain.orders.histories import Histories
 from buyagain.statistics.equations import log_normal_density, mpg_rate, pg_rate
-from buyagain.statistics.products import ProductStatistics
+from buyagain.statistics.products import ProductStatistics, Repeats
 from buyagain.statistics.sums import REPEATERS
 
 RCP, ATD, PG, MPG = range(4)
@@ -28,10 +28,8 @@ class PaperModel(PastProductsModel):
     def score_pairs(
         self, histories: Histories, statistics: ProductStatistics, day: int
     ) -> FloatArray:
-        pairs, repeats = histories.pairs, statistics.repeats
-        own = pairs.products, pairs.counts, pairs.first, pairs.last
-        known = repeats.interval, repeats.mu, repeats.sigma, repeats.alpha, repeats.beta
-        curve = _curve(self.equation, day, *own, *known)
+        pairs = histories.pairs
+        curve = _curve(self.equation, day, pairs, statistics.repeats)
         if self.equation in (PG, MPG):  # for a whole array, five times as fast as in the kernel
             np.negative(np.expm1(curve, out=curve), out=curve)
         weights = statistics.derived(_trust if self.equation in (ATD, PG) else _rcp)
@@ -83,23 +81,10 @@ class ModifiedPoissonGamma(PaperModel):
 
 
 @kernel
-def _curve(
-    equation: int,
-    day: int,
-    products: IntArray,
-    counts: IntArray,
-    first: IntArray,
-    last: IntArray,
-    interval: FloatArray,
-    mu: FloatArray,
-    sigma: FloatArray,
-    alpha: FloatArray,
-    beta: FloatArray,
-) -> FloatArray:
-    """Return what depends on time: a density, −λ, or for `rcp` just 1.
-
-    The first four arrays have an entry for each pair, the rest for each product.
-    """
+def _curve(equation: int, day: int, pairs: Pairs, repeats: Repeats) -> FloatArray:
+    """Return what depends on time: a density, −λ, or for `rcp` just 1."""
+    _, _, products, counts, first, last = pairs
+    _, interval, mu, sigma, alpha, beta, _ = repeats
     curve = np.ones(len(products))
     for pair in range(len(products)):
         own = np.uintp(products[pair])

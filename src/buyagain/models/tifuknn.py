@@ -2,25 +2,37 @@
 Next-basket Recommendation" (SIGIR 2020)."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from buyagain.arrays import FloatArray, IntArray, kernel, owners_of
+from buyagain.ledger.catalogue import ProductSubset
+from buyagain.ledger.histories import Histories
 from buyagain.models.base import Model
 from buyagain.models.limits import check_range
-from buyagain.orders.catalogue import ProductSubset
-from buyagain.orders.histories import Histories
-from buyagain.ranking.company.matrices import by_customer, commonest
-from buyagain.ranking.company.sparse import SparseRows, add_rows, keep_best, list_totals
-from buyagain.ranking.selection import Scored
 from buyagain.settings import Mode
+from buyagain.similarity.matrices import by_customer, most_frequent
+from buyagain.similarity.sparse import PastProducts, SparseRows, add_rows, keep_best, list_totals
 from buyagain.statistics.products import ProductStatistics
-from buyagain.statistics.shop import Shop
+from buyagain.statistics.training_data import TrainingData
+from buyagain.stored import stored
+from buyagain.top_k import Scored
 
 # New products that a customer's list may hold. Their own are all scored.
 LISTED = 300
 
 
+class Vectors(NamedTuple):
+    """The training customers' histories as vectors."""
+
+    by_customer: SparseRows
+    by_product: SparseRows
+    squares: FloatArray  # their squared lengths
+    products: IntArray  # each column's number in the catalogue
+
+
+@stored(subset="subset", customers="customers", buyers="buyers", squares="squares")
 @dataclass
 class TIFUKNN(Model):
     """What the customer buys, blended with what the customers most like them buy.
@@ -71,9 +83,9 @@ class TIFUKNN(Model):
         totals = np.bincount(owners_of(histories.pairs.rows), weights[baskets.of_row])
         return totals.astype(np.float64, copy=False)
 
-    def fit(self, shop: Shop, mode: Mode) -> None:
-        sample, size = shop.sample, len(shop.catalogue)
-        self.subset = commonest(sample.pairs.products, size, size, 1)
+    def fit(self, data: TrainingData, mode: Mode) -> None:
+        sample, size = data.sample, len(data.catalogue)
+        self.subset = most_frequent(sample.pairs.products, size, size, 1)
         matrix = by_customer(sample, self.vectors(sample), self.subset, size)
         matrix.data[matrix.data < 1e-15] = 0  # Too old to matter, or to multiply in float32.
         matrix.eliminate_zeros()
@@ -83,34 +95,21 @@ class TIFUKNN(Model):
     def score(
         self, histories: Histories, statistics: ProductStatistics, day: int, mode: Mode
     ) -> Scored:
-        pairs = histories.pairs
-        return Scored(
-            *_score(
-                self.customers.arrays, self.buyers.arrays, self.squares, self.subset.products,
-                pairs.starts, pairs.products, self.subset.rows[pairs.products],
-                self.vectors(histories), self.neighbours, float(self.own_share),
-                0 if mode == "again" else LISTED,
-            )
-        )  # fmt: skip
+        known = Vectors(self.customers, self.buyers, self.squares, self.subset.products)
+        past = PastProducts.of(histories.pairs, self.subset, self.vectors(histories))
+        listed = 0 if mode == "again" else LISTED
+        return Scored(*_score(known, past, self.neighbours, float(self.own_share), listed))
 
 
 @kernel
 def _score(
-    customers: tuple[IntArray, IntArray, FloatArray],
-    buyers: tuple[IntArray, IntArray, FloatArray],
-    squares: FloatArray,
-    subset: IntArray,
-    pair_starts: IntArray,
-    pair_products: IntArray,
-    pair_rows: IntArray,
-    vectors: FloatArray,
-    neighbours: int,
-    own_share: float,
-    listed: int,
+    known: Vectors, past: PastProducts, neighbours: int, own_share: float, listed: int
 ) -> tuple[IntArray, IntArray, FloatArray]:
+    customers, buyers, squares, subset = known
+    pair_starts, pair_products, pair_rows, vectors = past
     starts, taken = np.zeros(len(pair_starts), np.int64), 0
-    room = len(pair_products) + listed * len(pair_starts) + len(subset)
-    products, scores = np.empty(room, np.int32), np.empty(room)
+    capacity = len(pair_products) + listed * len(pair_starts) + len(subset)
+    products, scores = np.empty(capacity, np.int32), np.empty(capacity)
     totals, touched = np.zeros(len(subset)), np.empty(max(len(subset), len(squares)) + 1, np.uint32)
     nearest = np.empty(len(squares), np.int32)
     for customer in range(len(pair_starts) - 1):

@@ -9,27 +9,28 @@ from typing import ClassVar
 import numpy as np
 
 from buyagain.arrays import FloatArray, starts_of
+from buyagain.days import WEEK
+from buyagain.features.family import Candidates, Family, FeatureInputs, FeatureMatrix, featurize
+from buyagain.learners.examples import Examples
+from buyagain.ledger.histories import Histories
 from buyagain.models.base import Model
 from buyagain.models.baselines import Decayed
-from buyagain.orders.histories import Histories
-from buyagain.parallel import side_by_side, thread_map
+from buyagain.parallel import run_in_parallel, thread_map
 from buyagain.progress import log, track
-from buyagain.ranking.candidates import Candidates
-from buyagain.ranking.features.family import Batch, Family, Rows, featurize
-from buyagain.ranking.selection import Scored
-from buyagain.ranking.targets import WEEK, Question, questions
-from buyagain.ranking.training import Examples, examples_of
+from buyagain.ranking.targets import Split, splits_between
+from buyagain.ranking.training import examples_of
 from buyagain.settings import Mode
 from buyagain.statistics.products import ProductStatistics
-from buyagain.statistics.shop import Shop, known_on
+from buyagain.statistics.training_data import TrainingData, known_on
+from buyagain.top_k import Scored
 
 # Few enough to stay in the processor's cache, and enough that threads seldom wait for the GIL.
-PURCHASES_AT_ONCE = 8_000
-CUSTOMERS_AT_ONCE = 64
+PURCHASES_PER_BATCH = 8_000
+CUSTOMERS_PER_BATCH = 64
 # The earliest part of the history is only ever looked back on, never learned from.
 WARM_UP_SHARE = 0.2
 # Outcomes are spread over weeks, so that one week's promotions are not taken for rules.
-LEAST_WEEKS = {"again": 12, "basket": 8}
+MIN_WEEKS = {"again": 12, "basket": 8}
 
 
 @dataclass
@@ -38,13 +39,13 @@ class TwoStage(Model):
 
     learns = True
     per_mode = True
-    most_weeks: ClassVar[int] = 26
-    most_lists: ClassVar[int] = 16_000
+    max_weeks: ClassVar[int] = 26
+    max_lists: ClassVar[int] = 16_000
     misses_per_list: ClassVar[int] = 14
-    # How often `fit_company` is called during training, for no row may see its own future.
+    # How often `fit_item_models` is called during training, for no row may see its own future.
     snapshots: ClassVar[int] = 2
 
-    def fit_company(self, past: Histories, statistics: ProductStatistics, mode: Mode) -> None:
+    def fit_item_models(self, past: Histories, statistics: ProductStatistics, mode: Mode) -> None:
         """Replace the parts that are learned from other customers, such as neighbours."""
 
     @abstractmethod
@@ -60,7 +61,7 @@ class TwoStage(Model):
     @abstractmethod
     def prepare(
         self, histories: Histories, statistics: ProductStatistics, day: int, mode: Mode
-    ) -> tuple[list[Family], Batch]:
+    ) -> tuple[list[Family], FeatureInputs]:
         """Return the families of features and the candidates, for training and answering alike."""
 
     @abstractmethod
@@ -86,55 +87,55 @@ class TwoStage(Model):
 
     def rows(
         self, histories: Histories, statistics: ProductStatistics, day: int, mode: Mode
-    ) -> Rows:
+    ) -> FeatureMatrix:
         return featurize(*self.prepare(histories, statistics, day, mode))
 
-    def promise(self, batch: Batch) -> FloatArray:
+    def sampling_weight(self, given: FeatureInputs) -> FloatArray:
         """Weigh how likely each unbought candidate is to be kept for training."""
-        return np.ones(len(batch.candidates.products))
+        return np.ones(len(given.candidates.products))
 
-    def fit(self, shop: Shop, mode: Mode) -> None:
-        examples = self.examples(shop, self.lessons(shop, mode), mode)
-        side_by_side(*self.last_jobs(shop, examples, mode))
+    def fit(self, data: TrainingData, mode: Mode) -> None:
+        examples = self.examples(data, self.training_splits(data, mode), mode)
+        run_in_parallel(*self.final_tasks(data, examples, mode))
 
-    def lessons(self, shop: Shop, mode: Mode) -> dict[int, list[Question]]:
-        """Return recent weeks' questions, oldest first, by the day of the statistics to use.
+    def training_splits(self, data: TrainingData, mode: Mode) -> dict[int, list[Split]]:
+        """Return recent weeks' splits, oldest first, by the day of the statistics to use.
 
-        Baskets are asked for both with that morning's and with those from the start of the week.
+        Baskets are predicted both with their own day's and with those from the start of the week.
         """
-        sample, found = shop.sample, {}
-        span = shop.day - int(sample.days.min(initial=shop.day))
-        weeks = min(self.most_weeks, int(span * (1 - WARM_UP_SHARE)) // WEEK)
-        room, a_week = self.most_lists, self.most_lists // max(min(weeks, LEAST_WEEKS[mode]), 1)
-        for first in range(shop.day - WEEK, shop.day - WEEK * weeks - 1, -WEEK):
-            stretches = [(first, first + WEEK, a_week)]
+        sample, found = data.sample, {}
+        span = data.day - int(sample.days.min(initial=data.day))
+        weeks = min(self.max_weeks, int(span * (1 - WARM_UP_SHARE)) // WEEK)
+        remaining, per_week = self.max_lists, self.max_lists // max(min(weeks, MIN_WEEKS[mode]), 1)
+        for first in range(data.day - WEEK, data.day - WEEK * weeks - 1, -WEEK):
+            periods = [(first, first + WEEK, per_week)]
             if mode != "again":
-                stretches = [(first, first + WEEK, a_week * 4 // 10)]
-                stretches += [
-                    (day, day + 1, a_week // 10) for day in range(first + 1, first + WEEK)
+                periods = [(first, first + WEEK, per_week * 4 // 10)]
+                periods += [
+                    (day, day + 1, per_week // 10) for day in range(first + 1, first + WEEK)
                 ]
-            for start, end, most in stretches:
-                if asked := list(questions(sample, mode, start, end, shop.settings, most)):
-                    found[start] = asked
-                    room -= sum(len(question.past) for question in asked)
-            if room <= 0:
+            for start, end, limit in periods:
+                if splits := list(splits_between(sample, mode, start, end, data.settings, limit)):
+                    found[start] = splits
+                    remaining -= sum(len(split.past) for split in splits)
+            if remaining <= 0:
                 break
         return dict(sorted(found.items()))
 
     def examples(
-        self, shop: Shop, lessons: Mapping[int, list[Question]], mode: Mode
+        self, data: TrainingData, training_splits: Mapping[int, list[Split]], mode: Mode
     ) -> Examples | None:
-        """Answer the questions from what was known at the time, and mark the answers."""
-        days = list(lessons)
+        """Compute each split's features from what was known at the time, and label them."""
+        days = list(training_splits)
 
         def replay(day: int) -> list[Examples]:
-            return self.examples_on(lessons[day], shop.statistics(day), mode)
+            return self.examples_on(training_splits[day], data.statistics(day), mode)
 
         def replayed() -> Iterator[list[Examples]]:
             size = -(-len(days) // self.snapshots)
             for first in range(0, len(days), size or 1):
-                past = known_on(shop.sample, days[first], shop.settings)
-                self.fit_company(past, shop.statistics(days[first]), mode)
+                past = known_on(data.sample, days[first], data.settings)
+                self.fit_item_models(past, data.statistics(days[first]), mode)
                 yield from thread_map(replay, days[first : first + size])
 
         label = f"Replaying past days for {mode}"
@@ -142,25 +143,25 @@ class TwoStage(Model):
         return Examples.joined(parts) if parts else None
 
     def examples_on(
-        self, asked: list[Question], statistics: ProductStatistics, mode: Mode
+        self, splits: list[Split], statistics: ProductStatistics, mode: Mode
     ) -> list[Examples]:
-        def prepare(histories: Histories, day: int) -> tuple[list[Family], Batch]:
+        def prepare(histories: Histories, day: int) -> tuple[list[Family], FeatureInputs]:
             return self.prepare(histories, statistics, day, mode)
 
-        return examples_of(asked, prepare, self.promise, self.misses_per_list)
+        return examples_of(splits, prepare, self.sampling_weight, self.misses_per_list)
 
     def begin_learning(self, examples: Examples, mode: Mode) -> Callable[[], None]:
         """Do the part of `learn` that keeps the cores busy, and return the rest."""
         return partial(self.learn, examples, mode)
 
-    def last_jobs(
-        self, shop: Shop, examples: Examples | None, mode: Mode
+    def final_tasks(
+        self, data: TrainingData, examples: Examples | None, mode: Mode
     ) -> list[Callable[[], None]]:
-        """Return jobs for side by side: to learn, and to renew the company through the last day."""
+        """Return two tasks to run in parallel: train the ranker, and refit the item models."""
         if examples is None or examples.bought.all() or not examples.bought.any():
             log.warning(f"Too few orders to train {self.name} for {mode}: it answers as decayed.")
             return []
-        renew = partial(self.fit_company, shop.sample, shop.statistics(), mode)
+        renew = partial(self.fit_item_models, data.sample, data.statistics(), mode)
         return [self.begin_learning(examples, mode), renew]
 
     def score(
@@ -171,7 +172,7 @@ class TwoStage(Model):
         score = partial(self._score, statistics=statistics, day=day, mode=mode)
         if len(histories) == 1:
             return score(histories)
-        runs = histories.runs(PURCHASES_AT_ONCE, CUSTOMERS_AT_ONCE)
+        runs = histories.runs(PURCHASES_PER_BATCH, CUSTOMERS_PER_BATCH)
         starts, products, scores = zip(*(score(histories.part(*run)) for run in runs), strict=True)
         counts = np.concatenate([own[1:] - own[:-1] for own in starts])
         return Scored(starts_of(counts), np.concatenate(products), np.concatenate(scores))

@@ -1,1 +1,1 @@
-"""Candidates, features, training and the evaluation of trees."""
+"""Candidates, training targets, selection, rules and metrics."""

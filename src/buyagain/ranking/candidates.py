@@ -1,27 +1,13 @@
 """The first stage: blend what several sources propose into one list for each customer."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from buyagain.arrays import IntArray, kernel
-from buyagain.orders.histories import Histories
-from buyagain.ranking.selection import Scored
-
-
-class Candidates(NamedTuple):
-    """Customer c has products[starts[c]:starts[c + 1]], each once."""
-
-    starts: IntArray
-    products: IntArray
-    pairs: IntArray  # the entry in the histories' pairs, or -1 for a product new to the customer
-
-
-def own(histories: Histories) -> Candidates:
-    """Every product that the customer has bought."""
-    pairs = histories.pairs
-    return Candidates(pairs.starts, pairs.products, np.arange(len(pairs.products)))
+from buyagain.features.family import Candidates
+from buyagain.ledger.histories import Histories
+from buyagain.top_k import Scored
 
 
 def for_everyone(products: IntArray, histories: Histories) -> Scored:

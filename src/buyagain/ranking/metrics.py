@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
-from buyagain.orders.histories import Histories
+from buyagain.ledger.histories import Histories
 from buyagain.ranking.selection import Ranking
 from buyagain.ranking.targets import bought
 from buyagain.settings import Mode

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from buyagain.arrays import BoolArray
 from buyagain.errors import UsageError
-from buyagain.orders.catalogue import Catalogue
+from buyagain.ledger.catalogue import Catalogue
 
 ID_SETS = ("unavailable", "available", "exclude", "categories", "exclude_categories")
 

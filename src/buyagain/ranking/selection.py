@@ -7,22 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from buyagain.arrays import BoolArray, FloatArray, IntArray, kernel, position, span, starts_of
-from buyagain.orders.histories import Histories
+from buyagain.ledger.histories import Histories, Pairs
 from buyagain.ranking.rules import NO_RULES, Rules
-from buyagain.ranking.tournament import enter, new_tree, play, take_winner
 from buyagain.settings import Mode
 from buyagain.statistics.products import ProductStatistics
+from buyagain.top_k import Scored, enter, new_tournament, play, take_winner
 
 NO_PRODUCTS = np.zeros(0, np.int32)
-NEVER = np.iinfo(np.int32).max
-
-
-class Scored(NamedTuple):
-    """Customer c has products[starts[c]:starts[c + 1]], each once. A score of -inf hides one."""
-
-    starts: IntArray  # int64
-    products: IntArray  # int32
-    scores: FloatArray
 
 
 class Ranking(NamedTuple):
@@ -32,6 +23,35 @@ class Ranking(NamedTuple):
     products: IntArray
     scores: FloatArray
     pairs: IntArray  # the entry in the histories' pairs, or -1 for a product new to the customer
+
+
+class Filters(NamedTuple):
+    """The rules and the mode, as arrays and numbers for `_select`."""
+
+    allowed: BoolArray
+    categories: IntArray
+    per_category: int  # 0 for no cap
+    lists_past: bool
+    lists_new: bool
+    skips_today: bool  # leaves out what was bought on the day itself
+
+
+class Fillers(NamedTuple):
+    """The bestsellers that complete a short list, and every product's popularity."""
+
+    products: IntArray
+    popularity: FloatArray
+
+
+class Hidden(NamedTuple):
+    """Customer c has hidden products[starts[c]:starts[c + 1]], sorted. Empty if nobody has."""
+
+    starts: IntArray
+    products: IntArray
+
+
+NO_FILLERS = Fillers(NO_PRODUCTS, np.zeros(0))
+NOTHING_HIDDEN = Hidden(np.zeros(0, np.int64), NO_PRODUCTS)
 
 
 @dataclass
@@ -44,17 +64,23 @@ class Selector:
     rules: Rules | None = None
 
     def __post_init__(self) -> None:
-        statistics = self.statistics
-        self._rules = self.rules or NO_RULES
+        statistics, rules, again = self.statistics, self.rules or NO_RULES, self.mode == "again"
         everything = np.ones(len(statistics), bool)
-        self._allowed = self.rules.allowed(statistics.catalogue) if self.rules else everything
-        self._fillers: IntArray = NO_PRODUCTS
-        self._popularity: FloatArray = np.zeros(0)
-        if self.mode != "again":
-            self._fillers = statistics.bestsellers[self._allowed[statistics.bestsellers]]
-            self._popularity = statistics.popularity
+        allowed = self.rules.allowed(statistics.catalogue) if self.rules else everything
+        self._fillers = NO_FILLERS
+        if not again:
+            bestsellers = statistics.bestsellers
+            self._fillers = Fillers(bestsellers[allowed[bestsellers]], statistics.popularity)
         elif statistics.settings.threshold:
-            self._allowed &= statistics.repeats.rcp > statistics.settings.threshold
+            allowed &= statistics.repeats.rcp > statistics.settings.threshold
+        self._filters = Filters(
+            allowed,
+            statistics.catalogue.categories,
+            per_category=min(rules.per_category or 0, len(statistics)),
+            lists_past=self.mode != "discover",
+            lists_new=not again,
+            skips_today=again and not rules.include_today,
+        )
 
     def select(
         self,
@@ -66,81 +92,66 @@ class Selector:
         fill: bool = True,
     ) -> Ranking:
         """Keep the k best that the rules allow. `hidden` has sorted products for each customer."""
-        hidden_starts: IntArray = np.zeros(len(histories) + 1, np.int64)
-        hidden_products: IntArray = NO_PRODUCTS
+        packed = NOTHING_HIDDEN
         if hidden is not None:
-            hidden_starts = starts_of(np.array([len(products) for products in hidden], np.int64))
-            hidden_products = np.concatenate([NO_PRODUCTS, *hidden])
-        pairs, again = histories.pairs, self.mode == "again"
-        too_fresh = day if again and not self._rules.include_today else NEVER
-        return Ranking(
-            *_select(
-                scored.starts, scored.products, scored.scores.astype(np.float64, copy=False),
-                min(k, len(self._allowed)), self._allowed,
-                self._fillers if fill else NO_PRODUCTS, self._popularity,
-                self.mode != "discover", not again, too_fresh,
-                pairs.starts, pairs.products, pairs.last, hidden_starts, hidden_products,
-                self.statistics.catalogue.categories, min(self._rules.per_category or 0, NEVER),
-            )
-        )  # fmt: skip
+            starts = starts_of(np.array([len(products) for products in hidden], np.int64))
+            packed = Hidden(starts, np.concatenate([NO_PRODUCTS, *hidden]))
+        scored = Scored(scored.starts, scored.products, scored.scores.astype(float, copy=False))
+        fillers, k = self._fillers if fill else NO_FILLERS, min(k, len(self.statistics))
+        return Ranking(*_select(scored, histories.pairs, day, k, self._filters, fillers, packed))
 
 
 @kernel
 def _select(
-    starts: IntArray,
-    products: IntArray,
-    scores: FloatArray,
+    scored: Scored,
+    pairs: Pairs,
+    day: int,
     k: int,
-    allowed: BoolArray,
-    fillers: IntArray,
-    popularity: FloatArray,
-    lists_past: bool,
-    lists_new: bool,
-    too_fresh: int,
-    pair_starts: IntArray,
-    pair_products: IntArray,
-    pair_last: IntArray,
-    hidden_starts: IntArray,
-    hidden_products: IntArray,
-    categories: IntArray,
-    per_category: int,
+    filters: Filters,
+    fillers: Fillers,
+    hidden: Hidden,
 ) -> tuple[IntArray, IntArray, FloatArray, IntArray]:
     """Take candidates from best to worst, then fillers, until k have passed the rules."""
-    customers, longest, room = len(starts) - 1, 0, 0
+    (starts, products, scores), categories = scored, filters.categories
+    customers, longest, capacity = len(starts) - 1, 0, 0
     for customer in range(customers):
         longest = max(longest, starts[customer + 1] - starts[customer])
-        room += min(k, starts[customer + 1] - starts[customer] + len(fillers))
-    tree = new_tree(longest)
-    out_starts, out_products = np.zeros(customers + 1, np.int64), np.empty(room, np.int32)
-    out_scores, out_pairs, taken = np.empty(room), np.empty(room, np.int64), 0
+        capacity += min(k, starts[customer + 1] - starts[customer] + len(fillers.products))
+    tree = new_tournament(longest)
+    out_starts, out_products = np.zeros(customers + 1, np.int64), np.empty(capacity, np.int32)
+    out_scores, out_pairs, taken = np.empty(capacity), np.empty(capacity, np.int64), 0
     for customer in range(customers):
         size, first, filler, lowest = starts[customer + 1] - starts[customer], taken, 0, 1.0
         for place, row in enumerate(span(starts, customer)):
-            listed = (scores[row] > -np.inf) & allowed[np.uintp(products[row])]
+            listed = (scores[row] > -np.inf) & filters.allowed[np.uintp(products[row])]
             enter(tree, size, place, scores[row] if listed else -np.inf, products[row])
         play(tree, size)
         while taken - first < k:
             score, product, place = take_winner(tree, size)
             if score > -np.inf:
                 lowest = min(score, 0.0)
-            elif filler < len(fillers):  # what sells now, scored below every candidate
-                product, place = fillers[filler], 0
-                score = popularity[product] + (lowest - 1)
+            elif filler < len(fillers.products):  # scored below every candidate
+                product, place = fillers.products[filler], 0
+                score = fillers.popularity[product] + (lowest - 1)
                 filler += 1
             else:
                 break
             # Most models list the past products first and in order, which spares a search.
-            pair, pairs_end = pair_starts[customer] + place, pair_starts[customer + 1]
-            if pair >= pairs_end or pair_products[pair] != product:
-                pair = position(pair_products, pair_starts[customer], pairs_end, product)
-            if not (lists_new if pair < 0 else lists_past and pair_last[pair] < too_fresh):
-                continue
-            hidden_from, hidden_to = hidden_starts[customer], hidden_starts[customer + 1]
-            passes, alike = position(hidden_products, hidden_from, hidden_to, product) < 0, 0
-            for earlier in range(first, taken if filler or per_category else first):
+            pair, pairs_end = pairs.starts[customer] + place, pairs.starts[customer + 1]
+            if pair >= pairs_end or pairs.products[pair] != product:
+                pair = position(pairs.products, pairs.starts[customer], pairs_end, product)
+            passes, alike = filters.lists_new, 0
+            if pair >= 0:
+                passes = filters.lists_past and not (
+                    filters.skips_today and pairs.last[pair] >= day
+                )
+            if len(hidden.starts):
+                start, end = hidden.starts[customer], hidden.starts[customer + 1]
+                passes &= position(hidden.products, start, end, product) < 0
+            for earlier in range(first, taken if filler or filters.per_category else first):
                 passes &= out_products[earlier] != product
                 alike += categories[out_products[earlier]] == categories[product]
-            if passes and not (0 < per_category <= alike and categories[product] >= 0):
+            if passes and not (0 < filters.per_category <= alike and categories[product] >= 0):
                 out_products[taken], out_scores[taken], out_pairs[taken] = product, score, pair
                 taken += 1
         out_starts[customer + 1] = taken

@@ -6,59 +6,57 @@ from dataclasses import dataclass
 import numpy as np
 
 from buyagain.arrays import BoolArray, IntArray, kernel, position, span
-from buyagain.orders.histories import Histories
+from buyagain.ledger.histories import Histories
 from buyagain.settings import Mode, Settings
-from buyagain.statistics.shop import known_on
-
-WEEK = 7
+from buyagain.statistics.training_data import known_on
 
 
 @dataclass
-class Question:
-    """Some customers as known on the morning of `day`, and the purchases to be foreseen."""
+class Split:
+    """A time split: some customers' purchases before `day`, and those to be predicted."""
 
     day: int
     past: Histories
     future: Histories  # the same customers
 
-    def take(self, customers: IntArray) -> "Question":
-        return Question(self.day, self.past.take(customers), self.future.take(customers))
+    def take(self, customers: IntArray) -> "Split":
+        return Split(self.day, self.past.take(customers), self.future.take(customers))
 
     def repeats(self) -> BoolArray:
         """Mark the future's rows whose product the customer had bought before."""
         return bought(self.past, self.future.starts, self.future.products)
 
-    def only(self, rows: BoolArray) -> "Question":
+    def only(self, rows: BoolArray) -> "Split":
         """Keep the chosen rows of the future, and the customers who still have any."""
-        narrowed = Question(self.day, self.past, self.future.where(rows))
+        narrowed = Split(self.day, self.past, self.future.where(rows))
         return narrowed.take(np.flatnonzero(np.diff(narrowed.future.starts)))
 
 
-def questions(
-    histories: Histories, mode: Mode, start: int, end: int, settings: Settings, most: int = 0
-) -> Iterator[Question]:
-    """Yield what the days from `start` to before `end` ask, of at `most` so many customers.
+def splits_between(
+    histories: Histories, mode: Mode, start: int, end: int, settings: Settings, limit: int = 0
+) -> Iterator[Split]:
+    """Yield the splits of the days from `start` to before `end`, for at most `limit` customers.
 
-    Mode `again` asks on the first morning which past products will be bought in those days.
-    Mode `basket` asks, on the day of each customer's first basket in them, what it holds.
+    Mode `again` predicts, on the first day, which past products are bought in those days.
+    Mode `basket` predicts, on the day of each customer's first basket in them, what it holds.
     """
     first_visits = _first_visits(
         histories.starts, histories.products, histories.days, start, end, mode == "again"
     )
     visitors = np.flatnonzero(first_visits < end)
-    if 0 < most < len(visitors):
-        visitors = np.sort(np.random.default_rng(abs(start)).choice(visitors, most, replace=False))
+    if 0 < limit < len(visitors):
+        visitors = np.sort(np.random.default_rng(abs(start)).choice(visitors, limit, replace=False))
     days = np.full(len(visitors), start) if mode == "again" else first_visits[visitors]
     for day in np.unique(days).tolist():
         asked, until = histories.take(visitors[days == day]), end if mode == "again" else day + 1
         future = asked.where((asked.days >= day) & (asked.days < until))
-        question = Question(day, known_on(asked, day, settings), future)
+        split = Split(day, known_on(asked, day, settings), future)
         if mode == "again":
-            question = question.only(question.repeats())
-        elif not np.diff(question.past.starts).all():
-            question = question.take(np.flatnonzero(np.diff(question.past.starts)))
-        if len(question.past):
-            yield question
+            split = split.only(split.repeats())
+        elif not np.diff(split.past.starts).all():
+            split = split.take(np.flatnonzero(np.diff(split.past.starts)))
+        if len(split.past):
+            yield split
 
 
 @kernel

@@ -1,38 +1,44 @@
 """A fitted model with its ledger: what `fit` and `load` return."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from buyagain.days import DateLike
+from buyagain.days import DateLike, to_date, to_day
+from buyagain.errors import UsageError
 from buyagain.frames import FrameKind, as_frame, kind_of
-from buyagain.orders.histories import Histories
-from buyagain.ranking.company.cooccurrence import BoughtTogether
+from buyagain.ledger.histories import Histories
+from buyagain.ledger.ledger import Ledger
+from buyagain.progress import log
 from buyagain.ranking.rules import NO_RULES, Rules
-from buyagain.recommender.audience import Audience, Customers, audience, stored_history
-from buyagain.recommender.due import DueAnswers
-from buyagain.recommender.intake import Intake, read
+from buyagain.recommender import batches, saving
+from buyagain.recommender.batches import CustomerBatches, Customers
+from buyagain.recommender.builder import LedgerBuilder, read
+from buyagain.recommender.due import DUE, OUTLOOK, DueSettings, outlook_batch
+from buyagain.recommender.forgetting import forget
 from buyagain.recommender.lists import RECOMMENDATIONS
-from buyagain.recommender.live import Barred, Live
-from buyagain.recommender.ranker import Ranker
+from buyagain.recommender.lookup import CustomerLookup, ForgottenIds, read_events
+from buyagain.recommender.scorer import Scorer
 from buyagain.recommender.together import partner_table
 from buyagain.settings import Mode
+from buyagain.similarity.cooccurrence import BoughtTogether
 from buyagain.state import open_state
-from buyagain.statistics.shop import Shop
-from buyagain.storage import folder
-from buyagain.storage.version import Contents, read_version, write_version
+from buyagain.statistics.training_data import TrainingData
+from buyagain.storage.version import Contents, read_version
+from buyagain.timing import USUAL_WINDOW
 
 if TYPE_CHECKING:
-    from buyagain.orders.reading import Orders
+    from buyagain.ingest import Orders
     from buyagain.state.store import State
 
 LIGHT_K = 30
 
 
-class Recommender(Ranker, DueAnswers):
+class Recommender(Scorer):
     """Answers for the customers that it knows, and for any other history."""
 
     def __init__(
@@ -51,9 +57,8 @@ class Recommender(Ranker, DueAnswers):
         self._hold(contents)
 
     def _hold(self, contents: Contents) -> None:
-        super().__init__(contents.statistics, contents.models)
-        self.contents, self.ledger, self.timing = contents, contents.ledger, contents.timing
-        self.choices, self.folded = contents.choices, contents.folded
+        super().__init__(contents.statistics, contents.models, contents.timing)
+        self.contents, self.ledger, self.choices = contents, contents.ledger, contents.choices
         self._together = contents.together
 
     def __repr__(self) -> str:
@@ -68,8 +73,8 @@ class Recommender(Ranker, DueAnswers):
         return self._state
 
     @property
-    def live(self) -> Live:
-        return Live(self, self.state)
+    def lookup(self) -> CustomerLookup:
+        return CustomerLookup(self.contents, self.state)
 
     def read(self, orders: Any, options: Mapping[str, Any] | None = None) -> "Orders":
         """Read more orders as the first were read, in the same time zone for one."""
@@ -81,21 +86,64 @@ class Recommender(Ranker, DueAnswers):
 
     def history(self, customer: str) -> Histories:
         """Return a stored customer's purchases, live events included."""
-        return stored_history(self.live, customer)[1]
+        return self.lookup.known_history(customer)[1]
 
-    def audience(self, customers: Customers, history: Any, at: DateLike | None) -> Audience:
-        """Find who is asked about. To answer, another engine replaces this and `gathered`."""
-        return audience(self, customers, history, at)
+    def answer_day(self, at: DateLike | None, newest: int | None = None) -> int:
+        """Return the day asked about, by default the one after the newest order anywhere."""
+        if at is None:
+            day, lookup = self.day if newest is None else max(self.day, newest + 1), self.lookup
+            if lookup.state and len(events := read_events(lookup.state, after=lookup.after).lines):
+                day = max(day, events.last_day + 1)
+            log.info("Answering for %s, the day after the newest order.", to_date(day))
+            return day
+        day = to_day(at)
+        if day < self.day - 1:
+            raise UsageError(
+                f"The model has seen orders up to {to_date(self.day - 1)}, so it cannot answer "
+                f"for {to_date(day)}. Ask about a later day, or fit with --until {to_date(day)}."
+            )
+        return day
+
+    def customer_batches(
+        self, customers: Customers, history: Any, at: DateLike | None
+    ) -> CustomerBatches:
+        """Find the named customers or everyone, in the model or else in the `history` orders.
+
+        To answer, another engine replaces this and `gathered`.
+        """
+        lookup, settings = self.lookup, self.statistics.settings
+        ledger = self.ledger if history is None else self._ledger_of(history)
+        day = self.answer_day(at, ledger.last_day)
+        if customers is None:
+            read_shard = lookup.shard_reader(until=day) if history is None else ledger.shard
+            return batches.everyone(read_shard, len(ledger), day, settings)
+        ids = list(map(str, [customers] if isinstance(customers, str | int) else customers))
+        if history is None:
+            return batches.named(dict(map(lookup.known_history, ids)), day, settings)
+        found = (shard.histories.take(np.array([row])) for shard, row in map(ledger.locate, ids))
+        return batches.named(dict(zip(ids, found, strict=True)), day, settings)
+
+    def _ledger_of(self, history: Any) -> Ledger:
+        orders = self.read(history)
+        self.note_unknown(orders.lines.ids("product"))
+        gone = ForgottenIds.of(self.state).among(orders.lines.ids("customer"))
+        return Ledger().extended(orders.lines, orders.people, self.catalogue, without=gone)
+
+    def note_unknown(self, products: pa.Array) -> None:
+        if unknown := pc.is_in(products, self.catalogue.ids).false_count:
+            log.info(
+                "Left out %d of the history's products, which the model does not know.", unknown
+            )
 
     def gathered(
         self,
-        batches: Iterator[pa.RecordBatch],
+        rows: Iterator[pa.RecordBatch],
         schema: pa.Schema,
         frame: FrameKind | None,
         history: Any,
     ) -> Any:
         """Return answers as one frame: of the kind asked for, or else of the kind given."""
-        table = pa.Table.from_batches(batches, schema)
+        table = pa.Table.from_batches(rows, schema)
         return as_frame(table, frame or kind_of(history) or self.frame_kind)
 
     def recommend(
@@ -113,12 +161,12 @@ class Recommender(Ranker, DueAnswers):
         """Return a frame of customer, rank, product, score, name and reason.
 
         It covers `customers`, or else everyone; with `history`, those in these orders alone.
-        `at` is the morning asked about. `model` names a simple model to use instead.
+        `at` is the day to answer for. `model` names a simple model to use instead.
         """
-        batches = self.recommendations(
+        rows = self.recommendations(
             customers, history=history, mode=mode, at=at, k=k, rules=rules, model=model
         )
-        return self.gathered(batches, RECOMMENDATIONS, frame, history)
+        return self.gathered(rows, RECOMMENDATIONS, frame, history)
 
     def recommendations(
         self,
@@ -132,13 +180,85 @@ class Recommender(Ranker, DueAnswers):
         model: str | None = None,
     ) -> Iterator[pa.RecordBatch]:
         """As `recommend`, a batch at a time, for more rows than memory holds."""
-        light = not self.chosen(mode, k, model).learns and k <= LIGHT_K
-        asked = self.audience(customers, history, at)
-        rules = self.live.rules(rules, asked.named)
+        light = not self.model_for(mode, k, model).learns and k <= LIGHT_K
+        asked = self.customer_batches(customers, history, at)
+        rules = self.lookup.rules(rules, asked.ids)
         return asked.map(
-            lambda ids, histories: self.batch(ids, histories, asked.day, mode, k, rules, model),
+            lambda ids, histories: self.recommendation_batch(
+                ids, histories, asked.day, mode, k, rules, model
+            ),
             "Recommending",
             light,
+        )
+
+    def due(
+        self,
+        customers: Customers = None,
+        *,
+        history: Any = None,
+        at: DateLike | None = None,
+        within: int = USUAL_WINDOW,
+        horizon: int | None = None,
+        min_probability: float = 0.0,
+        rules: Rules = NO_RULES,
+        frame: FrameKind | None = None,
+    ) -> Any:
+        """Return a frame with a row for each customer and past product, the likeliest first.
+
+        `probability` is that of a reorder `within` so many days, `at` being the first. `due_date`
+        is the median day, and `due_from` to `due_to` the 80% range, given a reorder within
+        `horizon` days: by default the window, or 28 days if that is longer.
+        """
+        settings = DueSettings(within, horizon, min_probability)
+        rows = self.due_batches(customers, history, at, settings, rules)
+        return self.gathered(rows, DUE, frame, history)
+
+    def due_batches(
+        self,
+        customers: Customers,
+        history: Any,
+        at: DateLike | None,
+        settings: DueSettings,
+        rules: Rules = NO_RULES,
+    ) -> Iterator[pa.RecordBatch]:
+        """As `due`, a batch at a time, for more rows than memory holds."""
+        timing = self.fitted_timing()
+        horizon = timing.checked_horizon(*settings)
+        asked = self.customer_batches(customers, history, at)
+        rules = self.lookup.rules(rules, asked.ids)
+        log.info(
+            "Probabilities are for a reorder within %d days. Dates suppose one within %d.",
+            settings.within, horizon,
+        )  # fmt: skip
+        if timing.extrapolates(max(settings.within, horizon)):
+            log.warning(
+                "That is over half of the orders' %d day(s), so rows are marked extrapolated.",
+                timing.history_days,
+            )
+        return asked.map(
+            lambda ids, known: self.due_for(ids, known, asked.day, settings, rules),
+            "Working out due dates",
+        )
+
+    def outlook(
+        self,
+        customers: Customers = None,
+        *,
+        history: Any = None,
+        at: DateLike | None = None,
+        frame: FrameKind | None = None,
+    ) -> Any:
+        """Return a frame of each customer's risk of having lapsed, and their next order if not."""
+        rows = self.outlook_batches(customers, history, at)
+        return self.gathered(rows, OUTLOOK, frame, history)
+
+    def outlook_batches(
+        self, customers: Customers, history: Any, at: DateLike | None
+    ) -> Iterator[pa.RecordBatch]:
+        timing = self.fitted_timing()
+        asked = self.customer_batches(customers, history, at)
+        return asked.map(
+            lambda ids, known: outlook_batch(timing, ids, known, asked.day), "Working out outlooks"
         )
 
     def bought_together(
@@ -153,7 +273,7 @@ class Recommender(Ranker, DueAnswers):
 
         A partner shared at least three baskets with the product, so a list may be short.
         """
-        table = self.partners(products, k, self.live.rules(rules))
+        table = self.partners(products, k, self.lookup.rules(rules))
         return as_frame(table, frame or self.frame_kind)
 
     def partners(
@@ -161,8 +281,8 @@ class Recommender(Ranker, DueAnswers):
     ) -> pa.Table:
         """As `bought_together`, under these rules alone: it does not ask the live database."""
         if self._together is None:
-            shop = Shop(self.ledger, self.catalogue, self.day, self.statistics.settings)
-            self._together = BoughtTogether.fit(shop.sample, len(self.catalogue))
+            data = TrainingData(self.ledger, self.catalogue, self.day, self.statistics.settings)
+            self._together = BoughtTogether.fit(data.sample, len(self.catalogue))
         return partner_table(self._together, self.selector("basket", rules), products, k)
 
     def update(
@@ -170,7 +290,7 @@ class Recommender(Ranker, DueAnswers):
     ) -> Self:
         """Take in new orders and live events, and renew the sums. Fitted parts stay as they are."""
         orders = None if orders is None else self.read(orders, reading)
-        intake = Intake.of(
+        builder = LedgerBuilder.of(
             orders,
             products,
             self.state,
@@ -178,9 +298,9 @@ class Recommender(Ranker, DueAnswers):
             without=self._forgotten,
             reading={**self.contents.reading, **(reading or {})},
         )
-        contents = intake.renewed(self.contents)
+        contents = builder.renewed(self.contents)
         if orders is not None:
-            contents.reading = {**contents.reading, **orders.lasting_options}
+            contents.reading = {**contents.reading, **orders.persistent_options}
         self._hold(contents)
         return self
 
@@ -190,36 +310,16 @@ class Recommender(Ranker, DueAnswers):
         if self.path is None:
             self._forgotten.update(ids)
         else:
-            from buyagain.recommender.forgetting import forget
-
             ids += forget(self.path, ids, self.database).removed
-        self._hold(self.without(ids).contents)
+        self._hold(saving.without(self.contents, ids))
         return self
-
-    def without(self, customers: Iterable[str]) -> "Recommender":
-        """Return a copy in memory from which some customers are gone."""
-        intake = Intake.of(None, old=self.contents, without=list(customers))
-        contents = intake.renewed(self.contents)
-        shop = Shop(contents.ledger, intake.catalogue, self.day, self.statistics.settings)
-        for mode, model in contents.models.items():
-            if model.keeps_customers:
-                contents.models[mode] = replace(model)
-                contents.models[mode].fit(shop, mode)
-        return Recommender(contents, database=self.database, frame_kind=self.frame_kind)
 
     def save(self, path: str | Path) -> Self:
         """Make this the live version of a model folder, less anyone whom that has forgotten."""
-        path = Path(path)
-        with folder.writing(path):
-            state = open_state(path, self.database, create=bool(self._forgotten))
-            if state and self._forgotten:
-                state.forget(sorted(self._forgotten))
-            gone = Barred.of(state).among(self.ledger)
-            if gone:
-                self._hold(self.without(gone).contents)
-            with folder.new_version(path) as directory:
-                write_version(self.contents, directory)
-            self.path, self.version, self._state = path, folder.current_version(path), state
+        saved = saving.save(self.contents, Path(path), self.database, self._forgotten)
+        if saved.contents is not self.contents:
+            self._hold(saved.contents)
+        self.path, self.version, self._state = Path(path), saved.version, None
         return self
 
 

@@ -9,13 +9,13 @@ from buyagain.errors import DataError
 from buyagain.models.base import Model
 from buyagain.models.registry import AUTO, create, shared_settings
 from buyagain.progress import log
-from buyagain.ranking.company.cooccurrence import BoughtTogether
+from buyagain.recommender.builder import LedgerBuilder, read
 from buyagain.recommender.core import Recommender
-from buyagain.recommender.intake import Intake, read
 from buyagain.settings import FITTED_MODES, Mode, checked_mode
+from buyagain.similarity.cooccurrence import BoughtTogether
 from buyagain.state import open_state
-from buyagain.statistics.shop import Shop
 from buyagain.statistics.sums import REPEATERS
+from buyagain.statistics.training_data import TrainingData
 from buyagain.storage import folder
 from buyagain.storage.version import Contents
 from buyagain.timing import fit_timing
@@ -47,12 +47,12 @@ def fit(
         folder.check_destination(Path(out))
     orders = read(orders, reading or {})
     state = None if out is None else open_state(out, database, create=False)
-    intake = Intake.of(
+    builder = LedgerBuilder.of(
         orders, products, state, None if until is None else to_day(until), reading=reading
     )
-    shop = intake.shop(shared)
-    contents = learn(shop, model, wanted, settings, due=due)
-    contents.reading, contents.folded = orders.lasting_options, intake.folded
+    data = builder.training_data(shared)
+    contents = learn(data, model, wanted, settings, due=due)
+    contents.reading, contents.event_watermark = orders.persistent_options, builder.event_watermark
     recommender = Recommender(contents, database=database, frame_kind=orders.frame_kind)
     return recommender if out is None else recommender.save(out)
 
@@ -63,10 +63,15 @@ def fitted_modes(modes: Collection[str]) -> list[Mode]:
 
 
 def learn(
-    shop: Shop, name: str, modes: Iterable[Mode], options: Mapping[str, Any], *, due: bool = True
+    data: TrainingData,
+    name: str,
+    modes: Iterable[Mode],
+    options: Mapping[str, Any],
+    *,
+    due: bool = True,
 ) -> Contents:
-    """Fit a model for each mode, and the due dates, on whichever engine stands behind `shop`."""
-    statistics = shop.statistics()
+    """Fit a model for each mode, and the due dates, on whichever engine stands behind `data`."""
+    statistics = data.statistics()
     if not statistics.sums.any():
         raise DataError("No purchase is left to learn from. See why with: buyagain inspect ORDERS")
     if not statistics.column(REPEATERS).any():
@@ -74,20 +79,20 @@ def learn(
             "Nobody in these orders bought a product on more than one day, so there are no repeats "
             "to learn from, and lists rest on guesses. Give orders from a longer period."
         )
-    contents = Contents(shop.ledger, statistics, {}, None)
+    contents = Contents(data.ledger, statistics, {}, None)
     for mode in modes:
         shared = next(iter(contents.models.values()), None)
         if name != AUTO and shared and not shared.per_mode:
             contents.models[mode] = shared
         else:
-            contents.models[mode], why = fit_model(shop, name, mode, options)
+            contents.models[mode], why = fit_model(data, name, mode, options)
             if why:
                 contents.choices[mode] = why
                 log.info("Mode %s: %s", mode, why)
     if due:
-        contents.timing = fit_timing(shop, light=is_simple(name))
+        contents.timing = fit_timing(data, light=is_simple(name))
     if "basket" in contents.models and contents.models["basket"].per_mode:
-        contents.together = BoughtTogether.fit(shop.sample, len(shop.catalogue))
+        contents.together = BoughtTogether.fit(data.sample, len(data.catalogue))
     return contents
 
 
@@ -96,12 +101,14 @@ def is_simple(name: str) -> bool:
     return name != AUTO and not create(name).per_mode
 
 
-def fit_model(shop: Shop, name: str, mode: Mode, options: Mapping[str, Any]) -> tuple[Model, str]:
+def fit_model(
+    data: TrainingData, name: str, mode: Mode, options: Mapping[str, Any]
+) -> tuple[Model, str]:
     """Return a fitted model and, from `auto`, why it was chosen."""
     if name == AUTO:
         from buyagain.models.auto import choose
 
-        return choose(shop, mode, options)
+        return choose(data, mode, options)
     model = create(name, options)
-    model.fit(shop, mode)
+    model.fit(data, mode)
     return model, ""

@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.errors import UsageError
-from buyagain.orders.ledger import Ledger
-from buyagain.recommender.core import load
-from buyagain.recommender.live import Barred, Live, read_events
+from buyagain.ledger.ledger import Ledger
+from buyagain.recommender.lookup import CustomerLookup, ForgottenIds, read_events
+from buyagain.recommender.saving import save
 from buyagain.state import open_state
 from buyagain.storage import folder
+from buyagain.storage.version import read_version
 
 
 class Forgotten(NamedTuple):
@@ -35,23 +36,23 @@ def forget(
         raise UsageError("Name the customer to forget, by their id or e-mail address.")
     folder.current_version(path)
     with open_state(path, database) as state, folder.writer_lock(path):
-        model = load(path, database)
-        live = Live(model, state)
-        meant = {name: {name, name.lower()} if "@" in name else {name} for name in names}
+        model, _ = read_version(path)
+        lookup = CustomerLookup(model, state)
+        meant = {name: {name, lookup.stored_id(name)} for name in names}
 
         def is_held(customer: str) -> bool:
-            return live.ledger.find(customer) is not None or bool(live.facts(customer).events)
+            return lookup.ledger.find(customer) is not None or bool(lookup.facts(customer).events)
 
         addresses = {n for n, ids in meant.items() if "@" in n and not any(map(is_held, ids))}
         if addresses:
-            recent = read_events(state, after=live.after).people
+            recent = read_events(state, after=lookup.after).people
             for address, customer in _with_addresses(addresses, model.ledger, recent):
                 meant[address].add(customer)
         everyone = set().union(*meant.values())
         held = set(filter(is_held, everyone)) | state.forget(sorted(everyone))
         # Also anyone forgotten through another replica, or by a run that was cut short.
-        if Barred.of(state).among(model.ledger):
-            model.save(path)
+        if ForgottenIds.of(state).among(model.ledger):
+            save(model, path, database)
         folder.prune(path, keep=1)
     return Forgotten(sorted(held), [name for name, ids in meant.items() if not ids & held])
 

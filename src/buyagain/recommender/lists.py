@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.arrays import FloatArray, IntArray, kernel, owners_of
-from buyagain.orders.histories import Histories
+from buyagain.ledger.histories import Histories, Pairs
 from buyagain.ranking.selection import Ranking
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.sums import COUNTED, COUNTED_DAYS
@@ -24,6 +24,7 @@ RECOMMENDATIONS = pa.schema(
     ]
 )
 NEVER = -1
+TIMES, INTERVAL, DAYS_SINCE = range(3)  # the columns of `facts`
 
 
 class Recommendation(NamedTuple):
@@ -67,26 +68,21 @@ def facts(
     For a product new to the customer, the middle one is its recent sales.
     """
     pairs, sold = histories.pairs, statistics.column(COUNTED)
-    return _facts(products, listed_pairs, pairs.counts, pairs.first, pairs.last, sold, day)
+    return _facts(products, listed_pairs, pairs, sold, day)
 
 
 @kernel
 def _facts(
-    products: IntArray,
-    pairs: IntArray,
-    counts: IntArray,
-    first: IntArray,
-    last: IntArray,
-    sold: FloatArray,
-    day: int,
+    products: IntArray, listed: IntArray, pairs: Pairs, sold: FloatArray, day: int
 ) -> IntArray:
-    found = np.zeros((len(pairs), 3), np.int64)
-    for row, pair in enumerate(pairs):
+    counts, first, last = pairs.counts, pairs.first, pairs.last
+    found = np.zeros((len(listed), 3), np.int64)
+    for row, pair in enumerate(listed):
         if pair < 0:
-            found[row, 1], found[row, 2] = sold[products[row]], NEVER
+            found[row, INTERVAL], found[row, DAYS_SINCE] = sold[products[row]], NEVER
         else:
-            found[row, 0], found[row, 2] = counts[pair], day - last[pair]
-            found[row, 1] = (last[pair] - first[pair]) / max(counts[pair] - 1, 1) + 0.5
+            found[row, TIMES], found[row, DAYS_SINCE] = counts[pair], day - last[pair]
+            found[row, INTERVAL] = (last[pair] - first[pair]) / max(counts[pair] - 1, 1) + 0.5
     return found
 
 
@@ -105,8 +101,8 @@ def as_recommendations(
 
 def reasons(known: IntArray) -> pa.StringArray:
     """As `reason` for many rows of facts, wording each distinct half once."""
-    habits = pa.array(known[:, 0] << 32 | known[:, 1]).dictionary_encode()
-    ages = pa.array(known[:, 2]).dictionary_encode()
+    habits = pa.array(known[:, TIMES] << 32 | known[:, INTERVAL]).dictionary_encode()
+    ages = pa.array(known[:, DAYS_SINCE]).dictionary_encode()
     first = [_how_often(*divmod(key, 1 << 32)) for key in habits.dictionary.to_numpy().tolist()]
     second = list(map(_when, ages.dictionary.to_numpy().tolist()))
     return pc.binary_join_element_wise(

@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from buyagain.arrays import owners_of
 from buyagain.errors import UsageError
-from buyagain.orders.histories import Histories
-from buyagain.ranking.company.cooccurrence import BoughtTogether
+from buyagain.ledger.histories import Histories
 from buyagain.ranking.selection import Selector
+from buyagain.similarity.cooccurrence import BoughtTogether
 
 
 def partner_table(

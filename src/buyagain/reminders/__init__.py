@@ -1,7 +1,7 @@
 """The day's list of reorder reminders, and what reminding has achieved. Nothing is sent."""
 
 from buyagain.reminders.lift import ReminderLift, reminder_lift
-from buyagain.reminders.listing import Summary, remind
+from buyagain.reminders.listing import ReminderSummary, remind
 from buyagain.reminders.policy import LeftOut, Policy
 from buyagain.reminders.suppression import read_suppression_list
 
@@ -9,7 +9,7 @@ __all__ = [
     "LeftOut",
     "Policy",
     "ReminderLift",
-    "Summary",
+    "ReminderSummary",
     "read_suppression_list",
     "remind",
     "reminder_lift",

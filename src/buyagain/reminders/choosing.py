@@ -11,17 +11,17 @@ import pyarrow.compute as pc
 
 from buyagain.arrays import owners_of
 from buyagain.days import to_date
-from buyagain.orders.lines import day_numbers
-from buyagain.orders.shard import Shard
+from buyagain.ledger.records import day_numbers
+from buyagain.ledger.shard import Shard
 from buyagain.parallel import thread_map
 from buyagain.ranking.rules import Rules
 from buyagain.recommender import Recommender
-from buyagain.recommender.audience import CUSTOMERS_AT_ONCE, PURCHASES_AT_ONCE
+from buyagain.recommender.batches import CUSTOMERS_PER_BATCH, PURCHASES_PER_BATCH
 from buyagain.recommender.lists import facts, reason
 from buyagain.reminders.policy import LeftOut, Policy
-from buyagain.state.reminders import Item, Record, Reminder
+from buyagain.state.reminders import Item, Reminder, ReminderLog
 from buyagain.statistics.assignment import in_share
-from buyagain.statistics.shop import known_on
+from buyagain.statistics.training_data import known_on
 
 if TYPE_CHECKING:
     from buyagain.timing import Timing
@@ -40,7 +40,7 @@ class Entry(msgspec.Struct, array_like=True):
     is_new: bool
 
 
-class Chooser:
+class ReminderSelector:
     """Applies the policy to new candidates, and again to reminders that were listed before."""
 
     def __init__(
@@ -49,7 +49,7 @@ class Chooser:
         timing: "Timing",
         policy: Policy,
         rules: Rules,
-        record: Record,
+        record: ReminderLog,
     ) -> None:
         self.statistics, self.catalogue = recommender.statistics, recommender.catalogue
         self.timing, self.policy, self.record, self.day = timing, policy, record, record.today
@@ -69,20 +69,20 @@ class Chooser:
             email = person["email"] or (customer if "@" in customer else None)
             past = earlier.get(customer, [])
             listed = next((one for one in past if one.day in self.record.open_days), None)
-            barred = self.policy.bars(customer, email, consent)
+            excluded = self.policy.exclusion(customer, email, consent)
             if listed:
                 items = self._not_reordered(listed, shard, row, due.get(row, []))
-                barred = barred or (None if items else LeftOut.REORDERED)
+                excluded = excluded or (None if items else LeftOut.REORDERED)
             else:
                 items = due[row]
-                barred = barred or self._is_the_wrong_time(row in lapsed, past)
-            if barred is None:
+                excluded = excluded or self._is_the_wrong_time(row in lapsed, past)
+            if excluded is None:
                 told = {(i.product, i.last_day) for r in past if r is not listed for i in r.items}
-                reasons = [self._bars(customer, item, subscribed, told) for item in items]
+                reasons = [self._item_exclusion(customer, item, subscribed, told) for item in items]
                 items = [item for item, why in zip(items, reasons, strict=True) if why is None]
-                barred = None if items else reasons[0]
-            if barred:
-                self.left_out[barred] += 1
+                excluded = None if items else reasons[0]
+            if excluded:
+                self.left_out[excluded] += 1
             elif listed:
                 yield Entry(msgspec.structs.replace(listed, items=items), email, is_new=False)
             else:
@@ -123,7 +123,9 @@ class Chooser:
 
         due: dict[int, list[Item]] = {}
         lapsed: set[int] = set()
-        for items, gone in thread_map(score, histories.runs(PURCHASES_AT_ONCE, CUSTOMERS_AT_ONCE)):
+        for items, gone in thread_map(
+            score, histories.runs(PURCHASES_PER_BATCH, CUSTOMERS_PER_BATCH)
+        ):
             lapsed.update(gone)
             for row, item in items:
                 due.setdefault(row, []).append(item)
@@ -149,7 +151,7 @@ class Chooser:
             return LeftOut.COOLDOWN
         return LeftOut.LAPSED if has_lapsed else None
 
-    def _bars(
+    def _item_exclusion(
         self,
         customer: str,
         item: Item,

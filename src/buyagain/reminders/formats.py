@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from buyagain.days import to_date
 from buyagain.errors import UsageError
-from buyagain.orders.catalogue import Catalogue
+from buyagain.ledger.catalogue import Catalogue
 from buyagain.output import whole_file, write_table
 from buyagain.reminders.choosing import Entry
 from buyagain.state.reminders import Item
@@ -41,7 +41,7 @@ ITEM_COLUMNS = {
 TERMINAL_COLUMNS = ("customer", "products", "reason_1")
 
 
-class Layout:
+class ListWriter:
     def __init__(self, catalogue: Catalogue, day: int, shop_url: str | None) -> None:
         self.catalogue, self.date = catalogue, to_date(day)
         self.shop = shop_url and _shop_address(shop_url)
@@ -51,14 +51,14 @@ class Layout:
                 "`fit` or `update` a --products file with a variant_id column."
             )
 
-    def write(self, entries: Iterable[Entry], most_items: int, path: Path | None) -> None:
+    def write(self, entries: Iterable[Entry], max_items: int, path: Path | None) -> None:
         if path and path.suffix.lower() == ".jsonl":
             with whole_file(path) as file:
                 file.writelines(msgspec.json.encode(self._event(e)) + b"\n" for e in entries)
             return
         columns = CUSTOMER_COLUMNS | {
             f"{name}_{place}": kind
-            for place in range(1, most_items + 1)
+            for place in range(1, max_items + 1)
             for name, kind in ITEM_COLUMNS.items()
         }
         if path is None and sys.stdout.isatty():

@@ -7,10 +7,10 @@ import numpy as np
 
 from buyagain.days import DateLike, to_day
 from buyagain.errors import DataError, UsageError
-from buyagain.orders.histories import Histories
+from buyagain.ledger.histories import Histories
 from buyagain.progress import track
 from buyagain.recommender import Recommender
-from buyagain.state.reminders import Record, Reminder
+from buyagain.state.reminders import Reminder, ReminderLog
 from buyagain.statistics.lift import Lift, lift
 
 WINDOW_DAYS = 14
@@ -47,11 +47,11 @@ def reminder_lift(
     if not 1 <= window <= 365:
         raise UsageError(f"The window is {window} days. Give a number from 1 to 365.")
     end, numbers = recommender.day, recommender.catalogue.numbers
-    record = Record(recommender.state, end)
+    record = ReminderLog(recommender.state, end)
     first = -np.inf if since is None else to_day(since)
     days = {day for day in record.delivered if first <= day <= end - window}
     parts = [np.zeros((0, len(Outcome._fields)))]
-    shards = recommender.live.shards(until=end) if days else iter(())
+    shards = recommender.lookup.shards(until=end) if days else iter(())
     for shard in track(shards, "Counting reorders", len(recommender.ledger)):
         outcomes, customers = [], shard.customers.to_pylist()
         reminded = record.of(customers)

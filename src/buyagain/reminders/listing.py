@@ -18,20 +18,19 @@ from buyagain.output import check_destination
 from buyagain.progress import track
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import Recommender
-from buyagain.recommender.audience import chosen_day
-from buyagain.recommender.live import Live
-from buyagain.reminders.choosing import Chooser, Entry
+from buyagain.recommender.lookup import CustomerLookup
+from buyagain.reminders.choosing import Entry, ReminderSelector
 from buyagain.reminders.delivery import deliver, settle_deliveries
-from buyagain.reminders.formats import Layout
+from buyagain.reminders.formats import ListWriter
 from buyagain.reminders.policy import LeftOut, Policy
 from buyagain.state import open_state
-from buyagain.state.reminders import Record
+from buyagain.state.reminders import ReminderLog
 
 DEFAULT_POLICY = Policy()
 
 
 @dataclass(frozen=True)
-class Summary:
+class ReminderSummary:
     day: date
     listed: int
     # Customers with a product due who are not listed, each under the first reason that applied.
@@ -51,7 +50,7 @@ def remind(
     rules: Rules = NO_RULES,
     shop_url: str | None = None,
     dry_run: bool = False,
-) -> Summary:
+) -> ReminderSummary:
     """Write the send list for today, or for `at`, to a file or else to standard output.
 
     .csv and .parquet have a row a customer, and .jsonl a Klaviyo event. `shop_url` is a Shopify
@@ -59,9 +58,9 @@ def remind(
     """
     check_destination(out)
     path = None if out is None else Path(out)
-    day = chosen_day(recommender, date.today() if at is None else at, recommender.day - 1)
+    day = recommender.answer_day(date.today() if at is None else at)
     _check_freshness(recommender, day, policy)
-    layout = Layout(recommender.catalogue, day, shop_url)
+    writer = ListWriter(recommender.catalogue, day, shop_url)
     timing = recommender.fitted_timing()
     if recommender.path is None and not dry_run:
         raise UsageError("Save the model first: its folder records who has been reminded.")
@@ -80,16 +79,16 @@ def remind(
             stack.enter_context(state.database.exclusive("remind"))
             if not dry_run:
                 settle_deliveries(state)
-        live, record = Live(recommender, state), Record(state, day)
-        chooser = Chooser(recommender, timing, policy, live.rules(rules), record)
-        shards = track(live.shards(until=day + 1), "Choosing reminders", len(live.ledger))
-        found = _spooled((entry for shard in shards for entry in chooser.entries(shard)), stack)
+        lookup, record = CustomerLookup(recommender.contents, state), ReminderLog(state, day)
+        selector = ReminderSelector(recommender, timing, policy, lookup.rules(rules), record)
+        shards = track(lookup.shards(until=day + 1), "Choosing reminders", len(lookup.ledger))
+        found = _spooled((entry for shard in shards for entry in selector.entries(shard)), stack)
         cutoff = _cutoff(found(), policy.limit)
 
         def chosen() -> Iterator[Entry]:
             return (entry for entry in found() if not entry.is_new or _priority(entry) >= cutoff)
 
-        listed, carried, widest, left_out = 0, set(), policy.max_products, chooser.left_out
+        listed, carried, widest, left_out = 0, set(), policy.max_products, selector.left_out
         for entry in found():
             if not entry.is_new:
                 carried.add(entry.reminder.customer)
@@ -101,7 +100,7 @@ def remind(
                 listed, widest = listed + 1, max(widest, len(entry.reminder.items))
 
         def write(target: Path | None) -> None:
-            layout.write((e for e in chosen() if not e.reminder.held_out), widest, target)
+            writer.write((e for e in chosen() if not e.reminder.held_out), widest, target)
 
         if state is None or dry_run:
             write(path)
@@ -110,7 +109,7 @@ def remind(
                 record.close((e.reminder for e in chosen() if e.is_new), record.listed - carried)
             deliver(state, day, write, path)
     waiting = 0 if record.is_closed else len(carried)
-    return Summary(to_date(day), listed, left_out, record.is_closed, waiting)
+    return ReminderSummary(to_date(day), listed, left_out, record.is_closed, waiting)
 
 
 def _check_freshness(recommender: Recommender, day: int, policy: Policy) -> None:

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from buyagain.errors import UsageError
 
-LONGEST_DAYS = 3650
+MAX_DAYS = 3650
 
 
 class LeftOut(StrEnum):
@@ -46,13 +46,13 @@ class Policy:
     def __post_init__(self) -> None:
         ranges = {
             "lead_days": (0, 28),
-            "cooldown_days": (1, LONGEST_DAYS),
+            "cooldown_days": (1, MAX_DAYS),
             "max_products": (1, 100),
             "limit": (1, 10**9),
             "min_probability": (0, 1),
             "max_lapse_risk": (0, 1),
             "holdout": (0, 0.5),
-            "max_age_days": (0, LONGEST_DAYS),
+            "max_age_days": (0, MAX_DAYS),
         }
         for name, (least, most) in ranges.items():
             value = getattr(self, name)
@@ -64,7 +64,7 @@ class Policy:
         keys = [self.suppress] if isinstance(self.suppress, str) else self.suppress
         object.__setattr__(self, "suppress", frozenset(str(k).strip().casefold() for k in keys))
 
-    def bars(self, customer: str, email: str | None, consent: bool | None) -> LeftOut | None:
+    def exclusion(self, customer: str, email: str | None, consent: bool | None) -> LeftOut | None:
         """Return why this person may not be written to, if there is a reason."""
         if not (consent or self.consent_checked_elsewhere):
             return LeftOut.NO_CONSENT

@@ -7,7 +7,7 @@ from pathlib import Path
 import charset_normalizer
 
 from buyagain.errors import DataError
-from buyagain.orders.reading.sources.table import key
+from buyagain.ingest.sources.table import key
 
 ADDRESS = re.compile(r"""[^\s,;|<>"@]+@[^\s,;|<>"@']+""")
 ID_COLUMNS = ("customer", "customerid", "externalid", "id")

@@ -10,11 +10,10 @@ import altair as alt
 import jinja2
 import vl_convert
 
-from buyagain.days import to_date
+from buyagain.days import WEEK, to_date
 from buyagain.evaluation.results import Evaluation
 from buyagain.models.two_stage import TwoStage
 from buyagain.output import check_destination, whole_file
-from buyagain.ranking.targets import WEEK
 from buyagain.report import charts, products, timelines
 from buyagain.report.verdict import verdict_of
 from buyagain.statistics.sums import BUYERS, PURCHASES
@@ -23,7 +22,7 @@ ENDINGS = (".html", ".htm")
 HEIGHTS = {"calibration": 300, "map": 420}
 DRIVERS = 10
 # A share of fewer predictions than this is mostly noise.
-LEAST_IN_BAND = 20
+MIN_IN_BAND = 20
 
 
 def write_report(evaluation: Evaluation, path: str | Path) -> None:
@@ -56,11 +55,11 @@ def _shown(value: float | None, style: str) -> str:
 
 def _findings(evaluation: Evaluation) -> dict[str, Any]:
     # Products are described from all the orders, the last test week's too.
-    shop = replace(evaluation.shop, day=evaluation.shop.day + WEEK, held_out=None)
-    verdict, cycles = verdict_of(evaluation), products.cycles(shop)
-    drawn = [cycle for cycle in cycles if len(cycle.intervals) >= products.LEAST_TO_DRAW]
+    data = replace(evaluation.data, day=evaluation.data.day + WEEK, held_out=None)
+    verdict, cycles = verdict_of(evaluation), products.cycles(data)
+    drawn = [cycle for cycle in cycles if len(cycle.intervals) >= products.MIN_TO_DRAW]
     colours = charts.model_colours(verdict.standings, verdict.advised.name)
-    mapped, bands = products.product_map(shop), _bands(evaluation)
+    mapped, bands = products.product_map(data), _bands(evaluation)
 
     figures = {
         m: charts.by_rank(verdict.standings, m, colours) for m in ("precision", "recall", "ndcg")
@@ -74,14 +73,14 @@ def _findings(evaluation: Evaluation) -> dict[str, Any]:
     if mapped and mapped[0]:
         figures["map"] = charts.product_map(mapped[0])
 
-    statistics = shop.statistics()
+    statistics = data.statistics()
     return {
         "evaluation": evaluation,
         "verdict": verdict,
-        "first_day": to_date(shop.sample.days.min()),
-        "last_day": to_date(shop.day - 1),
-        "customers": statistics.shop(BUYERS),
-        "orders": statistics.shop(PURCHASES),
+        "first_day": to_date(data.sample.days.min()),
+        "last_day": to_date(data.day - 1),
+        "customers": statistics.shop_total(BUYERS),
+        "orders": statistics.shop_total(PURCHASES),
         "products": (statistics.column(BUYERS) > 0).sum(),
         "colours": colours,
         "cycles": cycles,
@@ -101,7 +100,7 @@ def _findings(evaluation: Evaluation) -> dict[str, Any]:
 
 def _bands(evaluation: Evaluation) -> products.Rows:
     bands = evaluation.due.bands if evaluation.due else []
-    return [band._asdict() for band in bands if band.pairs >= LEAST_IN_BAND]
+    return [band._asdict() for band in bands if band.pairs >= MIN_IN_BAND]
 
 
 def _drivers(evaluation: Evaluation, advised: str) -> list[tuple[str, float]]:

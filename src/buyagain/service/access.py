@@ -31,14 +31,14 @@ async def key_only(request: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHand
 
 def authorised_customer(request: ASGIConnection[Any, Any, Any, Any], named: str | None) -> str:
     """Return the customer that this request may act for, spelt as the model stores them."""
-    holder, spelling = _token_holder(request), context_of(request).spelling
+    holder, stored_id = _token_holder(request), context_of(request).lookup().stored_id
     if holder is None:
         if named is None:
             raise UsageError("No customer is named. With the API key, give `customer`.")
-        return spelling(named)
-    if named is not None and spelling(named) != spelling(holder):
+        return stored_id(named)
+    if named is not None and stored_id(named) != stored_id(holder):
         raise PermissionDeniedException("This token is for another customer.")
-    return spelling(holder)
+    return stored_id(holder)
 
 
 def _token_holder(request: ASGIConnection[Any, Any, Any, Any]) -> str | None:

@@ -11,29 +11,28 @@ from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import JsonRenderPlugin
 
 from buyagain.days import to_date
-from buyagain.recommender.audience import chosen_day
 from buyagain.service.access import SCHEMES
-from buyagain.service.context import Call, Context
+from buyagain.service.background import background_tasks, stamp_of
+from buyagain.service.context import Context, ServiceRequest
 from buyagain.service.failures import respond_to
 from buyagain.service.logs import log_event
 from buyagain.service.routes import answers, docs, events, health, retailhero, shopify
-from buyagain.service.settings import MAX_BODY_BYTES, Settings
+from buyagain.service.settings import MAX_BODY_BYTES, ServiceSettings
 from buyagain.service.storefront import routes as storefront
-from buyagain.service.upkeep import stamp_of, upkeep
-from buyagain.service.warming import load_warm
+from buyagain.service.warmup import load_warm
 from buyagain.service.widget import routes as widget
 from buyagain.state import DatabaseUnavailableError
 from buyagain.state.location import read_pointer
 
 
-def create_app(settings: Settings) -> Litestar:
+def create_app(settings: ServiceSettings) -> Litestar:
     """Load the model, open the database, and return an application that can answer at once."""
     # Modules live for ever; left out of garbage collection, they add nothing to its pauses.
     gc.freeze()
     stamp = stamp_of(settings.model)
     context = Context(settings, load_warm(settings))
     if settings.at is not None:
-        chosen_day(context.recommender, to_date(settings.at), newest=0)
+        context.recommender.answer_day(to_date(settings.at))
     _connect(context)
     browsers = CORSConfig(
         allow_origins=list(settings.origins),
@@ -43,8 +42,8 @@ def create_app(settings: Settings) -> Litestar:
     return Litestar(
         _routers(settings),
         state=State({"context": context}),
-        lifespan=[lambda _: upkeep(context, stamp)],
-        request_class=Call,
+        lifespan=[lambda _: background_tasks(context, stamp)],
+        request_class=ServiceRequest,
         request_max_body_size=MAX_BODY_BYTES,
         exception_handlers={Exception: respond_to},
         cors_config=browsers if settings.origins else None,
@@ -63,7 +62,7 @@ def create_app(settings: Settings) -> Litestar:
     )
 
 
-def _routers(settings: Settings) -> list[Router]:
+def _routers(settings: ServiceSettings) -> list[Router]:
     modules = [retailhero, answers, events, shopify, widget, health, docs]
     return [module.router for module in modules] + [storefront.router] * settings.storefront
 

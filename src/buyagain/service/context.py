@@ -14,15 +14,15 @@ from litestar import Request
 from litestar.connection import ASGIConnection
 
 from buyagain.errors import StorageError, UsageError
-from buyagain.orders.histories import Histories
+from buyagain.ledger.histories import Histories
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import Recommender
 from buyagain.recommender.lists import Recommendation
-from buyagain.recommender.live import Live, with_live
-from buyagain.recommender.ranker import CACHED_RULES
+from buyagain.recommender.lookup import CustomerLookup, with_live
+from buyagain.recommender.scorer import CACHED_RULES
 from buyagain.service.clock import Clock
 from buyagain.service.keys import load_keys, shopify_secrets
-from buyagain.service.settings import Settings
+from buyagain.service.settings import ServiceSettings
 from buyagain.settings import Mode
 from buyagain.state import DatabaseUnavailableError, Stock, open_state
 from buyagain.state.location import SQLITE_FILE
@@ -38,7 +38,7 @@ DATABASE_SECONDS = 10
 NO_BODY = "The request has no body. /v1/docs shows its form."
 
 
-class View(NamedTuple):
+class CustomerView(NamedTuple):
     """All that an answer needs. It keeps its model, should another go live meanwhile."""
 
     recommender: Recommender
@@ -58,7 +58,7 @@ class View(NamedTuple):
 
 
 class Context:
-    def __init__(self, settings: Settings, recommender: Recommender) -> None:
+    def __init__(self, settings: ServiceSettings, recommender: Recommender) -> None:
         self.settings, self.recommender = settings, recommender
         self.keys, self.shopify_secrets = load_keys(settings.model), shopify_secrets()
         zone = settings.timezone or recommender.contents.reading.get("timezone")
@@ -66,7 +66,7 @@ class Context:
         self.database_is_up = False
         self._state: State | None = None
         self._file: int | None = None
-        self._live: Live | None = None
+        self._lookup: CustomerLookup | None = None
         self._opening = threading.Lock()
         self._stock = -1, Stock()  # with the revision that it dates from
         # Apart, so that reads never queue behind writes that are waiting for a lock.
@@ -74,18 +74,18 @@ class Context:
         self._writers = ThreadPoolExecutor(DATABASE_THREADS, "write")
 
     def swap(self, recommender: Recommender) -> None:
-        self.recommender, self._live = recommender, None
+        self.recommender, self._lookup = recommender, None
 
     def today(self) -> int:
         """Return the day that answers are for: never one before the model's newest order."""
         return max(self.clock.today(), self.recommender.day - 1)
 
-    def spelling(self, customer: str) -> str:
-        """Return an id as it is stored: e-mail addresses in shop exports become lower case."""
-        lower, ledger = customer.lower(), self.recommender.ledger
-        if "@" not in customer or lower == customer or ledger.find(customer):
-            return customer
-        return lower if self.shopify_secrets or ledger.find(lower) else customer
+    def lookup(self, recommender: Recommender | None = None) -> CustomerLookup:
+        """Return the look-up in a model, by default the current one, and the open database."""
+        contents, kept = (recommender or self.recommender).contents, self._lookup
+        if kept is None or kept.ledger is not contents.ledger or kept.state is not self._state:
+            kept = self._lookup = CustomerLookup(contents, self._state)
+        return kept
 
     def state(self) -> "State":
         """Return the live database, opening it if an outage has so far prevented that. Blocks."""
@@ -125,28 +125,26 @@ class Context:
                     await self.database(self.refresh_stock, writes=False)
         return with_live(rules, self._stock[1], {})
 
-    async def customer(self, customer: str, rules: Rules = NO_RULES) -> View:
+    async def customer(self, customer: str, rules: Rules = NO_RULES) -> CustomerView:
         """Return a customer as they stand now, with each event that any worker acknowledged."""
         recommender, day = self.recommender, self.today()
         state = self._state or await self.database(lambda state: state, writes=False)
-        live = self._live
-        if live is None or live.ledger is not recommender.ledger or live.state is not state:
-            live = self._live = Live(recommender, state)
+        lookup = self.lookup(recommender)
         if state.is_local:
             # SQLite's readers wait for no writer, and a thread would cost ten times the query.
-            facts = live.facts(customer)
+            facts = lookup.facts(customer)
         else:
-            facts = await self.database(lambda _: live.facts(customer), writes=False)
+            facts = await self.database(lambda _: lookup.facts(customer), writes=False)
         if facts.revision != self._stock[0]:
             await self.database(self.refresh_stock, writes=False)
         if facts.events and self.settings.at is None:
             # The shop may be in tomorrow already.
             day = max(day, *(event.day for event in facts.events))
-        history = live.history(customer, facts)
+        history = lookup.history(customer, facts)
         rules = with_live(rules, self._stock[1], {customer: facts.hidden})
         known = history is not None
         history = Histories.blank(1) if history is None else history
-        return View(recommender, history, rules, day, customer, known, facts.revision)
+        return CustomerView(recommender, history, rules, day, customer, known, facts.revision)
 
     async def answer(
         self,
@@ -178,7 +176,7 @@ def _inode(path: Path) -> int | None:
         return None
 
 
-class Call(Request[Any, Any, Any]):
+class ServiceRequest(Request[Any, Any, Any]):
     """A request to this service."""
 
     async def json(self) -> Any:

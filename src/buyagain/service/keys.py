@@ -19,7 +19,7 @@ KEY_FILE = "api-key"
 KEY_VARIABLE = "BUYAGAIN_API_KEY"
 SHOPIFY_VARIABLE = "BUYAGAIN_SHOPIFY_SECRET"
 # Browsers see signatures made with the key, so it must stand up to guessing offline.
-SHORTEST_KEY = 32
+MIN_KEY_LENGTH = 32
 CLOCK_SKEW_SECONDS = 60
 
 
@@ -62,9 +62,9 @@ def load_keys(model: Path) -> Keys:
             _make_key(file)
         source, text = str(file), file.read_text()
     accepted = tuple(text.encode().split())
-    if min(map(len, accepted), default=0) < SHORTEST_KEY:
+    if min(map(len, accepted), default=0) < MIN_KEY_LENGTH:
         raise UsageError(
-            f"The API key in {source} is shorter than {SHORTEST_KEY} characters. "
+            f"The API key in {source} is shorter than {MIN_KEY_LENGTH} characters. "
             "Use a long random one, such as the output of: openssl rand -hex 32"
         )
     return Keys(accepted, source)

@@ -68,7 +68,7 @@ class Filters(Body):
     per_category: Count | None = None
 
 
-class Subject(Filters):
+class CustomerRequest(Filters):
     """Whom a question is about: a stored customer, or whoever made the posted purchases."""
 
     customer: Id | None = None
@@ -76,24 +76,24 @@ class Subject(Filters):
     at: date | None = None
 
 
-class Question(Subject):
+class RecommendationRequest(CustomerRequest):
     mode: Mode = "again"
     k: Count = 10
 
 
-class DueQuestion(Subject):
+class DueRequest(CustomerRequest):
     within: Days = USUAL_WINDOW
     min_probability: Probability = 0.0
     k: Count = MAX_K
 
 
-class PartnerQuestion(Filters, kw_only=True):
+class PartnersRequest(Filters, kw_only=True):
     product: Id
     k: Count = 10
 
 
-class Batch(Body):
-    requests: Annotated[list[Question], Meta(max_length=MAX_BATCH)]
+class BatchRequest(Body):
+    requests: Annotated[list[RecommendationRequest], Meta(max_length=MAX_BATCH)]
 
 
 class Recommended(Struct, gc=False):

@@ -21,20 +21,20 @@ from buyagain.errors import BuyAgainError, UsageError
 from buyagain.service import logs
 from buyagain.service.clock import Clock
 from buyagain.service.keys import load_keys
-from buyagain.service.settings import Settings
+from buyagain.service.settings import ServiceSettings
 from buyagain.storage.folder import current_version
 
 if TYPE_CHECKING:
     from litestar.types import ASGIApp
 
-MOST_DEFAULT_WORKERS = 4
+MAX_DEFAULT_WORKERS = 4
 SHUTDOWN_SECONDS = 20
 RETRY_SECONDS = 5
 # Files by which workers tell each other that one has started, and the main process why none can.
 STARTED, REFUSAL = "started", "refusal"
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: ServiceSettings) -> None:
     """Answer requests until SIGTERM or Ctrl-C. Call it from the main thread."""
     Clock(settings.timezone, settings.at)
     _check_origins(settings.origins)
@@ -42,7 +42,7 @@ def serve(settings: Settings) -> None:
     host, port = _claim(settings.host, settings.port)
     settings = replace(settings, host=host, port=port)
     keys = load_keys(settings.model)
-    workers = settings.workers or min(os.cpu_count() or 1, MOST_DEFAULT_WORKERS)
+    workers = settings.workers or min(os.cpu_count() or 1, MAX_DEFAULT_WORKERS)
     server = Server(
         "buyagain",
         address=settings.host,
@@ -64,13 +64,13 @@ def serve(settings: Settings) -> None:
     logs.log_event("stopped")
 
 
-def _start_worker(settings: Settings, shared: Path) -> "ASGIApp":
+def _start_worker(settings: ServiceSettings, shared: Path) -> "ASGIApp":
     """Only workers load the model, which keeps the main process small and the start short."""
     # prometheus_client reads this once, as it is imported.
     os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(shared)
     from buyagain.service.app import create_app
+    from buyagain.service.fast_path import with_fast_path
     from buyagain.service.metrics import measured
-    from buyagain.service.shortcut import with_shortcut
 
     while True:
         try:
@@ -87,7 +87,7 @@ def _start_worker(settings: Settings, shared: Path) -> "ASGIApp":
             time.sleep(RETRY_SECONDS)
         else:
             (shared / STARTED).touch()
-            return measured(with_shortcut(app), settings.log_requests)
+            return measured(with_fast_path(app), settings.log_requests)
 
 
 def _check_origins(origins: tuple[str, ...]) -> None:

@@ -21,7 +21,7 @@ DEFAULT_TOKEN_SECONDS = 15 * 60
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServiceSettings:
     """What `buyagain serve` takes. Secrets come from the environment, never from here."""
 
     model: Path

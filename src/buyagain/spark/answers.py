@@ -13,12 +13,16 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from buyagain.days import DateLike
 from buyagain.errors import UsageError
 from buyagain.frames import FrameKind
-from buyagain.orders.histories import Histories
-from buyagain.orders.ledger import Ledger
-from buyagain.orders.shard import Shard
-from buyagain.recommender.audience import Audience, Customers, buyers_in, chosen_day, note_unknown
+from buyagain.ledger.histories import Histories
+from buyagain.ledger.ledger import Ledger
+from buyagain.ledger.shard import Shard
+from buyagain.recommender.batches import (
+    CustomerBatches,
+    Customers,
+    buyers_in,
+)
 from buyagain.recommender.core import Recommender
-from buyagain.recommender.live import Barred, Events, read_events, with_events
+from buyagain.recommender.lookup import Events, ForgottenIds, read_events, with_events
 from buyagain.settings import Settings
 from buyagain.spark.live import events_by_shard
 from buyagain.spark.orders import spread
@@ -35,7 +39,7 @@ class Unread(NamedTuple):
     options: Mapping[str, Any]
 
 
-class Batches(Iterator[Result]):
+class RemoteBatches(Iterator[Result]):
     """Answers that executors will work out, a partition for each shard.
 
     Iterating brings them to the driver, one shard at a time.
@@ -63,7 +67,7 @@ class Batches(Iterator[Result]):
         return rows.mapInArrow(unpacked, from_arrow_schema(schema))
 
 
-class SparkAudience(Audience):
+class SparkCustomerBatches(CustomerBatches):
     """Everyone in some shards that only executors will see."""
 
     def __init__(
@@ -73,7 +77,7 @@ class SparkAudience(Audience):
         self._session, self._shards, self._settings = session, shards, settings
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Audience, (self.day, (), 0)
+        return CustomerBatches, (self.day, (), 0)
 
     def map(
         self, work: Callable[[pa.StringArray, Histories], Result], label: str, light: bool = False
@@ -82,9 +86,11 @@ class SparkAudience(Audience):
 
         def answer(shard: Shard) -> Iterator[Result]:
             keep_to_task_cores()
-            return Audience(day, [buyers_in(shard, day, settings)], 1).map(work, label, light)
+            return CustomerBatches(day, [buyers_in(shard, day, settings)], 1).map(
+                work, label, light
+            )
 
-        return Batches(self._session, self._shards.flatMap(answer))
+        return RemoteBatches(self._session, self._shards.flatMap(answer))
 
 
 class SparkRecommender(Recommender):
@@ -104,16 +110,18 @@ class SparkRecommender(Recommender):
         statistics = replace(self.statistics)  # less all that has been derived and cached
         return Recommender, (replace(self.contents, ledger=Ledger(), statistics=statistics),)
 
-    def audience(self, customers: Customers, history: Any, at: DateLike | None) -> Audience:
+    def customer_batches(
+        self, customers: Customers, history: Any, at: DateLike | None
+    ) -> CustomerBatches:
         on_cluster = isinstance(history, DataFrame | Unread)
         if customers is not None and on_cluster:
             raise UsageError(
                 "Give customers or a Spark DataFrame as the history. Filter the frame."
             )
         if customers is not None or not (history is None or on_cluster):
-            return super().audience(customers, history, at)  # the driver has them already
+            return super().customer_batches(customers, history, at)  # the driver has them already
         shards, day = self._given(history, at) if on_cluster else self._everyone(at)
-        return SparkAudience(self.session, shards, day, self.statistics.settings)
+        return SparkCustomerBatches(self.session, shards, day, self.statistics.settings)
 
     def gathered(
         self,
@@ -124,7 +132,7 @@ class SparkRecommender(Recommender):
     ) -> Any:
         if frame is not None:
             return super().gathered(batches, schema, frame, history)
-        if isinstance(batches, Batches):
+        if isinstance(batches, RemoteBatches):
             return batches.frame(schema)
         return self.session.createDataFrame(pa.Table.from_batches(batches, schema))
 
@@ -134,9 +142,9 @@ class SparkRecommender(Recommender):
                 "The model has changed since it was loaded, and executors read its folder. "
                 "Save it, and open it again with buyagain.spark.load."
             )
-        day, count = chosen_day(self, at, self.ledger.last_day), len(self._files)
-        events = events_by_shard(read_events(self.state, day, self.live.after), count)
-        forgotten, products = Barred.of(self.state), self.catalogue.ids
+        day, count = self.answer_day(at, self.ledger.last_day), len(self._files)
+        events = events_by_shard(read_events(self.state, day, self.lookup.after), count)
+        forgotten, products = ForgottenIds.of(self.state), self.catalogue.ids
 
         def read(task: tuple[ShardFile, tuple[pa.Table, pa.Table]]) -> Shard:
             file, (lines, people) = task
@@ -150,15 +158,15 @@ class SparkRecommender(Recommender):
         sources, options = history if isinstance(history, Unread) else (history, {})
         options = self.reading_options(options)
         with jobs(self.session), spread(self.session, sources, options) as orders:
-            note_unknown(orders.sold, self.catalogue)
+            self.note_unknown(orders.sold)
             shuffled = orders.shuffled(orders.shard_count(), Events())
-            build = orders.builder(self.catalogue, Barred.of(self.state))
+            build = orders.builder(self.catalogue, ForgottenIds.of(self.state))
             shards = shuffled.mapPartitions(lambda partition: build(partition).shards())
             # Only a shard knows its newest purchase: the newest line may be a cancelled one.
             newest = self.ledger.last_day
             if at is None:
                 newest = shards.map(lambda shard: shard.histories.last_day).max()
-        return shards, chosen_day(self, at, newest)
+        return shards, self.answer_day(at, newest)
 
 
 def load(

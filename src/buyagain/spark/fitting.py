@@ -16,29 +16,36 @@ from pyspark.sql import DataFrame, SparkSession
 from buyagain.arrays import FloatArray
 from buyagain.days import DateLike, to_day
 from buyagain.errors import StorageError, UsageError
+from buyagain.ingest import read_catalogue
+from buyagain.ledger.catalogue import Catalogue
+from buyagain.ledger.histories import Histories
+from buyagain.ledger.ledger import Ledger
+from buyagain.ledger.scratch import write_arrow
 from buyagain.models.registry import AUTO, shared_settings
-from buyagain.orders.catalogue import Catalogue
-from buyagain.orders.histories import Histories
-from buyagain.orders.ledger import Ledger
-from buyagain.orders.reading import read_catalogue
-from buyagain.orders.scratch import write_arrow
 from buyagain.progress import log
+from buyagain.recommender.builder import check_cutoff, ever_sold
 from buyagain.recommender.fitting import fitted_modes, learn
-from buyagain.recommender.intake import check_cutoff, ever_sold
-from buyagain.recommender.live import Barred, read_events
+from buyagain.recommender.lookup import ForgottenIds, read_events
 from buyagain.settings import FITTED_MODES
 from buyagain.spark.answers import SparkRecommender, load
-from buyagain.spark.orders import MOST_SHARDS, Delivery, spread
-from buyagain.spark.sessions import inbox, jobs, jobs_on, keep_to_task_cores, reduced, session_for
+from buyagain.spark.orders import MAX_SHARDS, Delivery, spread
+from buyagain.spark.sessions import (
+    attempts_folder,
+    jobs,
+    jobs_on,
+    keep_to_task_cores,
+    reduced,
+    session_for,
+)
 from buyagain.state import open_state
-from buyagain.statistics.shop import Shop
+from buyagain.statistics.training_data import TrainingData
 from buyagain.storage import folder
-from buyagain.storage.version import ShardFile, mark_of, shard_name, write_version
+from buyagain.storage.version import ShardFile, checksum_of, shard_name, write_version
 
 Result = TypeVar("Result")
 
 # Each task returns sums for the whole catalogue, so a task takes many shards if there are many.
-SHARDS_A_TASK = 16
+SHARDS_PER_TASK = 16
 
 
 def fit(
@@ -63,8 +70,8 @@ def fit(
     """
     shared, wanted = shared_settings([model], settings), fitted_modes(modes)
     out, cutoff = Path(out), None if until is None else to_day(until)
-    if shards is not None and (not 1 <= shards <= MOST_SHARDS or shards.bit_count() != 1):
-        raise UsageError(f"shards is {shards}. Give a power of two from 1 to {MOST_SHARDS}.")
+    if shards is not None and (not 1 <= shards <= MAX_SHARDS or shards.bit_count() != 1):
+        raise UsageError(f"shards is {shards}. Give a power of two from 1 to {MAX_SHARDS}.")
     folder.check_destination(out)
     session = session_for(orders, session)
     with ExitStack() as cleanups:
@@ -74,7 +81,7 @@ def fit(
             products = read_catalogue(described, **(reading or {}))
         read = cleanups.enter_context(spread(session, orders, reading or {}))
         log.info(read.report.summary())
-        check_cutoff(cutoff, read.reach.first)
+        check_cutoff(cutoff, read.spans.first)
 
         # The folder stays locked from here on, so nobody is forgotten behind the fit's back.
         draft = cleanups.enter_context(folder.new_version(out))
@@ -82,15 +89,17 @@ def fit(
         if state:
             cleanups.enter_context(state)
         events = read_events(state, cutoff)
-        sold = ever_sold(read.sold, events.lines, read.lasting_options.get("sku_map", {}))
+        sold = ever_sold(read.sold, events.lines, read.persistent_options.get("sku_map", {}))
         catalogue = Catalogue.of(sold, products, read.products)
         shuffled = read.shuffled(shards or read.shard_count(), events)
-        build = read.builder(catalogue, Barred.of(state), cutoff)
+        build = read.builder(catalogue, ForgottenIds.of(state), cutoff)
         ledger, files = _write_ledger(session, shuffled, build, out, draft.resolve())
 
-        shop = SparkShop(ledger, catalogue, ledger.last_day + 1, shared, None, session, files)
-        contents = learn(shop, model, wanted, settings, due=due)
-        contents.reading, contents.folded = read.lasting_options, events.mark
+        data = SparkTrainingData(
+            ledger, catalogue, ledger.last_day + 1, shared, None, session, files
+        )
+        contents = learn(data, model, wanted, settings, due=due)
+        contents.reading, contents.event_watermark = read.persistent_options, events.watermark
         write_version(contents, draft, files)
     return load(out, database, session=session)
 
@@ -114,9 +123,9 @@ def _write_ledger(
                 f"An executor cannot write to {model}: {error.strerror or error}. The folder needs "
                 "room, on a file system that all executors share at the same path, as one user."
             ) from error
-        yield ShardFile(model, path, mark_of(path)), shard.line_count, shard.last_day
+        yield ShardFile(model, path, checksum_of(path)), shard.line_count, shard.last_day
 
-    with inbox(draft) as (attempts, closed), jobs_on(session, shuffled):
+    with attempts_folder(draft) as (attempts, closed), jobs_on(session, shuffled):
         written, sizes, last_days = zip(*shuffled.mapPartitions(write).collect(), strict=True)
     files = [
         replace(file, path=(closed / file.path.name).rename(draft / shard_name(index)))
@@ -127,7 +136,7 @@ def _write_ledger(
 
 
 @dataclass
-class SparkShop(Shop):
+class SparkTrainingData(TrainingData):
     """Each task is a local shop of a few shards."""
 
     session: SparkSession | None = None
@@ -135,17 +144,19 @@ class SparkShop(Shop):
 
     def sums(self, day: int) -> FloatArray:
         first_use = day == self.day
-        return reduced(self._on_executors(lambda shop: shop.sums(day), verify=first_use), np.add)
+        return reduced(self._on_executors(lambda data: data.sums(day), verify=first_use), np.add)
 
     def sample_parts(self, share: float) -> list[Histories]:
-        return self._on_executors(lambda shop: shop.sample_parts(share)).flatMap(iter).collect()
+        return self._on_executors(lambda data: data.sample_parts(share)).flatMap(iter).collect()
 
-    def _on_executors(self, work: Callable[[Shop], Result], verify: bool = False) -> "RDD[Result]":
+    def _on_executors(
+        self, work: Callable[[TrainingData], Result], verify: bool = False
+    ) -> "RDD[Result]":
         assert self.session is not None
         context, count = self.session.sparkContext, len(self.files)
-        tasks = min(count, max(context.defaultParallelism, math.ceil(count / SHARDS_A_TASK)))
+        tasks = min(count, max(context.defaultParallelism, math.ceil(count / SHARDS_PER_TASK)))
         products = Catalogue(self.catalogue.table.select(["product"]))
-        empty = Shop(Ledger(), products, self.day, self.settings, self.held_out)
+        empty = TrainingData(Ledger(), products, self.day, self.settings, self.held_out)
 
         def run(files: Iterable[ShardFile]) -> Iterator[Result]:
             keep_to_task_cores()

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from buyagain.arrays import order_by, starts_of
 from buyagain.frames import as_frame
-from buyagain.orders.ids import customer_keys, encoded, shard_of
-from buyagain.recommender.live import Events
+from buyagain.ledger.ids import customer_keys, encoded, shard_of
+from buyagain.recommender.lookup import Events
 
 
 def events_by_shard(events: Events, count: int) -> list[tuple[pa.Table, pa.Table]]:

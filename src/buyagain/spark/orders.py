@@ -12,26 +12,26 @@ from pyspark import RDD, StorageLevel
 from pyspark.sql import SparkSession
 
 from buyagain.errors import DataError, UsageError
-from buyagain.frames import decoded, whole
-from buyagain.orders.catalogue import Catalogue
-from buyagain.orders.ids import shard_count
-from buyagain.orders.ledger import Ledger
-from buyagain.orders.lines import PEOPLE, PRODUCTS, stacked
-from buyagain.orders.netting import latest_facts, merge_people
-from buyagain.orders.reading.facts import Facts
-from buyagain.orders.reading.options import Options
-from buyagain.orders.reading.passes import Reach, count_kept, sales_among
-from buyagain.orders.reading.renaming import read_sku_map
-from buyagain.orders.reading.report import Report, SourceReport
-from buyagain.orders.reading.survey import Survey
-from buyagain.orders.spool import LineSpool
-from buyagain.recommender.live import Barred, Events
+from buyagain.frames import as_array, decoded
+from buyagain.ingest.inference import TableProfile
+from buyagain.ingest.latest_values import LatestValues
+from buyagain.ingest.options import Options
+from buyagain.ingest.pipeline import SourceSpans, count_kept, sales_among
+from buyagain.ingest.renaming import read_sku_map
+from buyagain.ingest.report import Report, SourceReport
+from buyagain.ledger.catalogue import Catalogue
+from buyagain.ledger.ids import shard_count
+from buyagain.ledger.ledger import Ledger
+from buyagain.ledger.netting import latest_values, merge_people
+from buyagain.ledger.records import PEOPLE, PRODUCTS, stacked
+from buyagain.ledger.spool import LineSpool
+from buyagain.recommender.lookup import Events, ForgottenIds
 from buyagain.spark.live import by_shard, events_by_shard
 from buyagain.spark.pieces import FRAME, Part, Piece, read_parts
 from buyagain.spark.sessions import jobs_on, keep_to_task_cores, reduced
 
 # A loaded model holds each shard's file open, and each piece sends to every shard.
-MOST_SHARDS = 4096
+MAX_SHARDS = 4096
 
 
 class Delivery(NamedTuple):
@@ -47,26 +47,26 @@ class SparkOrders:
     """Cleaned lines on the executors, and what the driver knows of them."""
 
     chunks: "RDD[Part]"
-    surveys: Mapping[tuple[int, int], Survey]
-    reach: Reach
+    profiles: Mapping[tuple[int, int], TableProfile]
+    spans: SourceSpans
     sold: pa.Array
     products: pa.Table
     report: Report
-    lasting_options: dict[str, Any]
+    persistent_options: dict[str, Any]
 
     def shard_count(self) -> int:
-        return shard_count(self.report.kept + self.report.returns, MOST_SHARDS)
+        return shard_count(self.report.kept + self.report.returns, MAX_SHARDS)
 
     def shuffled(self, count: int, events: Events) -> "RDD[tuple[int, Delivery]]":
         """Return a partition for each of `count` shards."""
-        surveys, reach = self.surveys, self.reach
+        profiles, spans = self.profiles, self.spans
 
         def deliveries(chunks: Iterable[Part]) -> Iterator[tuple[int, Delivery]]:
             for number, (place, lines) in enumerate(chunks):
-                if len(lines := reach.believed(lines, surveys[place])):
-                    people = Facts(PEOPLE)
+                if len(lines := spans.without_outliers(lines, profiles[place])):
+                    people = LatestValues(PEOPLE)
                     people.add(lines)
-                    tables = reach.for_ledger(lines, surveys[place]), people.table()
+                    tables = spans.for_ledger(lines, profiles[place]), people.table()
                     parts = zip(*(by_shard(table, count) for table in tables), strict=True)
                     for index, (own, known) in enumerate(parts):
                         if len(own):
@@ -79,10 +79,10 @@ class SparkOrders:
         return sent.partitionBy(count, int)
 
     def builder(
-        self, catalogue: Catalogue, forgotten: Barred, until: int | None = None
+        self, catalogue: Catalogue, forgotten: ForgottenIds, until: int | None = None
     ) -> Callable[[Iterable[tuple[int, Delivery]]], Ledger]:
         """Return what makes a partition of `shuffled` into a ledger of that one shard."""
-        overlaps, products = self.reach.overlaps, Catalogue(catalogue.table.select(["product"]))
+        overlaps, products = self.spans.overlaps, Catalogue(catalogue.table.select(["product"]))
 
         def build(partition: Iterable[tuple[int, Delivery]]) -> Ledger:
             keep_to_task_cores()
@@ -113,47 +113,47 @@ def spread(
     with jobs_on(session, parts.persist(StorageLevel.DISK_ONLY)):
         pieces: dict[Any, Any] = parts.filter(lambda p: isinstance(p[1], Piece)).collectAsMap()
         chunks = parts.filter(lambda part: isinstance(part[1], pa.Table))
-        yield _checked(chunks, pieces, settings.lasting(renamed))
+        yield _checked(chunks, pieces, settings.persistent(renamed))
 
 
 def _checked(
-    chunks: "RDD[Part]", pieces: Mapping[tuple[int, int], Piece], lasting: dict[str, Any]
+    chunks: "RDD[Part]", pieces: Mapping[tuple[int, int], Piece], persistent: dict[str, Any]
 ) -> SparkOrders:
     """Judge what no piece could alone, and gather the products."""
-    surveys = {place: piece.survey for place, piece in pieces.items()}
+    profiles = {place: piece.profile for place, piece in pieces.items()}
     for piece in pieces.values():
-        if piece.doubt and len(pieces) > 1:
+        if piece.dependency and len(pieces) > 1:
             raise UsageError(
-                f"Spark cannot read {piece.survey.report.label} apart from the rest of the orders: "
-                f"{piece.doubt}, or use the local engine."
+                f"Spark cannot read {piece.profile.report.label} apart from the other orders: "
+                f"{piece.dependency}, or use the local engine."
             )
-    reports = [survey.report for survey in surveys.values()]
+    reports = [profile.report for profile in profiles.values()]
     report = Report([_added(reports)] if reports and reports[0].label == FRAME else reports)
     for source in report.sources:
         source.refuse_if_unreadable()
     if not any(piece.lines_by_day for piece in pieces.values()):
         reasons = f": {report.reasons()}" if report.dropped else ""
         raise DataError(f"No orders were found{reasons}. Check the export.")
-    reach = Reach({piece.survey: piece.lines_by_day for piece in pieces.values()})
+    spans = SourceSpans({piece.profile: piece.lines_by_day for piece in pieces.values()})
 
     def tally(chunk: Part) -> _Tally:
-        survey = copy.copy(surveys[chunk[0]])
-        survey.report = SourceReport(survey.report.label, survey.report.format, {})
-        lines = reach.believed(chunk[1], survey)
-        count_kept(lines, survey)
-        sold = decoded(pc.unique(whole(lines["product"]))).drop_null().cast(pa.string())
+        profile = copy.copy(profiles[chunk[0]])
+        profile.report = SourceReport(profile.report.label, profile.report.format, {})
+        lines = spans.without_outliers(chunk[1], profile)
+        count_kept(lines, profile)
+        sold = decoded(pc.unique(as_array(lines["product"]))).drop_null().cast(pa.string())
         sales = sales_among(lines)
         described = sales.select([name for name in PRODUCTS.names if name in sales.column_names])
         if described.num_columns == 1:
-            return _Tally(survey.report, sold, [])
+            return _Tally(profile.report, sold, [])
         return _Tally(
-            survey.report, sold, [latest_facts(described.append_column("as_of", sales["date"]))]
+            profile.report, sold, [latest_values(described.append_column("as_of", sales["date"]))]
         )
 
     whole_tally = reduced(chunks.map(tally), _Tally.plus)
     report.sources.append(whole_tally.report)
     products = stacked([PRODUCTS.empty_table(), *whole_tally.described]).select(PRODUCTS.names)
-    return SparkOrders(chunks, surveys, reach, whole_tally.sold, products, report, lasting)
+    return SparkOrders(chunks, profiles, spans, whole_tally.sold, products, report, persistent)
 
 
 class _Tally(NamedTuple):
@@ -168,7 +168,7 @@ class _Tally(NamedTuple):
         return _Tally(
             _added([self.report, other.report]),
             pc.unique(pa.concat_arrays([self.sold, other.sold])),
-            [latest_facts(stacked(described))] if len(described) > 1 else described,
+            [latest_values(stacked(described))] if len(described) > 1 else described,
         )
 
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from buyagain import output
 from buyagain.errors import StorageError, UsageError
-from buyagain.spark.answers import Batches
-from buyagain.spark.sessions import inbox, jobs
+from buyagain.spark.answers import RemoteBatches
+from buyagain.spark.sessions import attempts_folder, jobs
 
 # Tells our folders from any other, which is never replaced. Readers of Parquet pass over it.
 MARK = "_buyagain"
@@ -28,7 +28,7 @@ def check_destination(path: Path | None, sources: Iterable[str] = ()) -> None:
 
 def write_answers(batches: Iterator[pa.RecordBatch], schema: pa.Schema, path: Path | None) -> int:
     """As `output.write_table`. Anything but Parquet streams through the driver into one file."""
-    if not isinstance(batches, Batches) or path is None or path.suffix.lower() != ".parquet":
+    if not isinstance(batches, RemoteBatches) or path is None or path.suffix.lower() != ".parquet":
         return output.write_table(batches, schema, path)
     check_destination(path)
     target = path.resolve()
@@ -45,7 +45,7 @@ def write_answers(batches: Iterator[pa.RecordBatch], schema: pa.Schema, path: Pa
             # A file appears whole or not at all, so a task may run twice.
             yield output.write_table(own, schema, attempts / PART.format(index))
 
-        with inbox(Path(scratch)) as (attempts, closed), jobs(batches.session):
+        with attempts_folder(Path(scratch)) as (attempts, closed), jobs(batches.session):
             rows = batches.rdd.mapPartitionsWithIndex(write).collect()
         for name in map(PART.format, range(len(rows))):
             (closed / name).rename(new / name)

@@ -13,17 +13,17 @@ from pyspark import RDD, TaskContext, cloudpickle
 from pyspark.sql import DataFrame, SparkSession, functions
 
 from buyagain.errors import DataError, UsageError
-from buyagain.orders.reading.carrying import as_cells
-from buyagain.orders.reading.cells import Cells, blank, matches
-from buyagain.orders.reading.cleaning import clean
-from buyagain.orders.reading.formats import Layout, known_names, recognise
-from buyagain.orders.reading.options import Options
-from buyagain.orders.reading.passes import lines_per_day
-from buyagain.orders.reading.sources import data_files_in, flattened, matching, open_tables
-from buyagain.orders.reading.sources.databases import is_url
-from buyagain.orders.reading.sources.table import CHUNK_ROWS, Chunk, RawTable, numbered
-from buyagain.orders.reading.survey import Shared, Survey
-from buyagain.orders.scratch import Scratch
+from buyagain.ingest.cells import Cells, blank, matches
+from buyagain.ingest.cleaning import clean
+from buyagain.ingest.formats import ColumnMapping, known_names, recognise
+from buyagain.ingest.inference import SharedLookups, TableProfile
+from buyagain.ingest.options import Options
+from buyagain.ingest.order_fields import as_cells
+from buyagain.ingest.pipeline import lines_per_day
+from buyagain.ingest.sources import data_files_in, flattened, matching, open_tables
+from buyagain.ingest.sources.databases import is_url
+from buyagain.ingest.sources.table import CHUNK_ROWS, Chunk, RawTable, numbered
+from buyagain.ledger.scratch import Scratch
 from buyagain.spark.sessions import keep_to_task_cores
 
 FRAME = "the DataFrame"
@@ -35,10 +35,10 @@ STORES = r"(file|hdfs|s3a?|gs|abfss?|wasbs?)://"
 class Piece:
     """What one table, or one partition, showed about itself."""
 
-    survey: Survey
+    profile: TableProfile
     lines_by_day: Counter[int] = field(default_factory=Counter)
     # Why it might read differently together with other pieces, with the way out.
-    doubt: str | None = None
+    dependency: str | None = None
 
 
 # A piece's place (its task, and its number in the task), with some of its lines or its summary.
@@ -80,16 +80,16 @@ def _files(sources: list[Any]) -> list[str]:
 
 def _read_frame(frame: DataFrame, options: Options, renamed: Mapping[str, str]) -> "RDD[Part]":
     names = frame.columns
-    layout = _layout(RawTable(FRAME, names, lambda _: iter(())), options)
-    if not layout.format.verbatim:
+    mapping = _column_mapping(RawTable(FRAME, names, lambda _: iter(())), options)
+    if not mapping.format.verbatim:
         raise UsageError(
-            f"{FRAME} holds {layout.format.title}, whose rows depend on their order. Give the "
+            f"{FRAME} holds {mapping.format.title}, whose rows depend on their order. Give the "
             "exported file itself, or select the columns customer, product and date."
         )
     # Columns go by place, since a name may hold a dot or stand twice.
-    used = sorted(set(layout.places.values()))
+    used = sorted(set(mapping.places.values()))
     frame = frame.toDF(*(f"c{place}" for place in range(len(names))))
-    frame = _in_whole_orders(frame.select(*(f"c{place}" for place in used)), layout)
+    frame = _in_whole_orders(frame.select(*(f"c{place}" for place in used)), mapping)
 
     def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         def chunks(places: list[int]) -> Iterator[Chunk]:
@@ -104,17 +104,17 @@ def _read_frame(frame: DataFrame, options: Options, renamed: Mapping[str, str]) 
     return frame.mapInArrow(read, "part binary").rdd.map(lambda row: cloudpickle.loads(row[0]))
 
 
-def _in_whole_orders(frame: DataFrame, layout: Layout) -> DataFrame:
+def _in_whole_orders(frame: DataFrame, mapping: ColumnMapping) -> DataFrame:
     """Bring each order's rows together, if one of them may need another's cells."""
-    columns = {role: frame[f"c{place}"].cast("string") for role, place in layout.places.items()}
+    columns = {role: frame[f"c{place}"].cast("string") for role, place in mapping.places.items()}
     gaps = [
         functions.trim(functions.coalesce(columns[role], functions.lit(""))) == ""
-        for role in layout.format.carried
+        for role in mapping.format.carried
         if role in columns
     ]
     if "order" not in columns:
         return frame
-    if not layout.format.adjust and frame.filter(reduce(lambda a, b: a | b, gaps)).isEmpty():
+    if not mapping.format.adjust and frame.filter(reduce(lambda a, b: a | b, gaps)).isEmpty():
         return frame
     # Rows without an order would all land in one partition.
     key = functions.coalesce(columns["order"], *columns.values())
@@ -133,11 +133,11 @@ def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(held)
 
 
-def _layout(table: RawTable, options: Options) -> Layout:
-    layout = recognise(table.names, options)
-    if layout.missing or layout.unmet:
-        raise DataError(f"{layout.complaint(table)} The Spark engine reads only tables of orders.")
-    return layout
+def _column_mapping(table: RawTable, options: Options) -> ColumnMapping:
+    mapping = recognise(table.names, options)
+    if mapping.missing or mapping.unmet:
+        raise DataError(f"{mapping.error(table)} The Spark engine reads only tables of orders.")
+    return mapping
 
 
 def _parts(
@@ -145,32 +145,35 @@ def _parts(
 ) -> Iterator[Part]:
     """Yield a table's cleaned lines chunk by chunk, and then its summary."""
     keep_to_task_cores()
-    shared = Shared.knowing(options.known_products)
-    survey, scratch = Survey(table, _layout(table, options), options, shared), Scratch()
-    piece = Piece(survey)
+    shared = SharedLookups.knowing(options.known_products)
+    profile, scratch = (
+        TableProfile(table, _column_mapping(table, options), options, shared),
+        Scratch(),
+    )
+    piece = Piece(profile)
     # How a table is written is known only after its last row.
-    for kept in [scratch.keep(pa.table(cells)) for cells in survey.chunks(table)]:
+    for kept in [scratch.keep(pa.table(cells)) for cells in profile.chunks(table)]:
         cells = as_cells(kept())
-        piece.doubt = piece.doubt or _doubt(cells, survey)
-        if len(lines := clean(cells, survey, renamed)):
+        piece.dependency = piece.dependency or _cross_piece_dependency(cells, profile)
+        if len(lines := clean(cells, profile, renamed)):
             piece.lines_by_day.update(lines_per_day(lines))
             yield place, lines
-    survey.shared = Shared()  # it holds customers, and the summary goes to the driver
+    profile.shared = SharedLookups()  # it holds customers, and the summary goes to the driver
     yield place, piece
 
 
-def _doubt(cells: Cells, survey: Survey) -> str | None:
+def _cross_piece_dependency(cells: Cells, profile: TableProfile) -> str | None:
     """Name anything in a chunk that the local engine would settle by looking at other pieces."""
-    if not survey.format.verbatim:
-        return f"files of {survey.format.title} complete each other. Join them into one"
+    if not profile.format.verbatim:
+        return f"files of {profile.format.title} complete each other. Join them into one"
     if "product" in cells and (blank(cells, "product") & ~blank(cells, "name")).any():
         return "some lines name a product without its id. Fill in the ids"
-    if survey.piece_of != FRAME:
+    if profile.piece_of != FRAME:
         return None
-    if survey.dates.doubtful:
+    if profile.dates.doubtful:
         return "its dates are text like 01/02/2025. Cast them to dates, or set day_first"
-    if survey.numbers.either:
+    if profile.numbers.either:
         return "its numbers are text like 1,234. Cast them to numbers, or set decimal_comma"
-    if any(matches(cells, role, r"\d+[.,]00?").any() for role in survey.numeric_ids):
+    if any(matches(cells, role, r"\d+[.,]00?").any() for role in profile.numeric_ids):
         return "its ids are text like 17850.0. Cast them to whole numbers"
     return None

@@ -110,7 +110,7 @@ def jobs_on(session: SparkSession, lines: "RDD[Any]") -> Iterator[None]:
 
 
 @contextmanager
-def inbox(parent: Path) -> Iterator[tuple[Path, Path]]:
+def attempts_folder(parent: Path) -> Iterator[tuple[Path, Path]]:
     """Yield a folder for tasks to write in, and the name that it has once the block is left.
 
     A task can outlive its job, and must then find no place to leave a file.

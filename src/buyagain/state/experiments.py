@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -11,42 +10,12 @@ import sqlalchemy as sa
 from buyagain.days import to_date
 from buyagain.errors import UsageError
 from buyagain.state.facts import check_ids
-from buyagain.state.tables import metadata
-
-if TYPE_CHECKING:
-    from buyagain.state.store import State
+from buyagain.state.store import State
+from buyagain.state.tables import experiments, widget_events
 
 NO_EXPERIMENT = ""
 # Events outside experiments serve only to plan one, which looks back no further than this.
 KEPT_DAYS = 91
-
-experiments = sa.Table(
-    "experiments",
-    metadata,
-    sa.Column("name", sa.Text, primary_key=True),
-    sa.Column("control", sa.Text, nullable=False),
-    sa.Column("treatment", sa.Text, nullable=False),
-    sa.Column("share", sa.Float, nullable=False),
-    sa.Column("goal", sa.Text, nullable=False),
-    sa.Column("salt", sa.Text, nullable=False),
-    sa.Column("first_day", sa.Integer, nullable=False),
-    sa.Column("last_day", sa.Integer, nullable=False),
-    sa.Column("stopped", sa.Boolean, nullable=False),
-)
-
-# The key makes an event count once however often it is sent. Its order keeps each customer's
-# events together, so that a report reads them in one pass without sorting.
-widget_events = sa.Table(
-    "widget_events",
-    metadata,
-    sa.Column("experiment", sa.Text, primary_key=True),
-    sa.Column("customer", sa.Text, primary_key=True),
-    sa.Column("view", sa.BigInteger, primary_key=True, autoincrement=False),
-    sa.Column("kind", sa.SmallInteger, primary_key=True, autoincrement=False),
-    sa.Column("product", sa.Text, primary_key=True),
-    sa.Column("day", sa.Integer, nullable=False),
-    sqlite_with_rowid=False,
-)
 
 
 class Action(IntEnum):
@@ -82,7 +51,7 @@ class Experiment:
         return "running" if today <= self.last_day else "finished"
 
 
-def stored(state: "State") -> list[Experiment]:
+def stored(state: State) -> list[Experiment]:
     with state.reading() as connection:
         return _stored(connection)
 
@@ -92,7 +61,7 @@ def _stored(connection: sa.Connection) -> list[Experiment]:
     return [Experiment(**row) for row in connection.execute(query).mappings()]
 
 
-def add(state: "State", new: Experiment) -> None:
+def add(state: State, new: Experiment) -> None:
     with state.writing(announce=True) as connection:
         for old in _stored(connection):
             if old.name == new.name:
@@ -105,14 +74,14 @@ def add(state: "State", new: Experiment) -> None:
         connection.execute(experiments.insert(), asdict(new))
 
 
-def end(state: "State", name: str, last_day: int) -> None:
+def end(state: State, name: str, last_day: int) -> None:
     with state.writing(announce=True) as connection:
         change = experiments.update().filter_by(name=name)
         connection.execute(change.values(stopped=True, last_day=last_day))
 
 
 def record(
-    state: "State",
+    state: State,
     experiment: str,
     customer: str,
     view: int,
@@ -128,13 +97,13 @@ def record(
             connection.execute(state.insert(widget_events).on_conflict_do_nothing(), rows)
 
 
-def prune(state: "State", today: int) -> None:
+def prune(state: State, today: int) -> None:
     old = widget_events.c.day < today - KEPT_DAYS
     with state.writing() as connection:
         connection.execute(widget_events.delete().filter_by(experiment=NO_EXPERIMENT).where(old))
 
 
-def tallies(state: "State", of: str | range) -> pa.Table:
+def tallies(state: State, of: str | range) -> pa.Table:
     """Return TALLIES for each customer who opened the page, in an experiment or a range of days."""
     events = widget_events.c
     counts = [sa.func.count().filter(events.kind == int(action)) for action in Action]
@@ -152,7 +121,7 @@ def tallies(state: "State", of: str | range) -> pa.Table:
     return pa.Table.from_batches(batches, TALLIES)
 
 
-def first_logged_day(state: "State") -> int | None:
+def first_logged_day(state: State) -> int | None:
     with state.reading() as connection:
         first: int | None = connection.scalar(sa.select(sa.func.min(widget_events.c.day)))
     return first

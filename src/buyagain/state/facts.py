@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from buyagain.days import to_day
 from buyagain.errors import UsageError
-from buyagain.orders.lines import LINES, PEOPLE, Kind
+from buyagain.ledger.records import LINES, PEOPLE, Kind
 
 # Two ids make one key, and PostgreSQL indexes no key above about 2,700 bytes.
-LONGEST_ID_BYTES = 1000
+MAX_ID_BYTES = 1000
 
 
 class Line(msgspec.Struct, frozen=True, array_like=True):
@@ -83,7 +83,7 @@ class Stock(NamedTuple):
 def is_storable(text: str) -> bool:
     """Whether both databases can hold the text as a key."""
     try:
-        return "\0" not in text and len(text.encode()) <= LONGEST_ID_BYTES
+        return "\0" not in text and len(text.encode()) <= MAX_ID_BYTES
     except UnicodeEncodeError:
         return False
 
@@ -92,7 +92,7 @@ def check_ids(*ids: str | None) -> None:
     for text in ids:
         if text is not None and not (text and is_storable(text)):
             raise UsageError(
-                f"{text[:40]!r} cannot be stored as an id. Use 1 to {LONGEST_ID_BYTES} bytes of "
+                f"{text[:40]!r} cannot be stored as an id. Use 1 to {MAX_ID_BYTES} bytes of "
                 "text without NUL characters."
             )
 

@@ -12,7 +12,7 @@ from buyagain.state import location, tables
 from buyagain.state.database import Database, PostgreSQL, SQLite
 from buyagain.state.location import SQLITE_FILE, DatabaseUnavailableError, Pointer
 from buyagain.state.schema import upgrade
-from buyagain.state.store import ROWS_AT_ONCE, State
+from buyagain.state.store import ROWS_PER_BATCH, State
 
 
 def open_database(folder: Path, url: str | None, create: bool) -> State:
@@ -114,7 +114,7 @@ def _move(folder: Path, target: Database) -> None:
 def _copy(old: sa.Connection, new: sa.Connection) -> None:
     for table in tables.metadata.sorted_tables:
         new.execute(table.delete())
-        for rows in old.execute(table.select()).mappings().partitions(ROWS_AT_ONCE):
+        for rows in old.execute(table.select()).mappings().partitions(ROWS_PER_BATCH):
             new.execute(table.insert(), [dict(row) for row in rows])
 
 

@@ -54,7 +54,7 @@ def set_day(state: State, day: int, status: Status, staged: str | None) -> None:
         connection.execute(change, {"status": status, "staged": staged})
 
 
-class Record:
+class ReminderLog:
     """The reminders listed so far, as they bear on one day. Without a database there are none."""
 
     def __init__(self, state: State | None, today: int) -> None:

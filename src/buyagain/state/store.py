@@ -14,15 +14,15 @@ import msgspec
 import sqlalchemy as sa
 
 from buyagain.days import to_day
-from buyagain.orders.lines import Kind
-from buyagain.state import experiments, tables  # noqa: F401 (puts its tables on the metadata)
+from buyagain.ledger.records import Kind
+from buyagain.state import tables
 from buyagain.state.database import Database, SQLite
 from buyagain.state.facts import CustomerState, Event, Stock, check_ids, is_storable
 
 Value = TypeVar("Value")
 Outcome = Literal["recorded", "duplicate", "forgotten"]
 
-ROWS_AT_ONCE = 10_000
+ROWS_PER_BATCH = 10_000
 
 _decode = msgspec.json.Decoder(Event).decode
 _EVENT, _HIDDEN, _FORGOTTEN, _REVISION = range(4)
@@ -38,7 +38,7 @@ _RAISE_COUNTER = (
 def chunks(items: Iterable[Value]) -> Iterator[list[Value]]:
     """Cut a long list of keys into pieces that fit in one query."""
     rest = iter(items)
-    while chunk := list(itertools.islice(rest, ROWS_AT_ONCE)):
+    while chunk := list(itertools.islice(rest, ROWS_PER_BATCH)):
         yield chunk
 
 
@@ -152,7 +152,7 @@ class State:
         """
         table = tables.events
         query = sa.select(table.c.sequence, table.c.body).where(table.c.sequence > after)
-        query = query.order_by(table.c.sequence).execution_options(yield_per=ROWS_AT_ONCE)
+        query = query.order_by(table.c.sequence).execution_options(yield_per=ROWS_PER_BATCH)
         with self.reading() as connection:
             for rows in connection.execute(query).partitions():
                 yield [(sequence, _decode(body)) for sequence, body in rows]

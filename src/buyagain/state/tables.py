@@ -1,6 +1,5 @@
 """The live database's tables. A change here needs a revision in `migrations/versions`.
 
-Those of experiments are declared beside their queries, on the same metadata.
 Days are day numbers. Forgetting a customer clears every table that has a `customer` column.
 """
 
@@ -8,8 +7,10 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Float,
     Integer,
     MetaData,
+    SmallInteger,
     Table,
     Text,
 )
@@ -79,4 +80,32 @@ reminders = Table(
     Column("id", Text, nullable=False),
     Column("held_out", Boolean, nullable=False),
     Column("items", Text, nullable=False),
+)
+
+experiments = Table(
+    "experiments",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("control", Text, nullable=False),
+    Column("treatment", Text, nullable=False),
+    Column("share", Float, nullable=False),
+    Column("goal", Text, nullable=False),
+    Column("salt", Text, nullable=False),
+    Column("first_day", Integer, nullable=False),
+    Column("last_day", Integer, nullable=False),
+    Column("stopped", Boolean, nullable=False),
+)
+
+# The key makes an event count once however often it is sent. Its order keeps each customer's
+# events together, so that a report reads them in one pass without sorting.
+widget_events = Table(
+    "widget_events",
+    metadata,
+    Column("experiment", Text, primary_key=True),
+    Column("customer", Text, primary_key=True),
+    Column("view", BigInteger, primary_key=True, autoincrement=False),
+    Column("kind", SmallInteger, primary_key=True, autoincrement=False),
+    Column("product", Text, primary_key=True),
+    Column("day", Integer, nullable=False),
+    sqlite_with_rowid=False,
 )

@@ -17,11 +17,11 @@ from buyagain.arrays import FloatArray, IntArray, owners_of, rows_of, starts_of
 # How firmly a group is held to its pool: 1 / variance of a normal prior on each log parameter.
 POOLING = 1.0
 # A group with fewer buyers takes its pool's parameters as they are.
-LEAST_BUYERS = 5
+MIN_BUYERS = 5
 POOL_BUYERS = 20_000
 BLOCK_BUYERS = 16_000  # so that a block's arrays stay in the processor's cache
-MOST_STEPS = 100
-LONGEST_STEP = 2.0
+MAX_STEPS = 100
+MAX_STEP_SIZE = 2.0
 SETTLED = 1e-4
 
 _UPPER = np.triu_indices(4)
@@ -78,24 +78,24 @@ def fit_bgnbd(
     if pools is None:
         pools = np.repeat(_fit_all(buyers, classic), len(sizes), axis=0)
     fitted, starts, order = pools.copy(), starts_of(sizes), np.argsort(groups, kind="stable")
-    large = np.flatnonzero(sizes >= LEAST_BUYERS)
+    large = np.flatnonzero(sizes >= MIN_BUYERS)
     blocks = np.cumsum(sizes[large]) // BLOCK_BUYERS
     for block in np.split(large, np.flatnonzero(np.diff(blocks)) + 1) if len(large) else ():
         block_starts, rows = rows_of(starts, block)
         chosen = _Groups(buyers.take(order[rows]), block_starts, classic)
-        fitted[block] = _climb(chosen, pools[block], POOLING)
+        fitted[block] = _maximise_posterior(chosen, pools[block], POOLING)
     return fitted
 
 
 def _fit_all(buyers: Buyers, classic: bool) -> FloatArray:
-    """Maximum likelihood, but for a prior that fades as repeat buyers add up."""
+    """Maximum likelihood, but for a prior that weakens as repeat buyers add up."""
     count = len(buyers.age)
     guess = np.array([[1.0, buyers.age.sum() / max(count, 1) or 1.0, 1.0, 2.0]])
     if not count:
         return guess
     some = buyers.take(slice(None, None, -(-count // POOL_BUYERS)))
     everyone = _Groups(some, np.array([0, len(some.age)]), classic)
-    return _climb(everyone, guess, POOLING / (1 + np.count_nonzero(some.repeats)))
+    return _maximise_posterior(everyone, guess, POOLING / (1 + np.count_nonzero(some.repeats)))
 
 
 def _dropout_odds(
@@ -118,11 +118,11 @@ class _Groups:
     def __init__(self, buyers: Buyers, starts: IntArray, classic: bool) -> None:
         self.buyers, self.starts, self.classic = buyers, starts, classic
         # With whole x, a ratio of gamma functions is a product over j < x. So each group needs
-        # only a ladder: for each j, how many buyers have more than j repeats, and at least j.
-        self.rungs = starts_of(np.maximum.reduceat(buyers.repeats, starts[:-1]) + 1)
-        group = owners_of(self.rungs)
-        exactly = np.bincount(self.rungs[owners_of(starts)] + buyers.repeats)
-        self.j = np.arange(len(group)) - self.rungs[group]
+        # only counts: for each j, how many buyers have more than j repeats, and at least j.
+        self.count_starts = starts_of(np.maximum.reduceat(buyers.repeats, starts[:-1]) + 1)
+        group = owners_of(self.count_starts)
+        exactly = np.bincount(self.count_starts[owners_of(starts)] + buyers.repeats)
+        self.j = np.arange(len(group)) - self.count_starts[group]
         self.above = starts[group + 1] - np.cumsum(exactly)
         self.stayed = self.above if classic else self.above + exactly
 
@@ -133,7 +133,7 @@ class _Groups:
     def likelihood(self, parameters: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Return each group's log-likelihood, with its gradient and Hessian in log parameters."""
         sums = np.add.reduceat(self._by_buyer(parameters), self.starts[:-1], axis=1)
-        sums += np.add.reduceat(self._by_rung(parameters), self.rungs[:-1], axis=1)
+        sums += np.add.reduceat(self._by_count(parameters), self.count_starts[:-1], axis=1)
         gradient, hessian = sums[1:5].T * parameters, np.empty((len(parameters), 4, 4))
         hessian[:, *_UPPER] = hessian[:, *_UPPER[::-1]] = sums[5:].T
         hessian *= parameters[:, :, None] * parameters[:, None, :]
@@ -166,9 +166,9 @@ class _Groups:
         terms[14] += left * by_b**2  # b, b
         return terms
 
-    def _by_rung(self, parameters: FloatArray) -> FloatArray:
+    def _by_count(self, parameters: FloatArray) -> FloatArray:
         """Likewise for Σ ln(r + j) and Σ ln((b + j) / (a + b + j))."""
-        r, _, a, b = np.repeat(parameters.T, np.diff(self.rungs), axis=1)
+        r, _, a, b = np.repeat(parameters.T, np.diff(self.count_starts), axis=1)
         by_r, by_b, by_both = 1 / (r + self.j), 1 / (b + self.j), 1 / (a + b + self.j)
         terms = np.zeros((15, len(r)))
         terms[0] = self.stayed * np.log(by_both / by_b) - self.above * np.log(by_r)
@@ -179,12 +179,12 @@ class _Groups:
         return terms
 
 
-def _climb(groups: _Groups, pools: FloatArray, pooling: float) -> FloatArray:
+def _maximise_posterior(groups: _Groups, pools: FloatArray, pooling: float) -> FloatArray:
     """Newton's method on each group's log posterior, halving any step that does not climb."""
     centre = np.log(pools)
     best, height = centre.copy(), np.full(len(pools), -np.inf)
     active, step = np.arange(len(pools)), np.zeros_like(centre)
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         tried = best[active] + step
         value, gradient, hessian = groups.likelihood(np.exp(tried))
         away = tried - centre[active]
@@ -208,4 +208,4 @@ def _newton_step(gradient: FloatArray, curvature: FloatArray, least: float) -> F
     sizes, axes = np.linalg.eigh(curvature)
     along = np.einsum("gij,gi->gj", axes, gradient) / np.maximum(np.abs(sizes), least / 4)
     step = np.einsum("gij,gj->gi", axes, along)
-    return np.asarray(step / np.maximum(np.abs(step).max(axis=1, keepdims=True) / LONGEST_STEP, 1))
+    return np.asarray(step / np.maximum(np.abs(step).max(axis=1, keepdims=True) / MAX_STEP_SIZE, 1))

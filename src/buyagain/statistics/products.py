@@ -9,15 +9,15 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from buyagain.arrays import BoolArray, FloatArray, IntArray
-from buyagain.orders.catalogue import Catalogue
-from buyagain.orders.histories import Pairs
+from buyagain.ledger.catalogue import Catalogue
+from buyagain.ledger.histories import Pairs
 from buyagain.settings import Settings
 from buyagain.statistics import sums as s
 
 Derived = TypeVar("Derived")
 
-LEAST_SIGMA = 0.1
-LEAST_RATE_SPREAD = 0.001
+MIN_SIGMA = 0.1
+MIN_RATE_SPREAD = 0.001
 # A share takes more customers to pin down than a mean interval does.
 BUYERS_PER_REPEATER = 5.0
 SELLING_NOW = s.SALES + s.SALES_DAYS.index(7.0)
@@ -37,7 +37,7 @@ class Repeats(NamedTuple):
 
 @dataclass
 class ProductStatistics:
-    """What was known of each product on the morning of `day`."""
+    """What was known of each product before `day`."""
 
     day: int
     sums: FloatArray
@@ -55,7 +55,7 @@ class ProductStatistics:
         column: FloatArray = self._derived[number]
         return column
 
-    def shop(self, number: int) -> float:
+    def shop_total(self, number: int) -> float:
         """Return one of the sums for whole baskets: BUYERS are customers, PURCHASES baskets."""
         return float(self.sums[-1, number])
 
@@ -89,7 +89,7 @@ class ProductStatistics:
         if not pooling:
             rcp = repeaters / np.maximum(self.column(s.BUYERS), 1)
         mu, rate = mean(s.LOG_INTERVAL, 0.0), mean(s.RATE, 1.0)
-        sigma = np.sqrt(np.maximum(mean(s.LOG_INTERVAL_SQUARED, 0.0) - mu**2, LEAST_SIGMA**2))
+        sigma = np.sqrt(np.maximum(mean(s.LOG_INTERVAL_SQUARED, 0.0) - mu**2, MIN_SIGMA**2))
         alpha = gamma_shape(np.log(rate) - mean(s.LOG_RATE, 0.0))
         repeatable = (rcp > self.settings.threshold) & (repeaters >= self.settings.min_repeaters)
         return Repeats(rcp, mean(s.INTERVAL, 1.0), mu, sigma, alpha, alpha / rate, repeatable)
@@ -103,7 +103,7 @@ class ProductStatistics:
         """What sells now: the share of recent baskets that held each product, below 1."""
         # A trace of all-time sales orders the products that have not sold for months.
         sales = self.column(SELLING_NOW) + s.GRID * self.column(s.PURCHASES)
-        return sales / (self.shop(SELLING_NOW) + s.GRID * self.shop(s.PURCHASES) + 1)
+        return sales / (self.shop_total(SELLING_NOW) + s.GRID * self.shop_total(s.PURCHASES) + 1)
 
     @cached_property
     def bestsellers(self) -> IntArray:
@@ -111,18 +111,18 @@ class ProductStatistics:
         return best_first(self.popularity)
 
 
-def best_first(values: FloatArray, most: int | None = None) -> IntArray:
+def best_first(values: FloatArray, limit: int | None = None) -> IntArray:
     """Return the products with a value above 0 in falling order, ties by number."""
     chosen = values > 0
-    if most is not None and most < len(values):
-        chosen &= values >= np.partition(values, -most)[-most]
+    if limit is not None and limit < len(values):
+        chosen &= values >= np.partition(values, -limit)[-limit]
     products = np.flatnonzero(chosen).astype(np.int32)
-    return products[np.argsort(-values[products], kind="stable")[:most]]
+    return products[np.argsort(-values[products], kind="stable")[:limit]]
 
 
 def gamma_shape(spread: FloatArray) -> FloatArray:
     """Return the likeliest gamma shape α, which solves ln α − ψ(α) = ln(mean) − mean(ln)."""
-    log_spread = np.log(np.maximum(spread, LEAST_RATE_SPREAD))
+    log_spread = np.log(np.maximum(spread, MIN_RATE_SPREAD))
     return np.asarray(np.exp(np.interp(log_spread, *_shape_table())))
 
 

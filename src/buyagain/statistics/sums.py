@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from buyagain.arrays import FloatArray, IntArray, kernel, span
-from buyagain.orders.histories import Histories
+from buyagain.ledger.histories import Baskets, Histories, Pairs
 
-# Sales fade by 1/e over each of these many days.
+# Sales decay by 1/e over each of these many days.
 SALES_DAYS = (0.5, 2.0, 7.0, 21.0, 90.0)
 # Likewise for repeat purchases and the visits that gave a chance of one.
 REPEAT_DAYS = (2.0, 7.0, 45.0)
@@ -38,10 +38,27 @@ PRICED = LOG_QUANTITY + 1  # those with an amount
 LOG_PRICE = PRICED + 1
 RECENTLY_PRICED = LOG_PRICE + 1  # one for each of PRICE_SCALES
 RECENT_LOG_PRICE = RECENTLY_PRICED + PRICE_SCALES  # likewise
-COLUMNS = RECENT_LOG_PRICE + PRICE_SCALES + 1  # with a spare one, a row is whole cache lines
 
-# Kinds of purchase. A straight repeat comes on the very next visit.
-FIRST, REPEAT, STRAIGHT = range(3)
+# The columns' stored names. Sums that were stored with others are added up again on loading.
+COLUMN_NAMES = [
+    *(
+        "buyers",
+        "purchases",
+        f"purchases_in_{COUNTED_DAYS}_days",
+        "next_visit_repeats",
+        "visits_held",
+    ),
+    *(f"sales_{days:g}_days" for days in SALES_DAYS),
+    *(f"{name}_{days:g}_days" for name in ("repeats", "chances") for days in REPEAT_DAYS),
+    *("repeaters", "interval", "log_interval", "log_interval_squared", "rate", "log_rate"),
+    *("log_quantity", "priced", "log_price"),
+    *(f"{n}_{days:g}_days" for n in ("priced", "log_price") for days in SALES_DAYS[:PRICE_SCALES]),
+    "unused",  # with it, a row is whole cache lines
+]
+COLUMNS = len(COLUMN_NAMES)
+
+# Kinds of purchase: the first, a repeat, and a repeat on the very next visit.
+FIRST, REPEAT, NEXT_VISIT = range(3)
 # Terms are rounded to this grid, so that addition is exact and its order cannot matter.
 GRID = 2.0**-24
 
@@ -49,9 +66,11 @@ GRID = 2.0**-24
 def empty_sums(products: int) -> FloatArray:
     """Return a row for each product, and a last one in which a whole basket is the product."""
     # Adding to the untouched pages of np.zeros would fault twice, for reading and for writing.
-    room = np.full((products + 1) * COLUMNS + 8, 0.0)
-    first = -room.ctypes.data % 64 // 8  # Rows that begin with a cache line are quicker to add to.
-    return room[first : first - 8].reshape(-1, COLUMNS)
+    buffer = np.full((products + 1) * COLUMNS + 8, 0.0)
+    first = (
+        -buffer.ctypes.data % 64 // 8
+    )  # Rows that begin with a cache line are quicker to add to.
+    return buffer[first : first - 8].reshape(-1, COLUMNS)
 
 
 def add_sums(sums: FloatArray, histories: Histories, day: int) -> None:
@@ -64,13 +83,9 @@ def add_sums(sums: FloatArray, histories: Histories, day: int) -> None:
     whole = slice(PURCHASES, REPEATS)
     sums[-1, whole] += (np.bincount(ages)[:, None] * terms[:, REPEAT, whole]).sum(axis=0)
     sums[-1, [BUYERS, REPEATERS]] += np.count_nonzero(visits), np.count_nonzero(visits > 1)
-    _add_purchases(
-        sums, terms, histories.starts, histories.products, baskets.starts, baskets.of_row, ages
-    )
-    _add_repeaters(
-        sums, day, np.log(np.arange(len(terms)) + 1.0), np.flatnonzero(pairs.counts > 1),
-        pairs.products, pairs.counts, pairs.first, pairs.last,
-    )  # fmt: skip
+    _add_purchases(sums, terms, histories.starts, histories.products, baskets, day)
+    logs = np.log(np.arange(len(terms)) + 1.0)
+    _add_repeaters(sums, day, logs, pairs, np.flatnonzero(pairs.counts > 1))
     if not np.isnan(histories.amounts).all() or (histories.quantities != 1).any():
         with np.errstate(all="ignore"):  # whole arrays at once are quicker than the kernel's log
             logs = np.log(histories.quantities), np.log(histories.amounts / histories.quantities)
@@ -80,11 +95,11 @@ def add_sums(sums: FloatArray, histories: Histories, day: int) -> None:
 def _terms(days: int) -> FloatArray:
     """Return what a purchase adds, by its age (0 is yesterday) and its kind."""
     ages, terms = np.arange(days)[:, None], np.zeros((days, 3, BY_BASKET))
-    fading = np.rint(np.exp(-ages / np.array([*SALES_DAYS, *REPEAT_DAYS])) / GRID) * GRID
+    decay = np.rint(np.exp(-ages / np.array([*SALES_DAYS, *REPEAT_DAYS])) / GRID) * GRID
     terms[:, :, PURCHASES], terms[:, :, COUNTED] = 1, ages < COUNTED_DAYS
-    terms[:, FIRST, BUYERS] = terms[:, STRAIGHT, NEXT_VISIT_REPEATS] = 1
-    terms[:, FIRST, SALES:REPEATS] = fading[:, : len(SALES_DAYS)]
-    terms[:, REPEAT:, SALES:CHANCES] = fading[:, None]
+    terms[:, FIRST, BUYERS] = terms[:, NEXT_VISIT, NEXT_VISIT_REPEATS] = 1
+    terms[:, FIRST, SALES:REPEATS] = decay[:, : len(SALES_DAYS)]
+    terms[:, REPEAT:, SALES:CHANCES] = decay[:, None]
     return terms
 
 
@@ -99,11 +114,11 @@ def _add_purchases(
     terms: FloatArray,
     starts: IntArray,
     products: IntArray,
-    basket_starts: IntArray,
-    basket_of_row: IntArray,
-    basket_ages: IntArray,
+    baskets: Baskets,
+    day: int,
 ) -> None:
     """Complete the terms of each of a customer's baskets, and add them for each product in it."""
+    basket_starts, basket_of_row, basket_days, _, _ = baskets
     own, later_visits = np.empty_like(terms), np.empty(len(REPEAT_DAYS))
     cells, own_cells = terms.reshape(len(terms), -1), own.reshape(len(own), -1)
     width = terms.shape[2]  # Only a loop of unknown length is compiled to vector instructions.
@@ -111,7 +126,7 @@ def _add_purchases(
         last = basket_starts[customer + 1] - 1
         later_visits[:] = 0
         for back in range(last + 1 - basket_starts[customer]):
-            age = np.uintp(basket_ages[last - back])
+            age = np.uintp(day - 1 - basket_days[last - back])
             for cell in range(3 * width):
                 own_cells[back, cell] = cells[age, cell]
             own[back, FIRST, VISITS_HELD] = back
@@ -129,16 +144,10 @@ def _add_purchases(
 
 @kernel
 def _add_repeaters(
-    sums: FloatArray,
-    day: int,
-    logs: FloatArray,
-    chosen: IntArray,
-    products: IntArray,
-    counts: IntArray,
-    first: IntArray,
-    last: IntArray,
+    sums: FloatArray, day: int, logs: FloatArray, pairs: Pairs, chosen: IntArray
 ) -> None:
     """Add the `chosen` pairs. logs[n] is ln(n + 1), which is quicker to look up than to take."""
+    _, _, products, counts, first, last = pairs
     for pair in chosen:
         product, repeats = np.uintp(products[pair]), counts[pair] - 1
         spread, held = last[pair] - first[pair], day - first[pair]

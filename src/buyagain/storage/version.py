@@ -12,21 +12,22 @@ import pyarrow as pa
 
 from buyagain.days import to_date, to_day
 from buyagain.errors import StorageError, UsageError
+from buyagain.ledger.catalogue import Catalogue
+from buyagain.ledger.ledger import Ledger
+from buyagain.ledger.scratch import mapped, write_arrow
 from buyagain.models.base import Model
-from buyagain.models.registry import model_class
-from buyagain.orders.catalogue import Catalogue
-from buyagain.orders.ledger import Ledger
-from buyagain.orders.scratch import mapped, write_arrow
 from buyagain.parallel import thread_map
 from buyagain.progress import track
-from buyagain.ranking.company.cooccurrence import BoughtTogether
-from buyagain.settings import Mode, Settings
+from buyagain.settings import Mode
+from buyagain.similarity.cooccurrence import BoughtTogether
 from buyagain.statistics.products import ProductStatistics
-from buyagain.storage import folder
+from buyagain.statistics.sums import COLUMN_NAMES
+from buyagain.statistics.training_data import TrainingData
+from buyagain.storage import folder, format_1
 from buyagain.storage.parts import read_part, write_part
 from buyagain.timing import Timing
 
-FORMAT = 1
+FORMAT = 2
 CATALOGUE = "products.arrow"
 
 
@@ -43,7 +44,7 @@ class Contents:
     # Options for reading that later orders must share, such as the time zone.
     reading: dict[str, Any] = field(default_factory=dict)
     # Marks the live events that the ledger already holds.
-    folded: str = ""
+    event_watermark: str = ""
     # Left to first use where the fit had to be quick.
     together: BoughtTogether | None = None
 
@@ -58,13 +59,13 @@ class ShardFile:
 
     model: Path
     path: Path
-    mark: dict[str, int]
+    checksum: dict[str, int]
     # Testing the checksum reads the whole file, where the sums need a third of it.
     verify: bool = True
 
     def __call__(self) -> pa.Table:
         if self.verify:
-            return _StoredFile(self.model, self.path, self.mark).table()
+            return _StoredFile(self.model, self.path, self.checksum).table()
         with self.path.open("rb") as file:
             return pa.ipc.open_file(mapped(file)).read_all()
 
@@ -91,24 +92,25 @@ def write_version(contents: Contents, directory: Path, stored: Sequence[ShardFil
     written: dict[int, Any] = {}  # a model that serves both modes is written once
     for mode, model in contents.models.items():
         if id(model) not in written:
-            written[id(model)] = {"name": model.name, "model": write_part(model, directory, mode)}
+            written[id(model)] = write_part(model, directory, mode)
     manifest = {
         "format": FORMAT,
         "day": to_date(statistics.day).isoformat(),
         "ledger": {"shards": len(ledger), "lines": ledger.line_count},
         "choices": contents.choices,
         "reading": contents.reading,
-        "folded": contents.folded,
+        "event_watermark": contents.event_watermark,
         "settings": write_part(statistics.settings, directory, "settings"),
+        "sum_columns": COLUMN_NAMES,
         "product_sums": write_part(statistics.sums, directory, "sums"),
         "models": {mode: written[id(model)] for mode, model in contents.models.items()},
         "timing": write_part(contents.timing, directory, "timing"),
         "together": write_part(contents.together, directory, "together"),
     }
-    marks = {file.path.name: file.mark for file in stored}
-    files = sorted(file for file in directory.iterdir() if file.name not in marks)
-    manifest["files"] = marks | {
-        f.name: mark for f, mark in zip(files, thread_map(mark_of, files), strict=True)
+    checksums = {file.path.name: file.checksum for file in stored}
+    files = sorted(file for file in directory.iterdir() if file.name not in checksums)
+    manifest["files"] = checksums | {
+        f.name: checksum for f, checksum in zip(files, thread_map(checksum_of, files), strict=True)
     }
     (directory / folder.MANIFEST).write_text(json.dumps(manifest, indent=1))
 
@@ -137,35 +139,36 @@ def _read(path: Path, directory: Path, verify: bool) -> Contents:
             f"{path} has format {manifest['format']}, from a newer buyagain; this one reads up to "
             f"{FORMAT}. Upgrade buyagain."
         )
-    marks, names = manifest["files"], map(shard_name, range(manifest["ledger"]["shards"]))
-    shards = {name: _StoredFile(path, directory / name, marks[name]) for name in names}
-    for name in marks.keys() - shards.keys():
-        _StoredFile(path, directory / name, marks[name]).checked()
+    if manifest["format"] == 1:
+        manifest = format_1.upgraded(manifest)
+    checksums, names = manifest["files"], map(shard_name, range(manifest["ledger"]["shards"]))
+    shards = {name: _StoredFile(path, directory / name, checksums[name]) for name in names}
+    for name in checksums.keys() - shards.keys():
+        _StoredFile(path, directory / name, checksums[name]).checked()
     for shard in shards.values() if verify else ():
         shard.checked()
     day = to_day(manifest["day"])
-    statistics = ProductStatistics(
-        day,
-        read_part(manifest["product_sums"], None, directory),
-        Catalogue(_StoredFile(path, directory / CATALOGUE, marks[CATALOGUE]).table()),
-        read_part(manifest["settings"], Settings, directory),
-    )
+    ledger = Ledger([file.table for file in shards.values()], manifest["ledger"]["lines"], day - 1)
+    catalogue = Catalogue(_StoredFile(path, directory / CATALOGUE, checksums[CATALOGUE]).table())
+    settings = read_part(manifest["settings"], directory)
+    if manifest["sum_columns"] == COLUMN_NAMES:
+        sums = read_part(manifest["product_sums"], directory)
+        statistics = ProductStatistics(day, sums, catalogue, settings)
+    else:
+        statistics = TrainingData(ledger, catalogue, day, settings).statistics()
     return Contents(
-        Ledger([file.table for file in shards.values()], manifest["ledger"]["lines"], day - 1),
+        ledger,
         statistics,
-        {
-            mode: read_part(stored["model"], model_class(stored["name"]), directory)
-            for mode, stored in manifest["models"].items()
-        },
-        read_part(manifest["timing"], Timing, directory),
+        {mode: read_part(stored, directory) for mode, stored in manifest["models"].items()},
+        read_part(manifest["timing"], directory),
         manifest["choices"],
         manifest["reading"],
-        manifest["folded"],
-        read_part(manifest["together"], BoughtTogether, directory),
+        manifest["event_watermark"],
+        read_part(manifest["together"], directory),
     )
 
 
-def mark_of(path: Path) -> dict[str, int]:
+def checksum_of(path: Path) -> dict[str, int]:
     with path.open("rb") as file:
         content = mapped(file)
         return {"size": content.size, "crc32": zlib.crc32(content)}
@@ -174,12 +177,12 @@ def mark_of(path: Path) -> dict[str, int]:
 class _StoredFile:
     """Holds a file open, so that it can still be mapped once its version has been pruned."""
 
-    def __init__(self, model: Path, path: Path, mark: dict[str, int]) -> None:
+    def __init__(self, model: Path, path: Path, checksum: dict[str, int]) -> None:
         self._damage = folder.damaged(model, f"{path.name} is not as it was written")
         self._file = path.open("rb")
         weakref.finalize(self, self._file.close)
-        self._checksum: int | None = mark["crc32"]
-        if path.stat().st_size != mark["size"]:
+        self._checksum: int | None = checksum["crc32"]
+        if path.stat().st_size != checksum["size"]:
             raise self._damage
 
     def checked(self) -> pa.Buffer:

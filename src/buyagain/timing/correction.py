@@ -6,14 +6,16 @@ from typing import Self
 import numpy as np
 
 from buyagain.arrays import BoolArray, FloatArray
-from buyagain.ranking.linear import likeliest
+from buyagain.learners.linear import fit_logistic
+from buyagain.stored import stored
 
 # 1 / variance of the normal priors at 0, which leave a shop of few orders to its rhythms.
 SLOPE_PRIOR = 30.0
 LEVEL_PRIOR = 2.0
-MOST_EXAMPLES = 150_000
+MAX_EXAMPLES = 150_000
 
 
+@stored("correction", level="level", slopes="slopes", lows="lows", highs="highs")
 @dataclass
 class Correction:
     level: float
@@ -25,12 +27,12 @@ class Correction:
     @classmethod
     def fit(cls, signals: FloatArray, hits: BoolArray, odds_before: FloatArray) -> Self:
         """`signals` has a row for each."""
-        some = slice(None, None, -(-len(hits) // MOST_EXAMPLES))
+        some = slice(None, None, -(-len(hits) // MAX_EXAMPLES))
         columns = np.asarray(signals[:, some], float)
         centre = columns.mean(axis=1)
         design = np.vstack([np.ones(columns.shape[1]), columns - centre[:, None]])
         prior = np.array([LEVEL_PRIOR, *[SLOPE_PRIOR] * len(columns)])
-        best = likeliest(design, hits[some], odds_before[some], prior, 0 * prior, 1e-7)
+        best = fit_logistic(design, hits[some], odds_before[some], prior, 0 * prior, 1e-7)
         level = float(best[0] - best[1:] @ centre)
         return cls(
             level, *np.array([best[1:], columns.min(axis=1), columns.max(axis=1)], np.float32)

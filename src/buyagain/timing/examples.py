@@ -11,14 +11,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
-from buyagain.orders.histories import Histories
-from buyagain.ranking.targets import WEEK
+from buyagain.days import WEEK
+from buyagain.ledger.histories import Histories
 from buyagain.timing.signals import Signals
 
 NEVER = np.iinfo(np.int32).max
 # A day with under this share of its usual orders was a closure, or a hole in the export.
 SHUT_BELOW = 0.4
-LEAST_USUAL_ORDERS = 10
+MIN_USUAL_ORDERS = 10
 WEEKS_AROUND = 4
 
 
@@ -49,7 +49,7 @@ def openness(histories: Histories, day: int, days: int) -> FloatArray:
     orders = np.bincount(ago[ago < weeks * WEEK], minlength=weeks * WEEK).reshape(weeks, WEEK)
     around = np.pad(orders, [(WEEKS_AROUND, WEEKS_AROUND), (0, 0)], "reflect")
     usual = np.median(sliding_window_view(around, 2 * WEEKS_AROUND + 1, axis=0), axis=-1)
-    shut = (usual >= LEAST_USUAL_ORDERS) & (orders < SHUT_BELOW * usual)
+    shut = (usual >= MIN_USUAL_ORDERS) & (orders < SHUT_BELOW * usual)
     return np.where(shut, (orders + 0.1) / np.maximum(usual, 1), 1.0).ravel()[days - 1 :: -1]
 
 

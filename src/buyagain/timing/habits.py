@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from buyagain.arrays import FloatArray, IntArray, kernel, order_by
-from buyagain.orders.histories import Histories
+from buyagain.ledger.histories import Histories
 
 # Each gap counts this much less than the next, so that a change of pace is followed.
 MEMORY = 0.9

@@ -7,16 +7,17 @@ import numpy as np
 
 from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
 from buyagain.errors import UsageError
-from buyagain.orders.histories import Histories
-from buyagain.ranking.forest import Forest
+from buyagain.learners.forest import Forest
+from buyagain.ledger.histories import Histories
 from buyagain.statistics.products import ProductStatistics
+from buyagain.stored import stored
 from buyagain.timing.correction import Correction
 from buyagain.timing.forecast import Forecast
 from buyagain.timing.needs import needs_of
 from buyagain.timing.signals import (
     BY_SPAN,
     EDGES,
-    LEAST_CHANCE,
+    MIN_CHANCE,
     NO_NEED,
     ShopRhythms,
     Signals,
@@ -63,6 +64,13 @@ class Outlook(NamedTuple):
     last: IntArray
 
 
+@stored(
+    "timing",
+    history_days="history_days",
+    rhythms="rhythms",
+    correction="correction",
+    forest="forest",
+)
 @dataclass
 class Timing:
     """A discrete hazard: log odds from rhythms, plus a regression's, plus those of trees."""
@@ -145,7 +153,7 @@ class Timing:
         """Give the risk that each customer has left, and the day of their next order if not."""
         orders = orders_of(histories)
         waits = self.rhythms.orders.waits(orders, NO_NEED, day)
-        chances = waits.chances(EDGES).astype(float).clip(LEAST_CHANCE, None)
+        chances = waits.chances(EDGES).astype(float).clip(MIN_CHANCE, None)
         dates = Forecast.of(EDGES, chances, waits).dates(int(EDGES[-1]))
         risk = waits.never / (waits.never + waits.to_come(0.0))
         known = np.diff(orders.starts) > 0

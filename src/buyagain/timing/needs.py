@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from buyagain.arrays import IntArray
-from buyagain.orders.ids import sorted_codes
+from buyagain.ledger.ids import sorted_codes
 from buyagain.statistics.products import ProductStatistics
 
 _UNITS = "mg|g|gr|kg|ml|cl|l|oz|fl oz|lbs?|ct|count|pk|pack|pcs|pods|capsules|tablets|rolls|bags"

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from buyagain.arrays import BoolArray, FloatArray, IntArray
-from buyagain.orders.catalogue import ProductSubset
-from buyagain.orders.histories import Histories
+from buyagain.ledger.catalogue import ProductSubset
+from buyagain.ledger.histories import Histories
+from buyagain.stored import stored
 from buyagain.timing.habits import Habits, habits_of
 from buyagain.timing.waits import Waits, longer_than
 
@@ -41,12 +42,13 @@ BORROWED_RETURNS = 4.0
 ENOUGH_REPEATERS, ENOUGH_BUYERS = 5, 30
 # A quantity counts as at most this many times the usual one, or as few.
 FURTHEST_SIZE = math.log(12)
-LEAST_VARIANCE = 0.002
+MIN_VARIANCE = 0.002
 SUREST_RETURN = 0.98
 # The chance that the first other product for the same need is a substitute, not an extra.
 FIRST_RESET = 0.9
 
 
+@stored("rhythms", products="products", table="table")
 @dataclass
 class Rhythms:
     products: ProductSubset | None  # None where the first row serves every product
@@ -131,12 +133,12 @@ def _noise(habits: Habits, elasticity: FloatArray) -> FloatArray:
 def _own_gap(habits: Habits, rhythm: Rhythm) -> tuple[FloatArray, FloatArray]:
     """Return the median and the spread of each pair's next ln gap."""
     noise = _noise(habits, rhythm.elasticity) + BORROWED_NOISE * rhythm.within
-    within = np.maximum(noise / (habits.freedom + BORROWED_NOISE), LEAST_VARIANCE)
+    within = np.maximum(noise / (habits.freedom + BORROWED_NOISE), MIN_VARIANCE)
     # Someone far from the other buyers is taken to differ from them, as under Student's t.
     apart = habits.gap - _typical_gap(rhythm, habits.size)
     beyond = np.maximum(apart**2 - within / np.maximum(habits.weight, 1) - rhythm.between, 0)
     between = rhythm.between + (habits.weight > 0) * beyond / (BORROWED_LEVEL + 1)
-    unsure = 1 / (habits.weight / within + 1 / np.maximum(between, LEAST_VARIANCE))
+    unsure = 1 / (habits.weight / within + 1 / np.maximum(between, MIN_VARIANCE))
     pace = apart * habits.weight / within * unsure
     return _typical_gap(rhythm, habits.last_size) + pace, np.sqrt(within + unsure)
 

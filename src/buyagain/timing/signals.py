@@ -6,17 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from buyagain.arrays import FloatArray, IntArray, owners_of
-from buyagain.orders.histories import Histories
-from buyagain.ranking.candidates import own
-from buyagain.ranking.features import category, customer, habit, market, quantity
-from buyagain.ranking.features.family import Batch, featurize
+from buyagain.features import category, customer, habit, market, quantity, rhythm
+from buyagain.features.family import FeatureInputs, featurize, past_products
+from buyagain.ledger.histories import Histories
 from buyagain.statistics.products import ProductStatistics
+from buyagain.stored import stored
 from buyagain.timing.rhythms import Rhythms
 from buyagain.timing.waits import Waits
 
 # The days ahead are cut into spans, each with its own chance of holding the next purchase.
 EDGES = np.array([0, 3, 7, 14, 21, 28, 42, 56, 91, 182, 365])
-LEAST_CHANCE = 1e-6
+MIN_CHANCE = 1e-6
 NO_NEED = np.array([-1], np.int32)
 
 # Stored corrections find signals by their place: those of a span, of a pair, then the ranker's.
@@ -26,13 +26,13 @@ BY_PAIR = [
     "order_size", "spread", "once", "reset", "gap", "return_odds", "order_gap",
 ]  # fmt: skip
 FAMILIES = [
-    habit.HABIT, habit.RHYTHM, quantity.QUANTITY, category.CATEGORY, customer.CUSTOMER,
+    habit.HABIT, rhythm.RHYTHM, quantity.QUANTITY, category.CATEGORY, customer.CUSTOMER,
     market.PRODUCT, market.TREND, market.PRICE,
 ]  # fmt: skip
 
 
 def log_odds(chances: FloatArray) -> FloatArray:
-    chances = chances.clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
+    chances = chances.clip(MIN_CHANCE, 1 - MIN_CHANCE)
     return np.asarray(np.log(chances / (1 - chances)))
 
 
@@ -45,9 +45,12 @@ def orders_of(histories: Histories) -> Histories:
 
 
 def ranker_features(histories: Histories, statistics: ProductStatistics, day: int) -> FloatArray:
-    return featurize(FAMILIES, Batch(histories, statistics, day, own(histories))).features
+    return featurize(
+        FAMILIES, FeatureInputs(histories, statistics, day, past_products(histories))
+    ).features
 
 
+@stored("shop_rhythms", products="products", orders="orders")
 @dataclass
 class ShopRhythms:
     """The rhythms of products, and that of orders whatever they hold."""

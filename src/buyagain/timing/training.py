@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from buyagain.arrays import IntArray
-from buyagain.orders.histories import Histories
+from buyagain.days import WEEK
+from buyagain.learners.boosting import Boosting
+from buyagain.learners.examples import Examples
+from buyagain.ledger.histories import Histories
 from buyagain.parallel import thread_map
 from buyagain.progress import track
-from buyagain.ranking.boosting import Boosting
-from buyagain.ranking.targets import WEEK
-from buyagain.ranking.training import Examples
-from buyagain.statistics.shop import Shop
+from buyagain.statistics.training_data import TrainingData
 from buyagain.timing.correction import Correction
 from buyagain.timing.examples import choose, days_to_next, openness
 from buyagain.timing.model import Timing
@@ -39,7 +39,7 @@ LIGHT_PURCHASES = 400_000
 # Below this many purchases, trees add nothing to the regression.
 TREES_FROM = 100_000
 # A morning is replayed only if this share of the history lies before it.
-LEAST_PAST = 0.2
+MIN_PAST = 0.2
 TREES = 70
 BOOSTING: dict[str, Any] = {
     "objective": "binary", "learning_rate": 0.1, "num_leaves": 24, "max_bin": 63,
@@ -48,15 +48,15 @@ BOOSTING: dict[str, Any] = {
 }  # fmt: skip
 
 
-def fit_timing(shop: Shop, light: bool = False) -> Timing:
+def fit_timing(data: TrainingData, light: bool = False) -> Timing:
     """Learn when customers reorder. The `light` form reads fewer customers and grows no trees."""
-    sample, needs = shop.sample, shop.statistics().derived(needs_of)
-    history_days = shop.day - int(sample.days.min(initial=shop.day))
+    sample, needs = data.sample, data.statistics().derived(needs_of)
+    history_days = data.day - int(sample.days.min(initial=data.day))
     with_trees = not light and len(sample.days) >= TREES_FROM
     if light:
         sample = _first(sample, LIGHT_PURCHASES)
-    timing = Timing(history_days, ShopRhythms.fit(sample, needs, shop.day))
-    examples = _replay(shop, sample, needs, history_days, with_trees)
+    timing = Timing(history_days, ShopRhythms.fit(sample, needs, data.day))
+    examples = _replay(data, sample, needs, history_days, with_trees)
     if examples is None or not len(examples.bought):
         return timing
     signals = examples.features[: len(BY_SPAN) + len(BY_PAIR)]
@@ -75,18 +75,18 @@ def _first(sample: Histories, purchases: int) -> Histories:
 
 
 def _replay(
-    shop: Shop, sample: Histories, needs: IntArray, history_days: int, with_trees: bool
+    data: TrainingData, sample: Histories, needs: IntArray, history_days: int, with_trees: bool
 ) -> Examples | None:
     effort = FULL if with_trees else LIGHT
-    days_back = [WEEK * n for n in effort.weeks_back if WEEK * n <= (1 - LEAST_PAST) * history_days]
+    days_back = [WEEK * n for n in effort.weeks_back if WEEK * n <= (1 - MIN_PAST) * history_days]
     if not days_back:
         return None
-    opened = openness(sample, shop.day, days_back[-1])
+    opened = openness(sample, data.day, days_back[-1])
     sample = _first(sample, effort.rhythm_purchases)
 
     def replay(turn: int) -> Examples:
         seen_days = days_back[turn]
-        day, later = shop.day - seen_days, sample
+        day, later = data.day - seen_days, sample
         past = sample.before(day)
         rhythms = ShopRhythms.fit(past, needs, day)
         step = len(past.pairs.products) // effort.pairs + 1
@@ -98,7 +98,7 @@ def _replay(
         spans, pairs, bought, offsets = choose(signals, waited, opened[-seen_days:], most)
         rows = [signals.by_span(spans, pairs), signals.by_pair(pairs)]
         if with_trees:
-            rows.append(ranker_features(past, shop.statistics(day), day)[:, pairs])
+            rows.append(ranker_features(past, data.statistics(day), day)[:, pairs])
         no_lists = np.zeros(0, np.int64)
         return Examples(np.vstack(rows), bought, offsets, no_lists, no_lists, no_lists)
 

@@ -20,7 +20,7 @@ def demo(
     """Try buyagain on a year of a US grocer's orders: The Complete Journey, from 84.51°."""
     import buyagain
     from buyagain.cli.comparison import print_comparison
-    from buyagain.orders.complete_journey import complete_journey
+    from buyagain.ingest.complete_journey import complete_journey
     from buyagain.terminal import print_table
 
     table, catalogue = complete_journey()

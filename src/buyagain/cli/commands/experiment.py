@@ -94,7 +94,7 @@ def report(
 
     with _opened(folder, database) as (recommender, state):
         experiment = experiments.find(state, name)
-        results = experiments.results(state, recommender.live.shards(), experiment, _day(at))
+        results = experiments.results(state, recommender.lookup.shards(), experiment, _day(at))
     if as_json:
         print(json.dumps(asdict(results) | {"experiment": _facts(experiment, _day(at))}, indent=2))
     else:
@@ -119,7 +119,7 @@ def plan(
 
     with _opened(folder, database) as (recommender, state):
         found = experiments.durations(
-            state, recommender.live.shards(), recommender.day, _day(at), lift / 100, share
+            state, recommender.lookup.shards(), recommender.day, _day(at), lift / 100, share
         )
     if as_json:
         print(json.dumps({goal: asdict(duration) for goal, duration in found.items()}, indent=2))

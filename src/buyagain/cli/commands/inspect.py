@@ -9,8 +9,8 @@ import typer
 from buyagain.cli.reading import ORDERS_HELP, with_reading_options
 
 if TYPE_CHECKING:
-    from buyagain.orders.reading.report import Report
-    from buyagain.orders.reading.summary import Summary
+    from buyagain.ingest.report import Report
+    from buyagain.ingest.summary import OrderSummary
 
 SOURCES_SHOWN = 10
 EXAMPLES_SHOWN = 3
@@ -29,16 +29,16 @@ def inspect(
     ] = None,
 ) -> None:
     """Show how orders are read, what is left out and why, and whether they are enough."""
-    from buyagain.orders.lines import PURCHASES
-    from buyagain.orders.reading import read_orders
-    from buyagain.orders.reading.summary import Summary
+    from buyagain.ingest import read_orders
+    from buyagain.ingest.summary import OrderSummary
+    from buyagain.ledger.records import PURCHASES
     from buyagain.output import check_destination, write_table
     from buyagain.terminal import printable
 
     check_destination(out, sources=orders)
     read = read_orders(*orders, **reading)
     if out:
-        summary = Summary()
+        summary = OrderSummary()
         write_table(map(summary.counting, read.purchases_by_shard()), PURCHASES, out)
     else:
         summary = read.summary()
@@ -72,7 +72,7 @@ def _lines(report: "Report") -> Iterator[str]:
         yield f"  {count:>{width},}  dropped, {reason}{': ' * bool(places)}{'; '.join(places)}"
 
 
-def _contents(summary: "Summary") -> Iterator[str]:
+def _contents(summary: "OrderSummary") -> Iterator[str]:
     yield ""
     if summary.purchases:
         yield (

@@ -10,7 +10,7 @@ from buyagain.cli.console import note
 from buyagain.cli.options import Database, Model
 
 if TYPE_CHECKING:
-    from buyagain.reminders import Summary
+    from buyagain.reminders import ReminderSummary
 
 WHO, LIFT = "Who is listed", "What reminders achieved"
 
@@ -105,7 +105,7 @@ def remind(
         note("Nothing was recorded." + ("" if dry_run else " Use --out FILE for a list to send."))
 
 
-def _note_summary(summary: "Summary") -> None:
+def _note_summary(summary: "ReminderSummary") -> None:
     from buyagain.reminders import LeftOut
 
     note(f"Reminders for {summary.day}: {summary.listed:,}.")

@@ -35,9 +35,9 @@ def serve(
 ) -> None:
     """Answer over HTTP, fresh after every order."""
     from buyagain.service import server
-    from buyagain.service.settings import Settings
+    from buyagain.service.settings import ServiceSettings
 
-    settings = Settings(
+    settings = ServiceSettings(
         model=model,
         host=host,
         port=port,

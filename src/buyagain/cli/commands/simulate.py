@@ -25,8 +25,7 @@ def simulate(
     ] = None,
 ) -> None:
     """Make up a shop's orders, to try buyagain without data of your own."""
-    from buyagain import output
-    from buyagain.orders import simulation
+    from buyagain import output, simulation
 
     for path in filter(None, (out, catalogue)):
         output.check_destination(path)

@@ -14,27 +14,26 @@ from litestar.params import FromQuery, JSONBody, QueryParameter
 from buyagain.days import to_date, to_day
 from buyagain.errors import UsageError
 from buyagain.ranking.rules import NO_RULES, Rules
-from buyagain.recommender.audience import chosen_day
 from buyagain.recommender.due import DueSettings
 from buyagain.service.access import KEY, KEY_OR_TOKEN, OPTIONAL, authorised_customer, key_only
-from buyagain.service.context import Call, View, context_of
+from buyagain.service.context import CustomerView, ServiceRequest, context_of
 from buyagain.service.schemas import (
     Answer,
-    Batch,
     BatchAnswer,
+    BatchRequest,
+    CustomerRequest,
     DueAnswer,
     DueProduct,
-    DueQuestion,
+    DueRequest,
     Filters,
     Partner,
-    PartnerQuestion,
     Partners,
+    PartnersRequest,
     QueryCount,
     QueryCustomer,
     QueryId,
-    Question,
+    RecommendationRequest,
     Recommended,
-    Subject,
 )
 from buyagain.service.settings import MAX_K, MAX_WINDOW_DAYS, MAX_YEAR, check_history_size
 from buyagain.settings import Mode
@@ -43,35 +42,37 @@ from buyagain.timing import USUAL_WINDOW
 
 @get("/recommendations", security=KEY_OR_TOKEN, summary="Recommendations for a customer")
 async def recommendations(
-    request: Call,
+    request: ServiceRequest,
     customer: QueryCustomer = None,
     mode: FromQuery[Mode] = "again",
     k: QueryCount = 10,
     at: FromQuery[date | None] = None,
 ) -> Answer:
     """With a token, `customer` may be left out. To filter, use POST."""
-    return await _answer(request, Question(customer=customer, mode=mode, k=k, at=at))
+    return await _answer(request, RecommendationRequest(customer=customer, mode=mode, k=k, at=at))
 
 
 @post("/recommendations", status_code=200, security=OPTIONAL, summary="Recommendations")
-async def ask_recommendations(request: Call, data: JSONBody[Question]) -> Answer:
+async def ask_recommendations(
+    request: ServiceRequest, data: JSONBody[RecommendationRequest]
+) -> Answer:
     """For a stored `customer`, or for a posted `history`, which needs no key."""
     return await _answer(request, data)
 
 
 @post("/batch", status_code=200, guards=[key_only], security=KEY, summary="Many recommendations")
-async def batch(request: Call, data: JSONBody[Batch]) -> BatchAnswer:
+async def batch(request: ServiceRequest, data: JSONBody[BatchRequest]) -> BatchAnswer:
     """The answers come in the order of the requests."""
     answers = []
-    for question in data.requests:
-        answers.append(await _answer(request, question))
+    for body in data.requests:
+        answers.append(await _answer(request, body))
         await asyncio.sleep(0)  # lets single requests in between
     return BatchAnswer(answers)
 
 
 @get("/due", security=KEY_OR_TOKEN, summary="Due dates for a customer")
 async def due(
-    request: Call,
+    request: ServiceRequest,
     customer: QueryCustomer = None,
     within: Annotated[int, QueryParameter(ge=1, le=MAX_WINDOW_DAYS)] = USUAL_WINDOW,
     min_probability: Annotated[float, QueryParameter(ge=0, le=1)] = 0.0,
@@ -79,61 +80,61 @@ async def due(
     at: FromQuery[date | None] = None,
 ) -> DueAnswer:
     """The chance of a reorder `within` so many days and its likely date, the likeliest first."""
-    question = DueQuestion(
-        customer=customer, within=within, min_probability=min_probability, k=k, at=at
-    )
-    return await _due(request, question)
+    body = DueRequest(customer=customer, within=within, min_probability=min_probability, k=k, at=at)
+    return await _due(request, body)
 
 
 @post("/due", status_code=200, security=OPTIONAL, summary="Due dates")
-async def ask_due(request: Call, data: JSONBody[DueQuestion]) -> DueAnswer:
+async def ask_due(request: ServiceRequest, data: JSONBody[DueRequest]) -> DueAnswer:
     """For a stored `customer`, or for a posted `history`, which needs no key."""
     return await _due(request, data)
 
 
 @get("/bought-together", summary="Bought together")
-async def bought_together(request: Call, product: QueryId, k: QueryCount = 10) -> Partners:
+async def bought_together(
+    request: ServiceRequest, product: QueryId, k: QueryCount = 10
+) -> Partners:
     """The products that most often share a basket with this one. It needs no key."""
-    return await _partners(request, PartnerQuestion(product=product, k=k))
+    return await _partners(request, PartnersRequest(product=product, k=k))
 
 
 @post("/bought-together", status_code=200, summary="Bought together, with filters")
-async def ask_bought_together(request: Call, data: JSONBody[PartnerQuestion]) -> Partners:
+async def ask_bought_together(request: ServiceRequest, data: JSONBody[PartnersRequest]) -> Partners:
     """It needs no key."""
     return await _partners(request, data)
 
 
-async def _due(request: Call, question: DueQuestion) -> DueAnswer:
-    view = await _view_of(request, question)
-    window = DueSettings(question.within, min_probability=question.min_probability)
+async def _due(request: ServiceRequest, body: DueRequest) -> DueAnswer:
+    view = await _view_of(request, body)
+    window = DueSettings(body.within, min_probability=body.min_probability)
     ids = pa.array([view.customer], pa.string())
-    rows = view.recommender.due_for(ids, view.history, view.day, window, view.rules, question.k)
+    rows = view.recommender.due_for(ids, view.history, view.day, window, view.rules, body.k)
     return DueAnswer(
         to_date(view.day), view.known, msgspec.convert(rows.to_pylist(), list[DueProduct])
     )
 
 
-async def _partners(request: Call, question: PartnerQuestion) -> Partners:
+async def _partners(request: ServiceRequest, body: PartnersRequest) -> Partners:
     context = context_of(request)
-    rules = await context.stocked(_rules_of(question))
-    rows = context.recommender.partners(question.product, question.k, rules).to_pylist()
+    rules = await context.stocked(_rules_of(body))
+    rows = context.recommender.partners(body.product, body.k, rules).to_pylist()
     return Partners([Partner(row["partner"], row["score"], row["name"]) for row in rows])
 
 
-async def _answer(request: Call, question: Question) -> Answer:
-    view = await _view_of(request, question)
-    listed = [Recommended(*one[:6]) for one in view.answer(question.mode, question.k)]
+async def _answer(request: ServiceRequest, body: RecommendationRequest) -> Answer:
+    view = await _view_of(request, body)
+    listed = [Recommended(*one[:6]) for one in view.answer(body.mode, body.k)]
     return Answer(to_date(view.day), view.known, listed)
 
 
-async def _view_of(request: Call, subject: Subject) -> View:
-    context, rules = context_of(request), _rules_of(subject)
-    if subject.history is None:
-        view = await context.customer(authorised_customer(request, subject.customer), rules)
-    elif subject.customer is not None:
+async def _view_of(request: ServiceRequest, body: CustomerRequest) -> CustomerView:
+    context, rules = context_of(request), _rules_of(body)
+    if body.history is None:
+        view = await context.customer(authorised_customer(request, body.customer), rules)
+    elif body.customer is not None:
         raise UsageError("Both `customer` and `history` are given. Give one of them.")
     else:
-        recommender, lines = context.recommender, subject.history
+        recommender, lines = context.recommender, body.history
         days = {text: to_day(context.clock.moment(text)) for text in {line.date for line in lines}}
         check_history_size(len(lines), days.values())
         history = recommender.history_from(
@@ -142,14 +143,12 @@ async def _view_of(request: Call, subject: Subject) -> View:
             [line.quantity for line in lines],
             [line.amount for line in lines],
         )
-        view = View(recommender, history, await context.stocked(rules), context.today())
-    if subject.at is None:
+        view = CustomerView(recommender, history, await context.stocked(rules), context.today())
+    if body.at is None:
         return view
-    if subject.at.year > MAX_YEAR:
-        raise UsageError(
-            f"{subject.at} is too far ahead. Ask about a day up to the year {MAX_YEAR}."
-        )
-    return view._replace(day=chosen_day(view.recommender, subject.at, newest=0))
+    if body.at.year > MAX_YEAR:
+        raise UsageError(f"{body.at} is too far ahead. Ask about a day up to the year {MAX_YEAR}.")
+    return view._replace(day=view.recommender.answer_day(body.at))
 
 
 def _rules_of(filters: Filters) -> Rules:

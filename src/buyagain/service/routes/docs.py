@@ -6,7 +6,7 @@ from typing import Any, Literal
 from litestar import MediaType, Response, Router, get
 from litestar.params import FromPath
 
-from buyagain.service.context import Call
+from buyagain.service.context import ServiceRequest
 
 PAGE = """<!doctype html>
 <html lang="en">
@@ -43,7 +43,7 @@ EXAMPLES = {
 
 
 @get("/openapi.json")
-async def openapi(request: Call) -> dict[str, Any]:
+async def openapi(request: ServiceRequest) -> dict[str, Any]:
     document = request.app.openapi_schema.to_schema()
     for operations in document["paths"].values():
         for operation in operations.values():

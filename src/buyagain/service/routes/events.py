@@ -7,10 +7,10 @@ from litestar.params import JSONBody
 from msgspec.structs import replace
 
 from buyagain.errors import UsageError
-from buyagain.orders.lines import Kind
+from buyagain.ledger.records import Kind
 from buyagain.recommender.forgetting import forget
 from buyagain.service.access import KEY, KEY_OR_TOKEN, authorised_customer, key_only
-from buyagain.service.context import Call, Context, context_of
+from buyagain.service.context import Context, ServiceRequest, context_of
 from buyagain.service.metrics import EVENTS
 from buyagain.service.schemas import (
     Customer,
@@ -51,7 +51,7 @@ async def record_order(context: Context, order: Order) -> Receipt:
     if not (order.lines or order.cancelled):
         raise UsageError("The order has no lines. Give its products, or set `cancelled`.")
     event = Event(
-        context.spelling(order.customer),
+        context.lookup().stored_id(order.customer),
         order.order,
         context.clock.day_of_event(order.date),
         [
@@ -65,17 +65,17 @@ async def record_order(context: Context, order: Order) -> Receipt:
 
 
 @post("/orders", status_code=200, summary="Report an order")
-async def add_order(request: Call, data: JSONBody[Order]) -> Receipt:
+async def add_order(request: ServiceRequest, data: JSONBody[Order]) -> Receipt:
     """It counts once however often it is sent. A changed copy replaces the earlier one."""
     return await record_order(context_of(request), data)
 
 
 @post("/refunds", status_code=200, summary="Report a refund")
-async def add_refund(request: Call, data: JSONBody[Refund]) -> Receipt:
+async def add_refund(request: ServiceRequest, data: JSONBody[Refund]) -> Receipt:
     """Without `lines` it undoes the whole order, and without a quantity all of a product."""
     context = context_of(request)
     event = Event(
-        context.spelling(data.customer),
+        context.lookup().stored_id(data.customer),
         data.refund,
         context.clock.day_of_event(data.date),
         [Line(line.product, line.quantity) for line in data.lines or ()],
@@ -86,7 +86,7 @@ async def add_refund(request: Call, data: JSONBody[Refund]) -> Receipt:
 
 
 @post("/stock", status_code=204, summary="Report stock changes")
-async def change_stock(request: Call, data: JSONBody[StockChange]) -> None:
+async def change_stock(request: ServiceRequest, data: JSONBody[StockChange]) -> None:
     """Products that are not named stay as they were. This overrules the catalogue."""
     if both := set(data.available) & set(data.unavailable):
         raise UsageError(f"{min(both)!r} is both available and unavailable. List it once.")
@@ -97,7 +97,7 @@ async def change_stock(request: Call, data: JSONBody[StockChange]) -> None:
 
 
 @post("/forget", status_code=200, summary="Forget a customer")
-async def forget_customer(request: Call, data: JSONBody[Customer]) -> Erasure:
+async def forget_customer(request: ServiceRequest, data: JSONBody[Customer]) -> Erasure:
     """Erases them from the database and the model folder, and drops their later orders."""
     settings = context_of(request).settings
     # This rewrites the ledger and may wait for a refit, so it takes no database thread.
@@ -106,13 +106,13 @@ async def forget_customer(request: Call, data: JSONBody[Customer]) -> Erasure:
 
 
 @post("/tokens", status_code=200, summary="Make a token for a customer's browser")
-async def make_token(request: Call, data: JSONBody[TokenRequest]) -> Token:
+async def make_token(request: ServiceRequest, data: JSONBody[TokenRequest]) -> Token:
     """It is good for that customer's reads and feedback, never for orders or forgetting."""
     return Token(*context_of(request).keys.token_for(data.customer, data.seconds))
 
 
 @post("/hidden", status_code=204, summary="Don't show this again")
-async def hide(request: Call, data: JSONBody[Hiding]) -> None:
+async def hide(request: ServiceRequest, data: JSONBody[Hiding]) -> None:
     """Keeps a product out of one customer's answers."""
     context, customer = context_of(request), authorised_customer(request, data.customer)
     # Only known products, or one browser could fill the database.
@@ -121,7 +121,7 @@ async def hide(request: Call, data: JSONBody[Hiding]) -> None:
 
 
 @delete("/hidden", summary="Show it again")
-async def unhide(request: Call, product: QueryId, customer: QueryCustomer = None) -> None:
+async def unhide(request: ServiceRequest, product: QueryId, customer: QueryCustomer = None) -> None:
     """Takes a "don't show this again" back."""
     owner = authorised_customer(request, customer)
     await context_of(request).database(lambda state: state.hide(owner, product, hidden=False))

@@ -7,7 +7,7 @@ from litestar import Router, get
 from msgspec import Struct
 
 from buyagain.days import to_date
-from buyagain.service.context import Call, context_of
+from buyagain.service.context import ServiceRequest, context_of
 from buyagain.service.metrics import exposition
 
 PROMETHEUS_TEXT = "text/plain; version=0.0.4"
@@ -21,7 +21,7 @@ class Readiness(Struct):
 
 
 @get("/ready", summary="Can it answer?")
-async def ready(request: Call) -> Readiness:
+async def ready(request: ServiceRequest) -> Readiness:
     """200 whenever posted histories can be answered, also while the database is down."""
     context = context_of(request)
     recommender = context.recommender
@@ -29,7 +29,7 @@ async def ready(request: Call) -> Readiness:
 
 
 @get(["/metrics", "/v1/metrics"], media_type=PROMETHEUS_TEXT, include_in_schema=False)
-async def metrics(request: Call) -> bytes:
+async def metrics(request: ServiceRequest) -> bytes:
     context = context_of(request)
     recommender = context.recommender
     age = max(0.0, time.time() - recommender.day * DAY_SECONDS)

@@ -8,10 +8,10 @@ from litestar.params import JSONBody
 from msgspec import Meta, Struct
 
 from buyagain.days import to_day
-from buyagain.orders.histories import Histories
+from buyagain.ledger.histories import Histories
 from buyagain.recommender import Recommender
 from buyagain.service.clock import Clock
-from buyagain.service.context import Call, context_of
+from buyagain.service.context import ServiceRequest, context_of
 from buyagain.service.schemas import When
 from buyagain.service.settings import MAX_HISTORY_LINES, check_history_size
 
@@ -47,7 +47,7 @@ class NextBasket(Struct):
 
 
 @post("/recommend", status_code=200, summary="Next basket (RetailHero protocol)")
-async def recommend(request: Call, data: JSONBody[Query]) -> NextBasket:
+async def recommend(request: ServiceRequest, data: JSONBody[Query]) -> NextBasket:
     """Up to 30 distinct products for `query_time`. It needs no key and looks no customer up."""
     context = context_of(request)
     recommender, rules = context.recommender, await context.stocked()

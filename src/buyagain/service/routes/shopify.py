@@ -12,11 +12,11 @@ from litestar import Router, post
 from litestar.exceptions import NotAuthorizedException
 from msgspec import Meta, Struct
 
-from buyagain.orders.catalogue import Catalogue
-from buyagain.orders.lines import Kind
-from buyagain.orders.reading.formats.shopify import FORMAT, SUBSCRIPTION_SOURCE, SUBSCRIPTION_TAG
-from buyagain.orders.reading.identity import customer_id, email_id, is_product
-from buyagain.service.context import Call, Context, context_of, decoded
+from buyagain.ingest.formats.shopify import FORMAT, SUBSCRIPTION_SOURCE, SUBSCRIPTION_TAG
+from buyagain.ingest.identity import customer_id, email_id, is_product
+from buyagain.ledger.catalogue import Catalogue
+from buyagain.ledger.records import Kind
+from buyagain.service.context import Context, ServiceRequest, context_of, decoded
 from buyagain.service.keys import SHOPIFY_VARIABLE
 from buyagain.service.routes.events import record
 from buyagain.service.schemas import Amount, Id, Quantity, Receipt, When
@@ -71,7 +71,7 @@ class Order(Struct):
 
 
 @post("/webhooks/shopify", status_code=200, summary="Shopify's order webhooks")
-async def shopify_webhook(request: Call) -> Receipt:
+async def shopify_webhook(request: ServiceRequest) -> Receipt:
     """Takes the topics orders/create and orders/updated, signed in `X-Shopify-Hmac-SHA256`."""
     context, body = context_of(request), await request.body()
     _check_signature(context, body, request.headers.get("x-shopify-hmac-sha256", ""))

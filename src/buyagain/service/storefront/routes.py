@@ -15,7 +15,7 @@ from litestar.handlers import BaseRouteHandler
 from litestar.params import JSONBody
 
 from buyagain.days import to_date
-from buyagain.service.context import Call, context_of
+from buyagain.service.context import ServiceRequest, context_of
 from buyagain.service.routes.events import record_order
 from buyagain.service.schemas import Body, Customer, Id, Order, OrderLine, QueryId, Receipt
 from buyagain.service.settings import MAX_TOKEN_SECONDS
@@ -52,7 +52,7 @@ async def page() -> str:
 
 
 @get("/shop/picture", media_type="image/svg+xml")
-async def picture(request: Call, product: QueryId) -> Response[str]:
+async def picture(request: ServiceRequest, product: QueryId) -> Response[str]:
     """The demo's data has no photographs, so an emoji stands in."""
     catalogue = context_of(request).recommender.catalogue
     number, pictures = catalogue.number(product), json.loads(_file("pictures.json"))
@@ -69,7 +69,7 @@ async def picture(request: Call, product: QueryId) -> Response[str]:
 
 
 @get("/shop/households")
-async def households(request: Call) -> list[dict[str, Any]]:
+async def households(request: ServiceRequest) -> list[dict[str, Any]]:
     """Some of the customers who order most often, evenly spread over the busier half."""
     shard = context_of(request).recommender.ledger.shard(0)
     orders = np.diff(shard.histories.baskets.starts)
@@ -81,12 +81,12 @@ async def households(request: Call) -> list[dict[str, Any]]:
 
 
 @post("/shop/token", status_code=200)
-async def sign_in(request: Call, data: JSONBody[Customer]) -> dict[str, str]:
+async def sign_in(request: ServiceRequest, data: JSONBody[Customer]) -> dict[str, str]:
     return {"token": context_of(request).keys.token_for(data.customer, MAX_TOKEN_SECONDS)[0]}
 
 
 @post("/shop/timeline", status_code=200)
-async def timeline(request: Call, data: JSONBody[Customer]) -> dict[str, Any]:
+async def timeline(request: ServiceRequest, data: JSONBody[Customer]) -> dict[str, Any]:
     """What the household bought today and what is suggested, each with its past and its next."""
     view = await context_of(request).customer(data.customer)
     recommender, history, day = view.recommender, view.history, view.day
@@ -119,7 +119,7 @@ async def timeline(request: Call, data: JSONBody[Customer]) -> dict[str, Any]:
 
 
 @post("/shop/buy", status_code=200)
-async def buy(request: Call, data: JSONBody[Buying]) -> Receipt:
+async def buy(request: ServiceRequest, data: JSONBody[Buying]) -> Receipt:
     context = context_of(request)
     catalogue = context.recommender.catalogue
     line = OrderLine(data.product, amount=catalogue.values("price")[catalogue.number(data.product)])

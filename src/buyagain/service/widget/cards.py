@@ -4,14 +4,14 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from buyagain.service.context import View
+from buyagain.service.context import CustomerView
 from buyagain.settings import Mode
 
 Badge: TypeAlias = Literal["due", "soon"]
 
 SOON_DAYS = 7
 # A product that is overdue because the customer has given it up earns no badge.
-LEAST_CHANCE = 0.3
+MIN_CHANCE = 0.3
 
 
 class Card(Struct):
@@ -25,7 +25,7 @@ class Card(Struct):
     badge: Badge | None
 
 
-def cards(view: View, mode: Mode, k: int, model: str | None) -> list[Card]:
+def cards(view: CustomerView, mode: Mode, k: int, model: str | None) -> list[Card]:
     answer, catalogue = view.answer(mode, k, model), view.recommender.catalogue
     columns = {name: catalogue.values(name) for name in ("price", "variant_id", "image_url", "url")}
     badges = _badges(view) if any(one.times_bought for one in answer) else {}
@@ -41,14 +41,14 @@ def cards(view: View, mode: Mode, k: int, model: str | None) -> list[Card]:
     ]
 
 
-def _badges(view: View) -> dict[int, Badge]:
+def _badges(view: CustomerView) -> dict[int, Badge]:
     """Mark the products that the customer buys repeatedly and has nearly or quite run out of."""
     recommender, history = view.recommender, view.history
     if recommender.timing is None:
         return {}
     known = history.where(history.days <= view.day)
     due = recommender.timing.due(
-        known, recommender.statistics, view.day, min_probability=LEAST_CHANCE
+        known, recommender.statistics, view.day, min_probability=MIN_CHANCE
     )
     near = (due.counts > 1) & (due.last < view.day) & (due.runs_out <= view.day + SOON_DAYS)
     near &= ~(due.durable | due.substituted)

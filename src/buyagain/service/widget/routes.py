@@ -13,7 +13,7 @@ from buyagain import experiments
 from buyagain.experiments.schedule import FITTED, NO_WIDGET
 from buyagain.ranking.rules import Rules
 from buyagain.service.access import KEY_OR_TOKEN, authorised_customer
-from buyagain.service.context import Call, context_of
+from buyagain.service.context import ServiceRequest, context_of
 from buyagain.service.schemas import Body, Count, Id
 from buyagain.service.settings import MAX_ID_LENGTH
 from buyagain.service.widget.cards import Card, cards
@@ -31,7 +31,7 @@ PageView = Annotated[
 ]
 
 
-class WidgetQuestion(Body):
+class WidgetRequest(Body):
     view: PageView
     customer: Id | None = None
     mode: Mode = "again"
@@ -73,7 +73,7 @@ async def script() -> Response[str]:
 
 
 @post("/widget", status_code=200, security=KEY_OR_TOKEN, summary="The widget's cards")
-async def widget_cards(request: Call, data: JSONBody[WidgetQuestion]) -> WidgetAnswer:
+async def widget_cards(request: ServiceRequest, data: JSONBody[WidgetRequest]) -> WidgetAnswer:
     """Logs the page view, and answers as the customer's arm of a running experiment does."""
     context = context_of(request)
     customer, today = authorised_customer(request, data.customer), context.today()
@@ -94,7 +94,7 @@ async def widget_cards(request: Call, data: JSONBody[WidgetQuestion]) -> WidgetA
 
 
 @post("/widget/events", status_code=204, security=KEY_OR_TOKEN, summary="Impressions and clicks")
-async def widget_events(request: Call, data: JSONBody[WidgetEvents]) -> None:
+async def widget_events(request: ServiceRequest, data: JSONBody[WidgetEvents]) -> None:
     """Each counts once in a page view. `experiment` repeats what came with the cards."""
     context = context_of(request)
     customer, today = authorised_customer(request, data.customer), context.today()

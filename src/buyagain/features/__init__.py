@@ -1,0 +1,1 @@
+"""What is known about a candidate, in families. Training and answering share each one."""

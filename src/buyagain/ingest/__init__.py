@@ -1,0 +1,10 @@
+"""Read orders and catalogues as shops have them.
+
+sources/ turns files, frames and queries into tables; formats/ says what their columns mean;
+inference.py learns how a whole table is written; cleaning.py turns its rows into lines.
+"""
+
+from buyagain.ingest.catalogue import read_catalogue
+from buyagain.ingest.orders import Orders, read_orders
+
+__all__ = ["Orders", "read_catalogue", "read_orders"]

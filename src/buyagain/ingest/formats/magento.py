@@ -1,0 +1,46 @@
+"""Magento's sales_order joined to sales_order_item: a row per line, with times in UTC."""
+
+import pyarrow.compute as pc
+
+from buyagain.ingest.cells import Cells, blank, matches
+from buyagain.ingest.formats.format import Format
+
+
+def _adjust(cells: Cells) -> Cells:
+    if "quantity" not in cells:
+        return {}
+    kept = cells["quantity"]
+    for role in cells.keys() & {"cancelled", "refunded"}:
+        kept = pc.subtract(kept, cells[role].fill_null(0.0))
+    return {"quantity": pc.if_else(pc.less(kept, 0.0), 0.0, kept)}
+
+
+FORMAT = Format(
+    name="magento",
+    title="Magento order items",
+    signature=("qty_ordered", "increment_id|parent_item_id", "sku"),
+    columns={
+        "order": "increment_id|order_id",
+        "email": "customer_email",
+        "phone": "telephone",
+        "customer": "customer_id",
+        "date": "created_at",
+        "status": "status|state",
+        "parent": "parent_item_id",
+        "type": "product_type",
+        "product": "sku",
+        "name": "name",
+        "quantity": "qty_ordered",
+        "cancelled": "qty_canceled",
+        "refunded": "qty_refunded",
+        "price": "price",
+    },
+    void="canceled|closed|pending_pay(ment|pal)|fraud",
+    carried=(),
+    local_time=False,
+    adjust=_adjust,
+    skips={
+        "part of the line above": lambda cells: ~blank(cells, "parent"),
+        "not a product": lambda cells: matches(cells, "type", ".*giftcard"),
+    },
+)

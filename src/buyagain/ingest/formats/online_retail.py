@@ -1,0 +1,25 @@
+"""The layouts of UCI's Online Retail and Online Retail II. Credit notes have negative rows."""
+
+from buyagain.ingest.cells import matches
+from buyagain.ingest.formats.format import Format
+
+# Postage, carriage, manual entries, discounts, samples, bad debt, commission and vouchers.
+_CHARGES = r"POST|DOT|C[23]|M|D|S|B|CRUK|PADS|AMAZONFEE|BANK CHARGES|ADJUST\d*|TEST\d+|gift_.*"
+
+FORMAT = Format(
+    name="online-retail",
+    title="the Online Retail layout",
+    signature=("InvoiceNo|Invoice", "StockCode", "InvoiceDate"),
+    columns={
+        "order": "InvoiceNo|Invoice",
+        "customer": "CustomerID",
+        "date": "InvoiceDate",
+        "product": "StockCode",
+        "name": "Description",
+        "quantity": "Quantity",
+        "price": "UnitPrice|Price",
+    },
+    carried=(),
+    whole_orders=False,
+    skips={"not a product": lambda cells: matches(cells, "product", _CHARGES)},
+)

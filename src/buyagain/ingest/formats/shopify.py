@@ -1,0 +1,42 @@
+"""Shopify's order export: a row per line, with the order's own cells on its first row."""
+
+import pyarrow as pa
+
+from buyagain.ingest.cells import Cells, matches
+from buyagain.ingest.formats.format import Format
+
+SUBSCRIPTION_SOURCE = r"subscription_contract.*"
+SUBSCRIPTION_TAG = r".*\b(subscription|recurring order)\b.*"
+
+
+def _adjust(cells: Cells) -> Cells:
+    renewed = matches(cells, "source", SUBSCRIPTION_SOURCE)
+    return {"subscription": pa.array(renewed | matches(cells, "tags", SUBSCRIPTION_TAG))}
+
+
+FORMAT = Format(
+    name="shopify",
+    title="a Shopify order export",
+    signature=("Lineitem quantity", "Lineitem name|Lineitem sku"),
+    columns={
+        "order": "Name",
+        "email": "Email",
+        "phone": "Phone",
+        "other_phone": "Billing Phone|Shipping Phone",
+        "date": "Created at",
+        "status": "Financial Status",
+        "cancelled_at": "Cancelled at|Canceled at",
+        "product": "Lineitem sku",
+        "name": "Lineitem name",
+        "variant_id": "Lineitem variant id",
+        "quantity": "Lineitem quantity",
+        "price": "Lineitem price",
+        "discount": "Lineitem discount",
+        "consent": "Accepts Marketing",
+        "source": "Source",
+        "tags": "Tags",
+    },
+    void="refunded|voided|expired",
+    carried=(*Format.carried, "cancelled_at", "consent", "source", "tags"),
+    adjust=_adjust,
+)

@@ -1,0 +1,41 @@
+"""Square's item details: a row per line. A refund is a negative row under the same payment."""
+
+from buyagain.ingest.cells import Cells, first_given, matches, without
+from buyagain.ingest.formats.format import Format
+
+
+def _unpack(cells: Cells) -> Cells:
+    ids = [cells[role] for role in ("order", "transaction") if role in cells]
+    return (cells | {"order": first_given(ids)}) if ids else cells
+
+
+def _adjust(cells: Cells) -> Cells:
+    if "order" not in cells:
+        return {}
+    return {"refers_to": without(cells["order"], ~matches(cells, "event", "refund"))}
+
+
+FORMAT = Format(
+    name="square",
+    title="Square item details",
+    signature=("Price Point Name", "Item", "Qty"),
+    columns={
+        "order": "Payment ID",
+        "transaction": "Transaction ID",
+        "customer": "Customer ID",
+        "date": "Date",
+        "event": "Event Type",
+        "product": "SKU",
+        "name": "Item",
+        "variant": "Price Point Name",
+        "category": "Category",
+        "type": "Itemization Type",
+        "quantity": "Qty",
+        "amount": "Net Sales|Gross Sales",
+    },
+    carried=("customer",),
+    linked=True,
+    unpack=_unpack,
+    adjust=_adjust,
+    skips={"not a product": lambda cells: matches(cells, "type", "custom amount|gift card.*")},
+)

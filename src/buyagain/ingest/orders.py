@@ -1,0 +1,84 @@
+"""Read any number of sources into one set of order lines."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from buyagain.errors import UsageError
+from buyagain.frames import FrameKind, as_frame, kind_of
+from buyagain.ingest.formats import known_names
+from buyagain.ingest.options import Options
+from buyagain.ingest.pipeline import ReadPipeline
+from buyagain.ingest.report import Report
+from buyagain.ingest.sources import flattened, open_tables
+from buyagain.ingest.summary import OrderSummary
+from buyagain.ledger import netting
+from buyagain.ledger.ids import shard_count
+from buyagain.ledger.records import PURCHASES
+from buyagain.ledger.spool import LineSpool
+from buyagain.parallel import thread_map
+from buyagain.progress import track
+
+
+@dataclass
+class Orders:
+    """Cleaned order lines, with each order once. Returns are lines of their own."""
+
+    lines: LineSpool
+    products: pa.Table
+    people: pa.Table
+    report: Report
+    frame_kind: FrameKind | None = None
+    # The options that later orders must be read with too, in a form that JSON can hold.
+    persistent_options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """Each old SKU's current one, already applied to the lines."""
+        return dict(self.persistent_options.get("sku_map", {}))
+
+    def purchases(self, kind: FrameKind | None = None) -> Any:
+        """Return what was bought and kept: customer, product, date and quantity, a row a day.
+
+        The result is the kind of frame that was read, and an Arrow table if files were.
+        """
+        table = pa.concat_tables(shard.cast(PURCHASES) for shard in self.purchases_by_shard())
+        order = [(name, "ascending") for name in ("customer", "product", "date")]
+        return as_frame(table.sort_by(order), kind or self.frame_kind)
+
+    def purchases_by_shard(self) -> Iterator[pa.Table]:
+        """Yield the purchases in bounded memory, each table sorted and with whole customers."""
+        count = shard_count(len(self.lines))
+        shards = thread_map(lambda at: netting.purchases(self.lines.shard(at, count)), range(count))
+        return track(shards, "Adding up purchases", count)
+
+    def summary(self) -> OrderSummary:
+        """Count purchases, repeats, customers and products, as `inspect` shows them."""
+        summary = OrderSummary()
+        for purchases in self.purchases_by_shard():
+            summary.counting(purchases)
+        return summary
+
+
+def read_orders(*sources: Any, **options: Any) -> Orders:
+    """Read orders from files, folders, globs, database URLs or pandas, Polars or Arrow frames.
+
+    The options are the fields of `Options`, such as `customer_column`, `day_first` and `timezone`.
+    """
+    given = flattened(sources)
+    if len(given) == 1 and isinstance(given[0], Orders):
+        return given[0]
+    if not given:
+        raise UsageError("No orders were given. Name a file, a folder, a database or a frame.")
+    reading = ReadPipeline(settings := Options.of(options))
+    with closing(open_tables(given, known_names(settings), settings)) as tables:
+        for table in tables:
+            reading.profile(table)
+    reading.clean()
+    lines = reading.spool()
+    products, people = reading.products.table(), reading.people.table()
+    persistent = settings.persistent(reading.renamed)
+    return Orders(lines, products, people, reading.report, kind_of(given[0]), persistent)

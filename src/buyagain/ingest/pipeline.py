@@ -1,0 +1,212 @@
+"""The steps of one reading: profile every table, clean its chunks, and spool the lines."""
+
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from buyagain import progress
+from buyagain.arrays import BoolArray
+from buyagain.days import to_date
+from buyagain.errors import DataError
+from buyagain.frames import as_array
+from buyagain.ingest.cells import compacted, mask
+from buyagain.ingest.cleaning import clean
+from buyagain.ingest.date_outliers import plausible_span
+from buyagain.ingest.formats import ColumnMapping, recognise
+from buyagain.ingest.ids import customers, personal_facts, whole_ids
+from buyagain.ingest.inference import SharedLookups, TableProfile
+from buyagain.ingest.latest_values import LatestValues
+from buyagain.ingest.options import Options
+from buyagain.ingest.order_fields import as_cells
+from buyagain.ingest.overlaps import Overlaps
+from buyagain.ingest.renaming import read_sku_map
+from buyagain.ingest.report import Report
+from buyagain.ingest.sources.table import RawTable
+from buyagain.ledger.records import LINES, PEOPLE, PRODUCTS, Kind, day_numbers
+from buyagain.ledger.scratch import Scratch, TableLoader
+from buyagain.ledger.spool import LineSpool
+
+
+class _ChunkQueue:
+    """Chunks between two passes. Each is let go as soon as it has been taken."""
+
+    def __init__(self) -> None:
+        self._scratch = Scratch()
+        self._chunks: deque[tuple[TableProfile, TableLoader]] = deque()
+
+    def put(self, profile: TableProfile, chunk: pa.Table) -> None:
+        self._chunks.append((profile, self._scratch.keep(chunk)))
+
+    def drain(self, label: str) -> Iterator[tuple[TableProfile, pa.Table]]:
+        for _ in progress.track(range(len(self._chunks)), label, len(self._chunks)):
+            profile, kept = self._chunks.popleft()
+            yield profile, kept()
+        self._scratch = Scratch()
+
+
+class ReadPipeline:
+    def __init__(self, options: Options) -> None:
+        self.report, self.renamed = Report(), read_sku_map(options.sku_map)
+        self.products, self.people = LatestValues(PRODUCTS), LatestValues(PEOPLE)
+        self._options, self._shared = options, SharedLookups.knowing(options.known_products)
+        self._profiles: list[TableProfile] = []
+        self._raw = _ChunkQueue()
+        self._cleaned = _ChunkQueue()
+        self._days: dict[TableProfile, Counter[int]] = {}
+        self._listed_people: list[pa.Table] = []
+        self._skipped: list[tuple[int, DataError]] = []
+
+    def profile(self, table: RawTable) -> None:
+        mapping = recognise(table.names, self._options)
+        if mapping.missing or mapping.unmet:
+            self._skip(table, mapping)
+            return
+        profile, lines = TableProfile(table, mapping, self._options, self._shared), 0
+        self._profiles.append(profile)
+        if table.encoding == "cp1252" and not self._options.encoding:
+            self.report.notes.append(
+                f"Read {table.label} as Windows-1252. If names look wrong, add --encoding."
+            )
+        self.report.sources.append(profile.report)
+        for cells in profile.chunks(table):
+            self._raw.put(profile, pa.table(cells))
+            lines += len(cells["row"])
+            progress.report(f"Reading {table.label}", lines, max(table.rows, lines + 1))
+        progress.report(f"Reading {table.label}", lines, lines)
+
+    def _skip(self, table: RawTable, mapping: ColumnMapping) -> None:
+        """Deal with a table that does not hold orders, unless it was plainly meant to."""
+        roles, error = mapping.places.keys(), mapping.error(table)
+        of_people = mapping.missing == ["product", "date"] and roles & {"age", "gender", "consent"}
+        nearly_orders = len(mapping.missing) <= 1 and "quantity" in roles
+        if of_people:
+            self._listed_people += _people_in(
+                table, TableProfile(table, mapping, self._options, SharedLookups())
+            )
+            self.report.notes.append(f"Read {table.label} as a list of customers.")
+        elif not table.incidental or nearly_orders:
+            raise error
+        elif any(table.names):
+            lacking = " or ".join(mapping.missing or mapping.unmet)
+            self.report.notes.append(f"Skipped {table.label}: it has no {lacking} column.")
+        self._skipped.append((len(roles), error))
+
+    def clean(self) -> None:
+        if not self._profiles:
+            if self._skipped:
+                raise max(self._skipped, key=lambda passed: passed[0])[1]
+            raise DataError("Found no CSV, Parquet, JSON Lines or workbook files to read.")
+        for profile, raw in self._raw.drain("Cleaning orders"):
+            lines = clean(as_cells(raw), profile, self.renamed)
+            if len(lines):
+                self._days.setdefault(profile, Counter()).update(lines_per_day(lines))
+                self._cleaned.put(profile, lines)
+        for profile in self._profiles:
+            profile.report.refuse_if_unreadable()
+
+    def spool(self) -> LineSpool:
+        """Drop date outliers, note how far each source reaches, and keep one copy of each order."""
+        spans, spool = SourceSpans(self._days), LineSpool()
+        for profile, lines in self._cleaned.drain("Sorting orders"):
+            if len(lines := spans.without_outliers(lines, profile)):
+                count_kept(lines, profile)
+                self.people.add(lines)
+                self.products.add(sales_among(lines))
+                spool.add(spans.for_ledger(lines, profile))
+        if not len(spool):
+            reasons = f": {self.report.reasons()}" if self.report.dropped else ""
+            labels = ", ".join(source.label for source in self.report.sources[:3])
+            raise DataError(f"No orders were found in {labels}{reasons}. Check the export.")
+        for people in self._listed_people:
+            # A list of customers is taken to be newer than their orders.
+            buyers = people.filter(pc.is_in(people["customer"], spool.ids("customer")))
+            as_of = pa.repeat(to_date(spans.last + 1), len(buyers))
+            self.people.add(buyers.append_column("date", as_of))
+        return spans.overlaps.resolved(spool)
+
+
+class SourceSpans:
+    """What only all sources together show: which dates are outliers, and which copy is newer."""
+
+    def __init__(self, lines_by_day: Mapping[TableProfile, Counter[int]]) -> None:
+        every_day = sum(lines_by_day.values(), Counter[int]())
+        days, counts = np.array(sorted(every_day.items()), np.int64).reshape(-1, 2).T
+        self.first, self.last = plausible_span(days, counts)
+        spans = {
+            profile: (min(inside), max(inside))
+            for profile, own in lines_by_day.items()
+            if (inside := [day for day in own if self.first <= day <= self.last])
+        }
+        self.overlaps = Overlaps(spans)
+
+    def without_outliers(self, lines: pa.Table, profile: TableProfile) -> pa.Table:
+        days = day_numbers(lines["date"])
+        outlier = (days < self.first) | (days > self.last)
+        if not outlier.any():
+            return lines
+        shown = lines["date"].cast(pa.string())
+        profile.report.drop("stray date", outlier & _fresh(lines), lines["row"], shown)
+        return lines.filter(~outlier)
+
+    def for_ledger(self, lines: pa.Table, profile: TableProfile) -> pa.Table:
+        return self.overlaps.marked(_ledger_columns(lines, profile), profile, _fresh(lines))
+
+
+def sales_among(lines: pa.Table) -> pa.Table:
+    return (
+        lines.filter(pc.field("kind") == Kind.SALE.value) if "kind" in lines.schema.names else lines
+    )
+
+
+def count_kept(lines: pa.Table, profile: TableProfile) -> None:
+    fresh = _fresh(lines)
+    returns = 0
+    if "kind" in lines.column_names:
+        returns = int((fresh & (np.asarray(as_array(lines["kind"])) == Kind.RETURN)).sum())
+    profile.report.returns += returns
+    profile.report.kept += int(np.count_nonzero(fresh)) - returns
+
+
+def _fresh(lines: pa.Table) -> BoolArray:
+    """Mark the lines that the report has not yet accounted for."""
+    if "counted" in lines.column_names:
+        return ~mask(as_array(lines["counted"]))
+    return np.ones(len(lines), bool)
+
+
+def lines_per_day(lines: pa.Table) -> dict[int, int]:
+    """Count whole runs of one day, since an order's lines stand together. There must be some.
+
+    Outliers are not yet dropped, so the days may lie too far apart for np.bincount.
+    """
+    days = day_numbers(lines["date"])
+    ends = np.append(np.flatnonzero(days[:-1] != days[1:]), len(days) - 1)
+    runs = pa.table({"day": days[ends], "lines": np.diff(ends, prepend=-1)})
+    counts = runs.group_by("day", use_threads=False).aggregate([("lines", "sum")]).to_pydict()
+    return dict(zip(counts["day"], counts["lines_sum"], strict=True))
+
+
+def _ledger_columns(lines: pa.Table, profile: TableProfile) -> pa.Table:
+    columns = as_cells(lines.select([name for name in LINES.names if name in lines.column_names]))
+    for name in ("customer", "product"):
+        # The ids of dropped lines must not reach the model.
+        ids = compacted(columns[name]) if profile.report.dropped else columns[name]
+        # The spool keeps the dictionary, and one not copied would keep its whole chunk mapped.
+        own = pa.concat_arrays([ids.dictionary])
+        columns[name] = pa.DictionaryArray.from_arrays(ids.indices, own, safe=False)
+    return pa.table(columns)
+
+
+def _people_in(table: RawTable, profile: TableProfile) -> Iterator[pa.Table]:
+    """Yield a list of customers, under each id that orders may know them by."""
+    for cells in list(profile.chunks(table)):
+        if "age" in cells:
+            cells["age"] = profile.numbers.read(cells["age"])
+        cells |= whole_ids(cells, profile)
+        facts = personal_facts(cells)
+        for role in cells.keys() & set(profile.format.identity):
+            ids = customers({role: cells[role], "row": cells["row"]}, profile)
+            yield pa.table({"customer": ids, **facts})

@@ -1,0 +1,109 @@
+"""The result of a SQL query against PostgreSQL or SQLite, streamed and read-only."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from buyagain.errors import DataError, MissingExtraError, UsageError
+from buyagain.frames import array_of
+from buyagain.ingest.sources.table import RawTable, numbered
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL, Engine
+
+ROWS = 100_000
+CONNECT_SECONDS = 10
+
+
+def is_url(source: str) -> bool:
+    return bool(re.match(r"[\w+:]{2,}://|postgres(ql)?(\+\w+)?:", source))
+
+
+@contextmanager
+def open_query(address: str, query: str | None) -> Iterator[RawTable]:
+    """Run a query. No message ever holds the password."""
+    url = _parse(address)
+    place = f"{url.host or ''}/{url.database or ''}" if url.host else url.database
+    label = f"the database {place}"
+    if not query:
+        raise UsageError(f"Say which rows of {label} are orders: --query 'SELECT * FROM sales'.")
+    with ExitStack() as cleanup:
+        with _explained(url, label):
+            engine = _engine(url)
+            cleanup.callback(engine.dispose)
+            connection = cleanup.enter_context(engine.connect())
+            connection.execution_options(stream_results=True, no_parameters=True)
+            result = cleanup.enter_context(connection.exec_driver_sql(query))
+            names = list(result.keys())
+
+        def batches(columns: list[int]) -> Iterator[pa.Table]:
+            with _explained(url, label):
+                for rows in result.partitions(ROWS):
+                    cells = [_column([row[at] for row in rows]) for at in columns]
+                    yield pa.table(cells, names=list(map(str, columns)))
+
+        yield RawTable(label, names, lambda columns: numbered(batches(columns)))
+
+
+@contextmanager
+def _explained(url: "URL", label: str) -> Iterator[None]:
+    from sqlalchemy.exc import SQLAlchemyError
+
+    try:
+        yield
+    except SQLAlchemyError as error:
+        reason = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+        for secret in filter(None, [url.password, url.query.get("password")]):
+            reason = reason.replace(str(secret), "***")
+        raise DataError(
+            f"Could not read {label}: {reason}. Check the URL, and that --query is one SELECT."
+        ) from None
+
+
+def _column(values: list[object]) -> pa.Array:
+    sample = next((value for value in values if value is not None), None)
+    # Arrow would hold every stamp at the first one's offset, which is wrong after a clock change.
+    if getattr(sample, "tzinfo", None):
+        return pa.array([value and str(value) for value in values], pa.string())
+    return array_of(values)
+
+
+def _parse(address: str) -> "URL":
+    from sqlalchemy import make_url
+    from sqlalchemy.exc import ArgumentError
+
+    try:
+        url = make_url(address)
+    except (ArgumentError, ValueError):
+        url = None
+    kind = url.get_backend_name() if url else None
+    # An @ or / left unescaped in a password would show part of it as the host or database.
+    spilled = url and kind != "sqlite" and "@" in f"{url.host}{url.database}"
+    if not url or spilled or kind not in ("postgres", "postgresql", "sqlite"):
+        raise UsageError(
+            "Orders can be read from a URL like postgresql://user:password@host/database or "
+            "sqlite:///shop.db. Write an @ in a password as %40, and download other files first."
+        )
+    return url
+
+
+def _engine(url: "URL") -> "Engine":
+    import sqlite3
+
+    from sqlalchemy import create_engine
+
+    if url.get_backend_name() == "sqlite":
+        file = f"{Path(url.database or '').resolve().as_uri()}?mode=ro"
+        return create_engine("sqlite://", creator=lambda: sqlite3.connect(file, uri=True))
+    try:
+        return create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            connect_args={"connect_timeout": url.query.get("connect_timeout", CONNECT_SECONDS)},
+            execution_options={"postgresql_readonly": True},
+        )
+    except ImportError:
+        raise MissingExtraError("Reading from PostgreSQL", "postgres") from None

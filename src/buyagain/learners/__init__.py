@@ -1,0 +1,1 @@
+"""Logistic regression, a small network and boosted trees, on rows of features."""

@@ -1,1 +1,0 @@
-"""Orders: reading them, the ledger of their lines, and customers' histories."""

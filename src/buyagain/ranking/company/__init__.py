@@ -1,1 +1,0 @@
-"""The company that products keep: parts fitted to a sample of histories."""

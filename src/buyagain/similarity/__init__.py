@@ -1,0 +1,1 @@
+"""Item models: which products are alike or go together, from a sample of histories."""

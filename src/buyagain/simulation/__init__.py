@@ -1,0 +1,94 @@
+"""A seeded, made-up shop, for trying buyagain and for measuring it at any size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+
+from buyagain.days import DateLike, to_day
+from buyagain.errors import UsageError
+from buyagain.progress import track
+from buyagain.simulation.goods import Goods, stock_shop
+from buyagain.simulation.shoppers import GROCER, WEB_SHOP, Habits, shop
+
+ORDERS = pa.schema(
+    {
+        "customer": pa.string(),
+        "product": pa.string(),
+        "date": pa.date32(),
+        "quantity": pa.float64(),
+        "amount": pa.float64(),
+    }
+)
+LIMITS = {
+    "customers": (1, 100_000_000),
+    "products": (1, 1_000_000),
+    "days": (1, 36_500),
+    "seed": (0, 2**63 - 1),
+}
+CUSTOMER_DAYS_PER_BATCH = 1_000_000
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """A shop whose orders are drawn when asked for, and are the same each time."""
+
+    customers: int
+    days: int
+    seed: int
+    first_day: int
+    habits: Habits
+    goods: Goods
+
+    def catalogue(self) -> pa.Table:
+        """Return product, name, category, brand and price."""
+        return self.goods.catalogue
+
+    def orders(self) -> pa.Table:
+        """Return customer, product, date, quantity and amount, by customer and then date."""
+        return pa.concat_tables(self.batches())
+
+    def batches(self, customers: int | None = None) -> Iterator[pa.Table]:
+        """Yield the orders so many customers at a time; by default about a million lines."""
+        step = customers or max(1, CUSTOMER_DAYS_PER_BATCH // max(self.days, 30))
+        firsts = range(0, self.customers, step)
+        for first in track(firsts, "Simulating", len(firsts)):
+            yield self._orders_of(first, min(first + step, self.customers))
+
+    def _orders_of(self, first: int, last: int) -> pa.Table:
+        stream = int(np.random.SeedSequence(self.seed).generate_state(1)[0])
+        customer, product, day, quantity, amount = shop(
+            self.goods.shelves, self.habits, first, last, self.days, stream
+        )
+        ids = pa.array([f"C{number + 1:06}" for number in range(first, last)])
+        columns = [
+            ids.take(customer.astype(np.int64) - first),
+            self.goods.catalogue["product"].take(product.astype(np.int64)),
+            pa.array(day.astype(np.int32) + self.first_day, pa.date32()),
+            quantity,
+            amount.round(2),
+        ]
+        return pa.table(columns, schema=ORDERS)
+
+
+def simulate(
+    customers: int = 1000,
+    products: int = 500,
+    days: int = 120,
+    seed: int = 0,
+    *,
+    sparse: bool = False,
+    start: DateLike = "2025-01-01",
+) -> Simulation:
+    """Make up a grocer or, with `sparse`, a web shop where most people order once or twice."""
+    asked = {"customers": customers, "products": products, "days": days, "seed": seed}
+    for name, (least, most) in LIMITS.items():
+        if not least <= asked[name] <= most:
+            raise UsageError(f"{name} is {asked[name]:,}. Choose from {least} to {most:,}.")
+    first_day = to_day(start)
+    if first_day + days > to_day(date.max):
+        raise UsageError(f"{days} days from {start} pass the year 9999. Start earlier.")
+    habits = WEB_SHOP if sparse else GROCER
+    return Simulation(customers, days, seed, first_day, habits, stock_shop(products, days, seed))

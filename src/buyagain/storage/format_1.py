@@ -1,0 +1,74 @@
+"""Read the manifest of format 1, whose parts were named after release 1.0's classes and fields."""
+
+from typing import Any, NamedTuple
+
+
+class Renaming(NamedTuple):
+    part: str
+    keys: dict[str, str | None] = {}  # noqa: RUF012  (None: no longer stored)
+    # What 1.0 kept in its code.
+    constants: dict[str, object] = {}  # noqa: RUF012
+
+
+PARTS = {
+    "BoughtTogether": Renaming("bought_together"),
+    "Company": Renaming("item_models", {"taste": "als", "together": "cooccurrence"}),
+    "Cooccurrence": Renaming("cooccurrence", {"together": "shared_baskets"}),
+    "Correction": Renaming("correction"),
+    "Factors": Renaming("als_factors"),
+    "Forest": Renaming(
+        "forest", dict.fromkeys(["importances", "columns", "edges", "splits", "leaf_values"])
+    ),
+    "Inputs": Renaming("feature_scaler", {"marked": "missing_indicators"}, {"clip_limit": 5.0}),
+    "Neighbours": Renaming("item_neighbours", {"similar": "similarities"}),
+    "Network": Renaming("network"),
+    "ProductMap": Renaming("product_map"),
+    "ProductSubset": Renaming("product_subset"),
+    "Rhythms": Renaming("rhythms"),
+    "Settings": Renaming("settings"),
+    "ShopRhythms": Renaming("shop_rhythms"),
+    "SparseRows": Renaming("sparse_rows"),
+    "Taste": Renaming("svd_embedding", constants={"broad_axes": 8}),
+    "Timing": Renaming("timing"),
+}
+MODEL_KEYS: dict[str, str | None] = {
+    "company": "item_models",
+    "inputs": "scaler",
+    "nearest": "item_neighbours",
+    "taste": "embedding",
+}
+SUM_COLUMNS = [
+    *("buyers", "purchases", "purchases_in_28_days", "next_visit_repeats", "visits_held"),
+    *(f"sales_{days}_days" for days in (0.5, 2, 7, 21, 90)),
+    *(f"{name}_{days}_days" for name in ("repeats", "chances") for days in (2, 7, 45)),
+    *("repeaters", "interval", "log_interval", "log_interval_squared", "rate", "log_rate"),
+    *("log_quantity", "priced", "log_price"),
+    *(f"{name}_{days}_days" for name in ("priced", "log_price") for days in (0.5, 2, 7)),
+    "unused",
+]
+
+
+def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Return the manifest as format 2 has it. The files that it names are read as they are."""
+    models = {
+        mode: {"model": own["name"], "fields": _fields(own["model"], MODEL_KEYS)}
+        for mode, own in manifest["models"].items()
+    }
+    return manifest | {
+        "event_watermark": manifest["folded"],
+        "sum_columns": SUM_COLUMNS,
+        "models": models,
+        **{name: _part(manifest[name]) for name in ("settings", "timing", "together")},
+    }
+
+
+def _part(stored: Any) -> Any:
+    if not isinstance(stored, dict) or "record" not in stored:
+        return stored
+    part, keys, constants = PARTS[stored["record"]]
+    return {"part": part, "fields": _fields(stored, keys) | constants}
+
+
+def _fields(stored: dict[str, Any], keys: dict[str, str | None]) -> dict[str, Any]:
+    renamed = {keys.get(name, name): value for name, value in stored["fields"].items()}
+    return {key: _part(value) for key, value in renamed.items() if key}
