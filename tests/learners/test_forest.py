@@ -56,7 +56,7 @@ def test_full_trees_with_more_thresholds_than_a_byte_holds():
     forest = Forest(booster.model_to_string())
     features = awkward_features(random, forest, 3000)
 
-    assert forest.leaf_values.shape[1] == 256
+    assert forest.packed.leaf_values.shape[1] == 256
     assert forest.packed.columns[:, 2].max() == 32  # Rows of eight edges.
     np.testing.assert_array_equal(forest.predict(features), booster.predict(features.T))
     np.testing.assert_allclose(forest.importances, booster.feature_importance("gain"), rtol=1e-4)
