@@ -27,7 +27,7 @@ _FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
     },
     "format": (str, "--format", "NAME", "The kind of export, or 'plain'. Recognised by default."),
     "day_first": (bool, "--day-first/--month-first", None, "How to read a date like 01/02/2025."),
-    "date_format": (str, "--date-format", "PATTERN", "An unusual date spelling, like %y-%m-%d."),
+    "date_format": (str, "--date-format", "PATTERN", "An unusual date format, like %y-%m-%d."),
     "decimal_comma": (bool, "--decimal-comma/--decimal-point", None, "How to read 1,234."),
     "timezone": (str, "--timezone", "ZONE", "The shop's zone, like Europe/Oslo, for UTC stamps."),
     "encoding": (str, "--encoding", "NAME", "For text not in UTF-8, UTF-16 or Windows-1252."),

@@ -1,7 +1,7 @@
 """Read orders and catalogues as shops have them.
 
 sources/ turns files, frames and queries into tables; formats/ says what their columns mean;
-inference.py learns how a whole table is written; cleaning.py turns its rows into lines.
+inference.py infers date and number formats; cleaning.py turns its rows into lines.
 """
 
 from buyagain.ingest.catalogue import read_catalogue

@@ -16,13 +16,13 @@ from buyagain.output import GUARDED
 Cells: TypeAlias = dict[str, pa.Array]
 
 # What databases, spreadsheets and analytics tools write in place of nothing.
-BLANKS = pa.array(["", "NULL", "\\N", "#N/A", "(not set)"])
+NULL_VALUES = pa.array(["", "NULL", "\\N", "#N/A", "(not set)"])
 
 _YES = "yes|y|true|t|1|1.0|x|on|ja|oui|si|sí|wahr|vrai"
 _NO = "no|n|false|f|0|0.0|off|nein|non|falsch|faux"
 
 
-def rewritten(column: pa.DictionaryArray, rule: Callable[[pa.Array], pa.Array]) -> pa.Array:
+def map_distinct(column: pa.DictionaryArray, rule: Callable[[pa.Array], pa.Array]) -> pa.Array:
     """Apply a rule from text to text. Values that become equal are merged."""
     values = rule(column.dictionary)
     if values.equals(column.dictionary) and not values.null_count:
@@ -32,12 +32,12 @@ def rewritten(column: pa.DictionaryArray, rule: Callable[[pa.Array], pa.Array]) 
     return pa.DictionaryArray.from_arrays(indices, merged.dictionary, safe=False)
 
 
-def each(rule: Callable[[str], Any], kind: pa.DataType) -> Callable[[pa.Array], pa.Array]:
+def elementwise(rule: Callable[[str], Any], kind: pa.DataType) -> Callable[[pa.Array], pa.Array]:
     """Turn a rule for one value into a rule for an array."""
     return lambda values: pa.array([rule(value) for value in values.to_pylist()], kind)
 
 
-def text(column: pa.Array | pa.ChunkedArray, *, from_csv: bool = False) -> pa.DictionaryArray:
+def as_text(column: pa.Array | pa.ChunkedArray, *, from_csv: bool = False) -> pa.DictionaryArray:
     """Return a column of any type as trimmed text, with null for blanks."""
     if pa.types.is_nested(column.type):
         nested = [cell and json.dumps(cell, default=str) for cell in column.to_pylist()]
@@ -47,22 +47,22 @@ def text(column: pa.Array | pa.ChunkedArray, *, from_csv: bool = False) -> pa.Di
         column = pa.array([cell and str(cell) for cell in column.to_pylist()], pa.string())
     column = encoded(column.cast(pa.string()) if pa.types.is_null(column.type) else column)
     indices = column.indices.cast(pa.int32())
-    column = pa.DictionaryArray.from_arrays(indices, _spelled(column.dictionary), safe=False)
+    column = pa.DictionaryArray.from_arrays(indices, _as_strings(column.dictionary), safe=False)
 
     def tidy(values: pa.Array) -> pa.Array:
         if from_csv:
-            values = replaced(values, r'^ +"(.*)" *$', r"\1")
+            values = regex_replace(values, r'^ +"(.*)" *$', r"\1")
         values = pc.utf8_trim_whitespace(values)
-        values = pc.if_else(pc.is_in(values, BLANKS), None, values)
-        return _unguarded(values) if from_csv else values
+        values = pc.if_else(pc.is_in(values, NULL_VALUES), None, values)
+        return _unescape_formulas(values) if from_csv else values
 
-    return rewritten(compacted(column) if was_encoded else column, tidy)
+    return map_distinct(drop_unused_values(column) if was_encoded else column, tidy)
 
 
-def _spelled(values: pa.Array) -> pa.Array:
-    """Spell typed values; a whole number is the same id whether or not it was saved as a float."""
+def _as_strings(values: pa.Array) -> pa.Array:
+    """Convert to text. A whole number is the same id whether or not it was saved as a float."""
     if pa.types.is_decimal(values.type):
-        return replaced(values.cast(pa.string()), r"\.0+$", "")
+        return regex_replace(values.cast(pa.string()), r"\.0+$", "")
     if not pa.types.is_floating(values.type):
         return values.cast(pa.string())
     values = values.cast(pa.float64())
@@ -71,20 +71,20 @@ def _spelled(values: pa.Array) -> pa.Array:
     return pc.coalesce(integers, pc.if_else(pc.is_nan(values), None, values.cast(pa.string())))
 
 
-def _unguarded(values: pa.Array) -> pa.Array:
-    """Take off what keeps a spreadsheet from changing a cell: ="007", and '=1+1."""
+def _unescape_formulas(values: pa.Array) -> pa.Array:
+    """Remove the escapes that keep a spreadsheet from changing a cell: ="007", and '=1+1."""
     if not pc.any(pc.or_(pc.starts_with(values, "'"), pc.starts_with(values, "="))).as_py():
         return values
-    return replaced(replaced(values, r'^="([^"]+)"$', r"\1"), f"^'({GUARDED})", r"\1")
+    return regex_replace(regex_replace(values, r'^="([^"]+)"$', r"\1"), f"^'({GUARDED})", r"\1")
 
 
-def replaced(values: pa.Array, pattern: str, replacement: str) -> pa.Array:
+def regex_replace(values: pa.Array, pattern: str, replacement: str) -> pa.Array:
     if not pc.any(pc.match_substring_regex(values, pattern)).as_py():
         return values
     return pc.replace_substring_regex(values, pattern, replacement)
 
 
-def compacted(column: pa.DictionaryArray) -> pa.DictionaryArray:
+def drop_unused_values(column: pa.DictionaryArray) -> pa.DictionaryArray:
     """Drop the dictionary's values that no row uses."""
     used = np.zeros(len(column.dictionary), bool)
     used[np.asarray(column.indices.drop_null())] = True
@@ -94,18 +94,18 @@ def compacted(column: pa.DictionaryArray) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(indices, column.dictionary.filter(used), safe=False)
 
 
-def mask(flags: pa.Array) -> BoolArray:
+def to_mask(flags: pa.Array) -> BoolArray:
     if not flags.true_count:
         return np.zeros(len(flags), bool)
     return np.asarray(flags.fill_null(False).to_numpy(zero_copy_only=False))
 
 
-def blank(cells: Cells, role: str) -> BoolArray:
-    """Mark the rows with nothing in a role, which is all of them if no column has it."""
+def is_missing(cells: Cells, role: str) -> BoolArray:
+    """Mark the rows with no value for a role: all rows, if no column has that role."""
     column = cells.get(role)
     if column is None:
         return np.ones(len(cells["row"]), bool)
-    return mask(column.is_null()) if column.null_count else np.zeros(len(column), bool)
+    return to_mask(column.is_null()) if column.null_count else np.zeros(len(column), bool)
 
 
 def matches(cells: Cells, role: str, pattern: str) -> BoolArray:
@@ -114,17 +114,17 @@ def matches(cells: Cells, role: str, pattern: str) -> BoolArray:
     if column is not None and pa.types.is_dictionary(column.type):
         found = pc.match_substring_regex(column.dictionary, f"(?is)^(?:{pattern})$")
         if found.true_count:
-            return mask(found.take(column.indices))
+            return to_mask(found.take(column.indices))
     return np.zeros(len(cells["row"]), bool)
 
 
-def flags(cells: Cells, role: str, *, yes: str = _YES, no: str = _NO) -> pa.Array:
-    """Read yes and no as people spell them; anything else is null."""
+def parse_booleans(cells: Cells, role: str, *, yes: str = _YES, no: str = _NO) -> pa.Array:
+    """Read the usual words for yes and no; anything else is null."""
     true, false = matches(cells, role, f"{_YES}|{yes}"), matches(cells, role, f"{_NO}|{no}")
     return pa.array(true & ~false, mask=~(true | false))
 
 
-def first_given(columns: Sequence[pa.Array]) -> pa.Array:
+def coalesce(columns: Sequence[pa.Array]) -> pa.Array:
     """Return each row's first value that is not null."""
     if len(columns) == 1 or not columns[0].null_count:
         return columns[0]
@@ -132,16 +132,16 @@ def first_given(columns: Sequence[pa.Array]) -> pa.Array:
     return encoded(merged) if pa.types.is_string(merged.type) else merged
 
 
-def without(column: pa.Array, rows: BoolArray) -> pa.Array:
+def null_where(column: pa.Array, rows: BoolArray) -> pa.Array:
     """Return a column with the marked rows made null."""
     return column.take(pa.array(np.arange(len(rows)), mask=rows)) if rows.any() else column
 
 
-def unpacked(
+def explode(
     cells: Cells, items: Sequence[Sequence[Mapping[str, Any]]], roles: Collection[str]
 ) -> Cells:
     """Give each of a row's items a row of its own. A row without items stays as one."""
     owners = np.repeat(np.arange(len(items)), [max(len(row), 1) for row in items])
     lines = [item for row in items for item in row or [{}]]
-    found = {role: text(array_of([line.get(role) for line in lines])) for role in roles}
+    found = {role: as_text(array_of([line.get(role) for line in lines])) for role in roles}
     return {role: column.take(owners) for role, column in cells.items() if role != "items"} | found

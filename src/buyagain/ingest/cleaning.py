@@ -13,49 +13,57 @@ from buyagain.arrays import BoolArray
 from buyagain.days import to_day
 from buyagain.frames import decoded
 from buyagain.ingest import identity
-from buyagain.ingest.cells import Cells, blank, each, first_given, flags, mask, matches
+from buyagain.ingest.cells import (
+    Cells,
+    coalesce,
+    elementwise,
+    is_missing,
+    matches,
+    parse_booleans,
+    to_mask,
+)
 from buyagain.ingest.formats.format import DATES, NUMBERS
-from buyagain.ingest.ids import personal_facts, resolve_ids
+from buyagain.ingest.ids import person_attributes, resolve_ids
 from buyagain.ingest.inference import TableProfile
-from buyagain.ingest.order_fields import TOTALS, carried
+from buyagain.ingest.order_fields import TOTALS, fill_order_fields
 from buyagain.ledger.records import Kind, day_numbers, stacked
 
 _KEPT = ("row", "customer", "product", "date", "quantity", "amount", "order", "refers_to")
-_FACTS = ("name", "category", "price", "variant_id", "email", "consent", "age", "gender")
+_ATTRIBUTES = ("name", "category", "price", "variant_id", "email", "consent", "age", "gender")
 _ROUNDED = r"\d[.,]\d+e\+\d\d"
 _FOOTER_ROWS = 3
 _NOT_A_PRODUCT = "not a product"
 
 
 def clean(raw: Cells, profile: TableProfile, renamed: Mapping[str, str]) -> pa.Table:
-    """Return a chunk's lines, with what they say about products and people.
+    """Return a chunk's lines, with the attributes of their products and customers.
 
     `counted` marks lines that the report already lists as dropped, but that netting needs.
     """
     format = profile.format
-    raw = carried(raw, format, profile.shared.facts(profile.owner))
+    raw = fill_order_fields(raw, format, profile.shared.order_fields(profile.order_scope))
     cells = raw | {role: profile.numbers.read(raw[role]) for role in NUMBERS if role in raw}
     cells |= {role: profile.dates.read(raw[role]) for role in DATES if role in raw}
-    cells |= resolve_ids(cells, profile, renamed) | personal_facts(cells)
+    cells |= resolve_ids(cells, profile, renamed) | person_attributes(cells)
     if format.adjust:
         cells |= format.adjust(cells)
     if "subscription" in raw:
-        cells["subscription"] = flags(raw, "subscription", yes="subscription|recurring")
+        cells["subscription"] = parse_booleans(raw, "subscription", yes="subscription|recurring")
     if "price" in cells and "amount" not in cells:
         cells["amount"] = _amounts(cells)
     if "price" in cells:
         cells["price"] = pc.if_else(pc.is_finite(cells["price"]), cells["price"], None)
 
     profile.report.lines += len(raw["row"])
-    keep, refusals = np.ones(len(raw["row"]), bool), np.zeros(len(raw["row"]), bool)
-    for reason, marked, shown in _faults(raw, cells, profile):
+    keep, withdrawals = np.ones(len(raw["row"]), bool), np.zeros(len(raw["row"]), bool)
+    for reason, marked, shown in _drop_reasons(raw, cells, profile):
         if marked.any():
             profile.report.drop(reason, marked & keep, raw["row"], shown)
             if reason == _NOT_A_PRODUCT and "consent" in cells:
-                refusals = marked & keep & mask(pc.invert(cells["consent"]))
+                withdrawals = marked & keep & to_mask(pc.invert(cells["consent"]))
             keep &= ~marked
-    lines = _with_kinds(cells, keep, profile)
-    return _with_refusals(lines, cells, refusals) if refusals.any() else lines
+    lines = _classify_lines(cells, keep, profile)
+    return _with_consent_withdrawals(lines, cells, withdrawals) if withdrawals.any() else lines
 
 
 def _amounts(cells: Cells) -> pa.Array:
@@ -67,65 +75,75 @@ def _amounts(cells: Cells) -> pa.Array:
     return amounts
 
 
-def _faults(
+def _drop_reasons(
     raw: Cells, cells: Cells, profile: TableProfile
 ) -> list[tuple[str, BoolArray, pa.Array | None]]:
     """Return (reason, rows, values to show). A row is counted under its first reason."""
     format, named = profile.format, cells.get("name", cells["product"])
-    nobody, nothing, undated = (blank(cells, role) for role in ("customer", "product", "date"))
-    faults = [("malformed row", ~blank(raw, "broken"), raw["broken"])] if "broken" in raw else []
+    no_customer, no_product, undated = (
+        is_missing(cells, role) for role in ("customer", "product", "date")
+    )
+    reasons = (
+        [("malformed row", ~is_missing(raw, "malformed"), raw["malformed"])]
+        if "malformed" in raw
+        else []
+    )
     if undated.any():
-        empty = np.all([blank(raw, role) for role in raw if role != "row"], axis=0)
+        empty = np.all([is_missing(raw, role) for role in raw if role != "row"], axis=0)
         header = matches(raw, "date", re.escape(profile.report.columns["date"]))
         remark = np.any([matches(raw, role, TOTALS) for role in raw], axis=0)
-        remark |= (nobody & nothing) | _footer(~undated, ~empty & (nobody | nothing))
-        faults += [("empty row", empty, None), ("repeated header", header, None)]
-        faults.append(("total or note", remark & undated, None))
-    for reason, rule in format.skips.items():
-        faults.append((reason, rule(cells), cells.get("event", named)))
+        remark |= (no_customer & no_product) | _footer_rows(
+            ~undated, ~empty & (no_customer | no_product)
+        )
+        reasons += [("empty row", empty, None), ("repeated header", header, None)]
+        reasons.append(("total or note", remark & undated, None))
+    for reason, rule in format.drop_rules.items():
+        reasons.append((reason, rule(cells), cells.get("event", named)))
     if "copy" in cells and "first_copy" in cells:
-        again = mask(pc.not_equal(cells["copy"], decoded(cells["first_copy"])))
-        faults.append(("repeat of an order", again, cells["order"]))
+        again = to_mask(pc.not_equal(cells["copy"], decoded(cells["first_copy"])))
+        reasons.append(("repeat of an order", again, cells["order"]))
     if undated.any():
-        faults.append(("no date", blank(raw, "date"), None))
-        faults.append(("unreadable date", undated, raw["date"]))
+        reasons.append(("no date", is_missing(raw, "date"), None))
+        reasons.append(("unreadable date", undated, raw["date"]))
     for role in ("quantity", "amount"):
         if role in cells and not math.isfinite(pc.sum(cells[role], min_count=0).as_py()):
-            unreadable = mask(pc.invert(pc.is_finite(cells[role])))
-            faults.append((f"unreadable {role}", unreadable, raw.get(role, raw.get("price"))))
+            unreadable = to_mask(pc.invert(pc.is_finite(cells[role])))
+            reasons.append((f"unreadable {role}", unreadable, raw.get(role, raw.get("price"))))
     for role in ("customer", "product"):
-        faults.append(("id rounded by a spreadsheet", matches(cells, role, _ROUNDED), cells[role]))
-    faults.append(("no customer", nobody, cells.get("order")))
-    faults.append(("no product", nothing & ~_flagged(cells, "returned"), cells.get("order")))
+        reasons.append(("id rounded by a spreadsheet", matches(cells, role, _ROUNDED), cells[role]))
+    reasons.append(("no customer", no_customer, cells.get("order")))
+    reasons.append(("no product", no_product & ~_is_true(cells, "returned"), cells.get("order")))
     if not format.verbatim:
-        names = first_given([named, cells["product"]])
-        goods = each(identity.is_product, pa.bool_())(names.dictionary)
-        faults.append((_NOT_A_PRODUCT, mask(pc.invert(goods).take(names.indices)), names))
-    return faults
+        names = coalesce([named, cells["product"]])
+        goods = elementwise(identity.is_product, pa.bool_())(names.dictionary)
+        reasons.append((_NOT_A_PRODUCT, to_mask(pc.invert(goods).take(names.indices)), names))
+    return reasons
 
 
-def _footer(dated: BoolArray, sparse: BoolArray) -> BoolArray:
+def _footer_rows(dated: BoolArray, sparse: BoolArray) -> BoolArray:
     """Mark a few half-empty rows below the last dated one."""
     below = sparse & ~np.logical_or.accumulate(dated[::-1])[::-1]
     return np.asarray(below & (dated.any() and below.sum() <= _FOOTER_ROWS))
 
 
-def _flagged(cells: Cells, role: str) -> BoolArray:
-    return mask(cells[role]) if role in cells else np.zeros(len(cells["row"]), bool)
+def _is_true(cells: Cells, role: str) -> BoolArray:
+    return to_mask(cells[role]) if role in cells else np.zeros(len(cells["row"]), bool)
 
 
-def _with_kinds(cells: Cells, keep: BoolArray, profile: TableProfile) -> pa.Table:
+def _classify_lines(cells: Cells, keep: BoolArray, profile: TableProfile) -> pa.Table:
     """Tell sales from returns and from orders that do not count."""
-    returned, none = _flagged(cells, "returned"), np.zeros(len(keep), bool)
+    returned, none = _is_true(cells, "returned"), np.zeros(len(keep), bool)
     if (signed := cells.get("quantity", cells.get("amount"))) is not None:
-        returned = returned | mask(pc.less(signed, 0))
+        returned = returned | to_mask(pc.less(signed, 0))
     if "quantity" in cells:
-        none = mask(pc.equal(cells["quantity"], 0))
+        none = to_mask(pc.equal(cells["quantity"], 0))
     cancelled, later = _cancellations(cells, keep & ~returned & ~none)
     cancelled |= matches(cells, "status", profile.format.void) & ~returned
     void = (cancelled | none) & ~later
 
-    columns = {role: cells[role] for role in (*_KEPT, "subscription", *_FACTS) if role in cells}
+    columns = {
+        role: cells[role] for role in (*_KEPT, "subscription", *_ATTRIBUTES) if role in cells
+    }
     if (returned | cancelled | none).any():
         shown = cells.get("order", cells.get("status"))
         profile.report.drop("cancelled or refunded", keep & cancelled, cells["row"], shown)
@@ -148,10 +166,10 @@ def _with_kinds(cells: Cells, keep: BoolArray, profile: TableProfile) -> pa.Tabl
     return stacked([kept, pa.table(undone).filter(later)])
 
 
-def _with_refusals(lines: pa.Table, cells: Cells, refusals: BoolArray) -> pa.Table:
-    """An order of only a gift card still withdraws consent, so it stays as a line of nothing."""
+def _with_consent_withdrawals(lines: pa.Table, cells: Cells, withdrawals: BoolArray) -> pa.Table:
+    """An order of only a gift card still withdraws consent, so it stays as a void line."""
     roles = [role for role in ("row", "customer", "date", "order", "consent") if role in cells]
-    said = pa.table({role: cells[role] for role in roles}).filter(refusals)
+    said = pa.table({role: cells[role] for role in roles}).filter(withdrawals)
     said = said.append_column("kind", pa.repeat(np.int8(Kind.VOID), len(said)))
     if "kind" not in lines.column_names:
         lines = lines.append_column("kind", pa.repeat(np.int8(Kind.SALE), len(lines)))
@@ -160,7 +178,7 @@ def _with_refusals(lines: pa.Table, cells: Cells, refusals: BoolArray) -> pa.Tab
 
 def _cancellations(cells: Cells, sold: BoolArray) -> tuple[BoolArray, BoolArray]:
     """Mark the lines with a date of cancellation, and the sales cancelled on a later day."""
-    cancelled = ~blank(cells, "cancelled_at")
+    cancelled = ~is_missing(cells, "cancelled_at")
     if not cancelled.any():
         return cancelled, cancelled.copy()
     ordered, ended = (day_numbers(cells[role].fill_null(0)) for role in ("date", "cancelled_at"))

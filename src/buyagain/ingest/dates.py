@@ -13,16 +13,16 @@ import pyarrow.compute as pc
 
 from buyagain.errors import DataError
 from buyagain.frames import as_array, decoded, encoded
-from buyagain.ingest.cells import each, mask, replaced, text
+from buyagain.ingest.cells import as_text, elementwise, regex_replace, to_mask
 
 # The time of day, and whatever zone follows it.
-_CLOCK = (
+_TIME_OF_DAY = (
     r"(?i)(?:T|,? +(?:at |um |à |- )?)(?P<hour>\d{1,2}):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d)(?:[.,]\d+)?)?\s*(?P<half>[ap]\.?m\b\.?)?\s*(?P<zone>Z|[A-Z]{2,4})?\s*"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?: [A-Z]{3,4}| ?[\[(].*[\])])?$"
 )
 _THREE_NUMBERS = re.compile(r"(\d{1,4}) ?[-/. 年] ?(\d{1,2}) ?[-/. 月] ?(\d{1,4})[.日]?", re.ASCII)
-_OPEN_TO_DOUBT = r"^'?\d\d? ?[-/. ] ?\d\d? ?[-/. ] ?\d\d"
+_DAY_OR_MONTH_FIRST = r"^'?\d\d? ?[-/. ] ?\d\d? ?[-/. ] ?\d\d"
 # English, German, French, Spanish, Italian, Portuguese and Dutch, by their first letters.
 _MONTHS = [
     *("jan|ene|gen|jän", "feb|f[eé]v", "mar|mär|mrz|maa|mrt", "apr|avr|abr", "ma[iyg]|mei"),
@@ -31,11 +31,11 @@ _MONTHS = [
 _SPREADSHEET_ZERO = date(1899, 12, 30)
 
 
-def date_cells(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+def dates_or_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Return typed dates and times as they are, and anything else as text to be read later."""
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     typed = pa.types.is_date(kind) or pa.types.is_timestamp(kind)
-    return as_array(decoded(column)) if typed else text(column)
+    return as_array(decoded(column)) if typed else as_text(column)
 
 
 @lru_cache(maxsize=2**16)
@@ -74,39 +74,47 @@ def _year(digits: str) -> int:
     return int(digits) if len(digits) == 4 else int(digits) + (2000 if digits < "69" else 1900)
 
 
-def _without_clock(values: pa.Array) -> pa.Array:
+def _strip_time_of_day(values: pa.Array) -> pa.Array:
     """Cut the time of day out of stamps."""
     if pc.all(pc.match_substring_regex(values, r"^\d{4}-\d\d-\d\d([ T]\d\d:|$)")).as_py():
         return pc.utf8_slice_codeunits(values, 0, 10)
     # Unix puts the year after the time: Mon Jan 6 10:15:00 UTC 2025.
-    return replaced(replaced(values, r"( \d\d:\d\d:\d\d.*)( \d{4})$", r"\2\1"), _CLOCK, "")
+    return regex_replace(
+        regex_replace(values, r"( \d\d:\d\d:\d\d.*)( \d{4})$", r"\2\1"), _TIME_OF_DAY, ""
+    )
 
 
 @dataclass
-class DateSpelling:
-    """How a table writes its dates, learned from all of them."""
+class DateParser:
+    """Parses the dates of one table, in a format inferred from all of them."""
 
     day_first: bool | None = None
     pattern: str | None = None
     timezone: str | None = None
     # Whether a time that names no zone is the shop's own already. If not, it is taken as UTC.
     local: bool = False
-    # Dates written like 01/02/2025, and dates of other spellings that stand among them.
-    doubtful: set[str] = field(default_factory=set)
-    beside: set[date] = field(default_factory=set)
+    # Dates written like 01/02/2025, and the dates in other formats that stand among them.
+    ambiguous: set[str] = field(default_factory=set)
+    unambiguous: set[date] = field(default_factory=set)
 
     def observe(self, column: pa.Array) -> None:
         if pa.types.is_dictionary(column.type) and self.day_first is None and not self.pattern:
             values = column.dictionary
-            doubtful = pc.match_substring_regex(values, _OPEN_TO_DOUBT)
-            if doubtful.true_count:
-                self.doubtful.update(_without_clock(values.filter(doubtful)).unique().to_pylist())
-                others = _without_clock(values.filter(pc.invert(doubtful))).unique().to_pylist()
-                self.beside.update(filter(None, (parse_day(text, True) for text in others)))
+            ambiguous = pc.match_substring_regex(values, _DAY_OR_MONTH_FIRST)
+            if ambiguous.true_count:
+                self.ambiguous.update(
+                    _strip_time_of_day(values.filter(ambiguous)).unique().to_pylist()
+                )
+                others = (
+                    _strip_time_of_day(values.filter(pc.invert(ambiguous))).unique().to_pylist()
+                )
+                self.unambiguous.update(filter(None, (parse_day(text, True) for text in others)))
 
-    def settle(self, label: str) -> None:
+    def infer_format(self, label: str) -> None:
         """Choose between day first and month first, or refuse if the dates do not say."""
-        readings = {text: (parse_day(text, True), parse_day(text, False)) for text in self.doubtful}
+        readings = {
+            text: (parse_day(text, True), parse_day(text, False)) for text in self.ambiguous
+        }
         by_day = sorted(text for text, (day, month) in readings.items() if day and not month)
         by_month = sorted(text for text, (day, month) in readings.items() if month and not day)
         either = sorted(text for text, (day, month) in readings.items() if day != month)
@@ -121,7 +129,7 @@ class DateSpelling:
                 f"Every date in {label}, such as {either[0]!r}, could have the day or the month "
                 f"first. {fix}"
             )
-        swappable = len(self.beside) > 2 and all(day.day <= 12 for day in self.beside)
+        swappable = len(self.unambiguous) > 2 and all(day.day <= 12 for day in self.unambiguous)
         if swappable and (by_day or by_month) and len(either) == len(by_day + by_month):
             raise DataError(
                 f"In {label}, only days up to the 12th are real dates, and the rest are text like "
@@ -134,7 +142,7 @@ class DateSpelling:
 
     def _refuse_if_year_first(self, label: str) -> None:
         """25-01-06 and 25-02-13 are five weeks apart rather than seven years."""
-        short = sorted(text for text in self.doubtful if re.fullmatch(r"\d\d\D\d\d\D\d\d", text))
+        short = sorted(text for text in self.ambiguous if re.fullmatch(r"\d\d\D\d\d\D\d\d", text))
         pairs = [(parse_day(t, bool(self.day_first)), parse_day(f"20{t}", True)) for t in short]
         both = [(usual, other) for usual, other in pairs if usual and other]
         if len(both) > max(1, len(short) / 2):
@@ -154,9 +162,9 @@ class DateSpelling:
             return self._read_stamps(column)
         values = column.dictionary
         if self.pattern:
-            values = each(self._by_pattern, pa.string())(values)
-        written = encoded(_without_clock(values))
-        days = each(lambda text: parse_day(text, bool(self.day_first)), pa.date32())
+            values = elementwise(self._by_pattern, pa.string())(values)
+        written = encoded(_strip_time_of_day(values))
+        days = elementwise(lambda text: parse_day(text, bool(self.day_first)), pa.date32())
         dates = days(written.dictionary).take(written.indices)
         if self.timezone:
             dates = pc.coalesce(self._in_zone(self._instants(values, dates)), dates)
@@ -166,7 +174,7 @@ class DateSpelling:
 
     def _by_pattern(self, written: str) -> str | None:
         assert self.pattern
-        clock = re.search(_CLOCK, written)
+        clock = re.search(_TIME_OF_DAY, written)
         with suppress(ValueError, re.error):
             return datetime.strptime(written, self.pattern).isoformat()
         with suppress(ValueError, re.error):
@@ -187,7 +195,7 @@ class DateSpelling:
 
     def _instants(self, values: pa.Array, dates: pa.Array) -> pa.Array:
         """Return the moments that stamps name, or null where a stamp is a local day already."""
-        clock = pc.extract_regex(values, _CLOCK)
+        clock = pc.extract_regex(values, _TIME_OF_DAY)
 
         def part(name: str) -> pa.Array:
             return pc.struct_field(clock, name).fill_null("")
@@ -196,13 +204,15 @@ class DateSpelling:
             np.asarray(pc.utf8_lpad(part(name), 1, "0").cast(pa.int64()))
             for name in ("hour", "minute", "second", "hours", "minutes")
         )
-        after_noon = mask(pc.starts_with(part("half"), "p", ignore_case=True))
-        hour = np.where(mask(pc.equal(part("half"), "")), hour, hour % 12 + 12 * after_noon)
+        after_noon = to_mask(pc.starts_with(part("half"), "p", ignore_case=True))
+        hour = np.where(to_mask(pc.equal(part("half"), "")), hour, hour % 12 + 12 * after_noon)
         seconds = hour * 3600 + minute * 60 + second
-        ahead = (hours * 3600 + minutes * 60) * np.where(mask(pc.equal(part("sign"), "-")), -1, 1)
-        zoned = mask(pc.not_equal(part("sign"), ""))
-        zoned |= mask(pc.match_substring_regex(part("zone"), "(?i)^(Z|UTC|GMT)$"))
-        bare = mask(pc.equal(part("zone"), "")) & (seconds > 0) & (not self.local)
+        ahead = (hours * 3600 + minutes * 60) * np.where(
+            to_mask(pc.equal(part("sign"), "-")), -1, 1
+        )
+        zoned = to_mask(pc.not_equal(part("sign"), ""))
+        zoned |= to_mask(pc.match_substring_regex(part("zone"), "(?i)^(Z|UTC|GMT)$"))
+        bare = to_mask(pc.equal(part("zone"), "")) & (seconds > 0) & (not self.local)
         offsets = pa.array(seconds - ahead, pa.duration("s"), mask=~(zoned | bare))
         return pc.add(dates.cast(pa.timestamp("s")), offsets)
 

@@ -7,7 +7,7 @@ _EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
 
 # Ids that stand for everyone who gave none.
 GUESTS = r"guests?|anonymous|unknown|walk[- ]?in( customer)?|n/a"
-_NOBODY = re.compile(r"(no-?e?mail|no-?reply|none|guest|anonymous|walk-?in)@.*")
+_PLACEHOLDER_EMAIL = re.compile(r"(no-?e?mail|no-?reply|none|guest|anonymous|walk-?in)@.*")
 
 _CHARGE = r"(fees?|charges?|costs?|surcharge|upgrade|adjustment)"
 _CARRIAGE = r"(shipping|postage|delivery|carriage|freight|handling|p ?& ?p)"
@@ -32,7 +32,7 @@ _NOT_A_PRODUCT = re.compile(
 def email_id(email: str | None) -> str | None:
     """Return an address in lower case, or None if it is not one person's address."""
     email = (email or "").strip().lower()
-    return email if _EMAIL.fullmatch(email) and not _NOBODY.fullmatch(email) else None
+    return email if _EMAIL.fullmatch(email) and not _PLACEHOLDER_EMAIL.fullmatch(email) else None
 
 
 def phone_id(phone: str | None) -> str | None:

@@ -1,4 +1,4 @@
-"""Who bought what: the ids of customers and products, and what is said about the customer."""
+"""Resolve the customer and product id of each row, and read the attributes of its customer."""
 
 import re
 from collections.abc import Mapping
@@ -11,25 +11,25 @@ from buyagain.arrays import BoolArray
 from buyagain.ingest import identity
 from buyagain.ingest.cells import (
     Cells,
-    blank,
-    each,
-    first_given,
-    flags,
-    mask,
+    as_text,
+    coalesce,
+    elementwise,
+    is_missing,
+    map_distinct,
     matches,
-    replaced,
-    rewritten,
-    text,
-    without,
+    null_where,
+    parse_booleans,
+    regex_replace,
+    to_mask,
 )
 from buyagain.ingest.inference import IDS, TableProfile
 
 # Among this many customers, no one person has this share of the lines.
 MANY_CUSTOMERS = 100
-CROWD_SHARE = 0.1
+SHARED_ID_SHARE = 0.1
 
 
-def customers(cells: Cells, profile: TableProfile) -> pa.Array:
+def customer_ids(cells: Cells, profile: TableProfile) -> pa.Array:
     """Return each row's customer: the first of the format's identities that names one person."""
     found = []
     for role in profile.format.identity:
@@ -37,14 +37,16 @@ def customers(cells: Cells, profile: TableProfile) -> pa.Array:
             continue
         column = cells[role]
         if role == "customer":
-            column = without(column, _guests(cells, profile))
+            column = null_where(column, _guests(cells, profile))
         else:
             rule = identity.email_id if role == "email" else identity.phone_id
-            column = rewritten(column, each(rule, pa.string()))
+            column = map_distinct(column, elementwise(rule, pa.string()))
             if guests := [rule(str(guest)) for guest in profile.options.guests]:
-                column = without(column, mask(pc.is_in(column, pa.array(guests, pa.string()))))
+                column = null_where(
+                    column, to_mask(pc.is_in(column, pa.array(guests, pa.string())))
+                )
         found.append(column)
-    return first_given(found)
+    return coalesce(found)
 
 
 def _guests(cells: Cells, profile: TableProfile) -> BoolArray:
@@ -53,57 +55,61 @@ def _guests(cells: Cells, profile: TableProfile) -> BoolArray:
     distinct = len(cells["customer"].dictionary)
     if not profile.format.verbatim:
         return matches(cells, "customer", "|".join([*named, identity.GUESTS, "0|-1|nan|none|null"]))
-    # A plain id may be anything, so it takes more than its spelling to make it a guest's.
+    # A plain id may be anything, so it takes more than its text to make it a guest id.
     usual = [identity.GUESTS] if distinct > 1 else []
     guests = matches(cells, "customer", "|".join(named + usual))
     zero = matches(cells, "customer", "0|-1")
     if zero.any():
         addresses = len(cells["email"].filter(zero).drop_null().unique()) if "email" in cells else 0
-        crowd = distinct > MANY_CUSTOMERS and zero.mean() > CROWD_SHARE
-        guests |= zero & (addresses > 1 or crowd)
+        shared = distinct > MANY_CUSTOMERS and zero.mean() > SHARED_ID_SHARE
+        guests |= zero & (addresses > 1 or shared)
     return guests
 
 
-def personal_facts(cells: Cells) -> Cells:
-    facts = {}
+def person_attributes(cells: Cells) -> Cells:
+    attributes = {}
     if "email" in cells:
-        facts["email"] = rewritten(cells["email"], each(identity.email_id, pa.string()))
+        attributes["email"] = map_distinct(
+            cells["email"], elementwise(identity.email_id, pa.string())
+        )
     if "consent" in cells:
-        facts["consent"] = flags(cells, "consent", yes="subscribed", no="(un|not.)subscribed")
+        attributes["consent"] = parse_booleans(
+            cells, "consent", yes="subscribed", no="(un|not.)subscribed"
+        )
     if "age" in cells:
         human = pc.and_(pc.greater(cells["age"], 0), pc.less(cells["age"], 120))
-        facts["age"] = pc.if_else(human, cells["age"], None).cast(pa.float32())
+        attributes["age"] = pc.if_else(human, cells["age"], None).cast(pa.float32())
     if "gender" in cells:
         female = matches(cells, "gender", "f|w|female|wom[ae]n")
         known = female | matches(cells, "gender", "m|male|m[ae]n")
         genders = pa.array(female.astype(np.int32), mask=~known)
-        facts["gender"] = pa.DictionaryArray.from_arrays(genders, ["M", "F"])
-    return facts
+        attributes["gender"] = pa.DictionaryArray.from_arrays(genders, ["M", "F"])
+    return attributes
 
 
-def whole_ids(cells: Cells, profile: TableProfile) -> Cells:
+def restore_integer_ids(cells: Cells, profile: TableProfile) -> Cells:
     """Turn 17850.0 back into 17850; in plain orders, only if the whole column is numbers."""
     roles = profile.numeric_ids if profile.format.verbatim else set(IDS)
 
     def restore(values: pa.Array) -> pa.Array:
-        return replaced(values, r"^'(\d+)$|^(\d+)[.,]00?$", r"\1\2")
+        return regex_replace(values, r"^'(\d+)$|^(\d+)[.,]00?$", r"\1\2")
 
-    return {role: rewritten(cells[role], restore) for role in cells.keys() & roles}
+    return {role: map_distinct(cells[role], restore) for role in cells.keys() & roles}
 
 
 def resolve_ids(cells: Cells, profile: TableProfile, renamed: Mapping[str, str]) -> Cells:
     """Return each row's ids. A blank SKU is the one that its name has elsewhere, or the name."""
     products = [cells["product"]] if "product" in cells else []
-    if "name" in cells and blank(cells, "product").any():
+    if "name" in cells and is_missing(cells, "product").any():
         names = cells["name"]
-        if profile.shared.named:
+        if profile.shared.name_sku_pairs:
             skus = profile.shared.skus()
             known = skus["product_min"].take(pc.index_in(names.dictionary, skus["name"]))
-            products.append(text(known.take(names.indices)))
+            products.append(as_text(known.take(names.indices)))
         products.append(names)
-    cells = cells | {"product": first_given(products)}
-    found = {"product": cells["product"]} | whole_ids(cells, profile)
+    cells = cells | {"product": coalesce(products)}
+    found = {"product": cells["product"]} | restore_integer_ids(cells, profile)
     if renamed:
-        current = each(lambda sku: renamed.get(sku, sku), pa.string())
-        found["product"] = rewritten(found["product"], current)
-    return found | {"customer": customers(cells | found, profile)}
+        current = elementwise(lambda sku: renamed.get(sku, sku), pa.string())
+        found["product"] = map_distinct(found["product"], current)
+    return found | {"customer": customer_ids(cells | found, profile)}

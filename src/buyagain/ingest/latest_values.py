@@ -1,4 +1,4 @@
-"""What the lines say about products and people, reduced to a row each."""
+"""Reduce the attributes on order lines to one row per product or customer."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 
 from buyagain.errors import DataError
 from buyagain.frames import as_array, decoded
-from buyagain.ingest.cells import each, text
+from buyagain.ingest.cells import as_text, elementwise
 
 _SIMPLE = r"^-?\d{1,15}(\.\d+)?$"
-_NOTHING = {"-", "–", "—", "na", "n/a", "nan", "none", "null", "<na>"}
+_NULL_WORDS = {"-", "–", "—", "na", "n/a", "nan", "none", "null", "<na>"}
 _UNIT = r"(?:[A-Z]{0,3}[$€£¥₹₽₩₺₪₫฿₴₱]|[A-Z]{3}|kr\.?|zł|Kč|Ft|Fr\.|Rs\.?|kg|pcs?\.?|ea|x|)"
-_WRITTEN = re.compile(
+_NUMBER = re.compile(
     rf"'?(?P<before>[-+(]?){_UNIT}(?P<sign>[-+(]?)(?P<digits>[\d.,]*\d[.,]?(?:[eE][-+]?\d+)?)"
     rf"{_UNIT}(?P<after>[-)]?)"
 )
@@ -23,13 +23,13 @@ _WITH_POINT = re.compile(r"(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][-+]?
 _SWAP = str.maketrans(",.", ".,")
 
 
-def number_cells(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+def numbers_or_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Return typed numbers as floats, and anything else as text to be read later."""
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if pa.types.is_integer(kind) or pa.types.is_decimal(kind):
         return as_array(decoded(column).cast(pa.float64(), safe=False))
     if not pa.types.is_floating(kind):
-        return text(column)
+        return as_text(column)
     numbers = as_array(decoded(column).cast(pa.float64()))
     if math.isnan(pc.sum(numbers, min_count=0).as_py()):
         return pc.if_else(pc.is_nan(numbers), None, numbers)
@@ -39,10 +39,10 @@ def number_cells(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 def parse_number(written: str, decimal_comma: bool) -> float | None:
     """Return the number, None for a dash or the like, and NaN if it is not a number."""
     written = unicodedata.normalize("NFKC", written)
-    if written.lower() in _NOTHING:
+    if written.lower() in _NULL_WORDS:
         return None
     joined = re.sub(r"(?<=\d)[\s'’](?=\d{3})|(?<!\d)\s|\s(?!\d)", "", written.replace("−", "-"))
-    if parts := _WRITTEN.fullmatch(joined):
+    if parts := _NUMBER.fullmatch(joined):
         digits = parts["digits"].translate(_SWAP) if decimal_comma else parts["digits"]
         if _WITH_POINT.fullmatch(digits):
             negative = {parts["before"], parts["sign"], parts["after"]} & {"-", "("}
@@ -51,8 +51,8 @@ def parse_number(written: str, decimal_comma: bool) -> float | None:
 
 
 @dataclass
-class NumberSpelling:
-    """Which decimal mark a table uses, learned from all its columns of numbers."""
+class NumberParser:
+    """Parses the numbers of one table, with a decimal mark inferred from all of them."""
 
     decimal_comma: bool | None
     # Of a CSV file. Between commas, 1.234 is a little over one unless other numbers say otherwise.
@@ -84,16 +84,16 @@ class NumberSpelling:
             elif comma:
                 self.comma = written
 
-    def settle(self, label: str) -> None:
+    def infer_format(self, label: str) -> None:
         """Refuse a table in which some number could be read in two ways."""
         if self.decimal_comma is not None:
             return
-        doubtful = self.either if bool(self.point) == bool(self.comma) else None
+        ambiguous = self.either if bool(self.point) == bool(self.comma) else None
         if self.comma and not self.point:
-            doubtful = self.typed
-        if doubtful:
+            ambiguous = self.typed
+        if ambiguous:
             raise DataError(
-                f"In {label}, {doubtful!r} could have a decimal mark or a thousands mark. "
+                f"In {label}, {ambiguous!r} could have a decimal mark or a thousands mark. "
                 "Say which with --decimal-comma (1,5 is one and a half) or --decimal-point (1.5)."
             )
         self.decimal_comma = bool(self.comma) and not self.point
@@ -105,12 +105,12 @@ class NumberSpelling:
         values = column.dictionary
         simple = pc.match_substring_regex(values, r"^-?\d+$" if self.decimal_comma else _SIMPLE)
         numbers = pc.if_else(simple, values, None).cast(pa.float64())
-        others = each(self._read_one, pa.float64())(values.filter(pc.invert(simple)))
+        others = elementwise(self._read_one, pa.float64())(values.filter(pc.invert(simple)))
         return pc.replace_with_mask(numbers, pc.invert(simple), others).take(column.indices)
 
     def _read_one(self, written: str) -> float | None:
         number = parse_number(written, bool(self.decimal_comma))
-        # A table with both marks is read cell by cell: none of its cells is in doubt.
+        # A table with both marks is read cell by cell: none of its cells is ambiguous.
         mixed = self.point and self.comma and not _is_number(number)
         return parse_number(written, True) if mixed else number
 

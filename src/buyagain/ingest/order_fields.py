@@ -1,4 +1,4 @@
-"""Carry an order's own cells, such as its customer and status, to each of its lines."""
+"""Fill order-level fields, such as the customer and status, into every line of the order."""
 
 from collections.abc import Iterable, Iterator
 
@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.frames import as_array, decoded, encoded
-from buyagain.ingest.cells import Cells, blank, first_given, matches, without
+from buyagain.ingest.cells import Cells, coalesce, is_missing, matches, null_where
 from buyagain.ingest.formats.format import Format
 from buyagain.ledger.records import stacked
 
@@ -15,8 +15,8 @@ TOTALS = r"(grand |sub)?totals?:?|sum|summe|gesamt"
 _MAX_ORDER_LINES = 10_000
 
 
-def in_whole_orders(chunks: Iterable[Cells]) -> Iterator[Cells]:
-    """Move each chunk's last order to the start of the next, where it may go on."""
+def chunks_of_whole_orders(chunks: Iterable[Cells]) -> Iterator[Cells]:
+    """Move each chunk's last order to the start of the next, where it may continue."""
     held = None
     for cells in chunks:
         if held is None or "order" not in cells:
@@ -31,11 +31,11 @@ def in_whole_orders(chunks: Iterable[Cells]) -> Iterator[Cells]:
             before, tail = pa.table(held), pa.table(cells)[:0]
         if len(before):
             yield as_cells(before)
-        held = as_cells(stacked([_shrunk(tail), pa.table(cells)]))
+        held = as_cells(stacked([_decode_all(tail), pa.table(cells)]))
     yield from [held] if held else []
 
 
-def _shrunk(table: pa.Table) -> pa.Table:
+def _decode_all(table: pa.Table) -> pa.Table:
     return pa.table({name: decoded(table[name]) for name in table.column_names})
 
 
@@ -43,48 +43,50 @@ def as_cells(table: pa.Table) -> Cells:
     return {name: as_array(table[name]) for name in table.column_names}
 
 
-def continued(cells: Cells, format: Format) -> Cells:
+def forward_fill_order_ids(cells: Cells, format: Format) -> Cells:
     """Give a line with no order, customer or date the order of the line above."""
-    if "order" not in cells or not cells["order"].null_count or not format.carried:
+    if "order" not in cells or not cells["order"].null_count or not format.order_fields:
         return cells
-    bare = np.all([blank(cells, role) for role in ("order", "date", *format.identity)], axis=0)
-    bare &= ~(blank(cells, "product") & blank(cells, "name"))
+    bare = np.all([is_missing(cells, role) for role in ("order", "date", *format.identity)], axis=0)
+    bare &= ~(is_missing(cells, "product") & is_missing(cells, "name"))
     bare &= ~(matches(cells, "product", TOTALS) | matches(cells, "name", TOTALS))
     above = np.maximum.accumulate(np.where(bare, 0, np.arange(len(bare))))
     return cells | {"order": cells["order"].take(above)}
 
 
-def order_facts(parts: list[pa.Table]) -> pa.Table:
+def first_value_per_order(parts: list[pa.Table]) -> pa.Table:
     """Return a row per order, with the first value given for each cell and the least `copy`."""
     rows = pa.concat_tables(parts, promote_options="permissive")
     rows = rows.filter(pc.is_valid(rows["order"]))
     roles = [role for role in rows.column_names if role != "order"]
     firsts = [(role, "min" if role == "copy" else "first") for role in roles]
-    facts = rows.group_by("order", use_threads=False).aggregate(firsts)
-    return facts.rename_columns(["order", *roles])
+    orders = rows.group_by("order", use_threads=False).aggregate(firsts)
+    return orders.rename_columns(["order", *roles])
 
 
-def order_cells(cells: Cells, format: Format) -> pa.Table:
-    roles = [role for role in ("order", *format.carried, "copy") if role in cells]
-    return _shrunk(pa.table({role: cells[role] for role in roles}))
+def order_level_columns(cells: Cells, format: Format) -> pa.Table:
+    roles = [role for role in ("order", *format.order_fields, "copy") if role in cells]
+    return _decode_all(pa.table({role: cells[role] for role in roles}))
 
 
-def carried(cells: Cells, format: Format, facts: pa.Table | None) -> Cells:
-    """Fill blanks from `facts`, or else from the chunk's own rows; add `first_copy`."""
-    gaps = [role for role in format.carried if role in cells and cells[role].null_count]
+def fill_order_fields(cells: Cells, format: Format, known_orders: pa.Table | None) -> Cells:
+    """Fill missing values from `known_orders`, or else from the chunk itself; add `first_copy`."""
+    gaps = [role for role in format.order_fields if role in cells and cells[role].null_count]
     if "order" not in cells or not (gaps or "copy" in cells):
         return cells
-    if facts is None:
-        facts = order_facts([order_cells(cells, format)])
-    places = pc.index_in(cells["order"].dictionary, facts["order"]).take(cells["order"].indices)
+    if known_orders is None:
+        known_orders = first_value_per_order([order_level_columns(cells, format)])
+    positions = pc.index_in(cells["order"].dictionary, known_orders["order"]).take(
+        cells["order"].indices
+    )
     filled = {}
     for role in gaps:
-        known = as_array(facts[role].take(places))
+        known = as_array(known_orders[role].take(positions))
         if role == "status" and format.verbatim:
-            # In a plain table a status may be one line's own, unless the line is a bare follow-on.
-            nobody = np.all([blank(cells, who) for who in format.identity], axis=0)
-            known = without(known, ~(nobody | blank(cells, "date")))
-        filled[role] = first_given([cells[role], known])
+            # In a plain table a status may be one line's own, unless it lacks customer or date.
+            nobody = np.all([is_missing(cells, who) for who in format.identity], axis=0)
+            known = null_where(known, ~(nobody | is_missing(cells, "date")))
+        filled[role] = coalesce([cells[role], known])
     if "copy" in cells:
-        filled["first_copy"] = encoded(facts["copy"].take(places))
+        filled["first_copy"] = encoded(known_orders["copy"].take(positions))
     return cells | filled

@@ -13,7 +13,7 @@ from buyagain.ingest.formats import known_names
 from buyagain.ingest.options import Options
 from buyagain.ingest.pipeline import ReadPipeline
 from buyagain.ingest.report import Report
-from buyagain.ingest.sources import flattened, open_tables
+from buyagain.ingest.sources import flatten_sources, open_tables
 from buyagain.ingest.summary import OrderSummary
 from buyagain.ledger import netting
 from buyagain.ledger.ids import shard_count
@@ -59,7 +59,7 @@ class Orders:
         """Count purchases, repeats, customers and products, as `inspect` shows them."""
         summary = OrderSummary()
         for purchases in self.purchases_by_shard():
-            summary.counting(purchases)
+            summary.add(purchases)
         return summary
 
 
@@ -68,7 +68,7 @@ def read_orders(*sources: Any, **options: Any) -> Orders:
 
     The options are the fields of `Options`, such as `customer_column`, `day_first` and `timezone`.
     """
-    given = flattened(sources)
+    given = flatten_sources(sources)
     if len(given) == 1 and isinstance(given[0], Orders):
         return given[0]
     if not given:

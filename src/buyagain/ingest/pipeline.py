@@ -12,11 +12,11 @@ from buyagain.arrays import BoolArray
 from buyagain.days import to_date
 from buyagain.errors import DataError
 from buyagain.frames import as_array
-from buyagain.ingest.cells import compacted, mask
+from buyagain.ingest.cells import drop_unused_values, to_mask
 from buyagain.ingest.cleaning import clean
 from buyagain.ingest.date_outliers import plausible_span
 from buyagain.ingest.formats import ColumnMapping, recognise
-from buyagain.ingest.ids import customers, personal_facts, whole_ids
+from buyagain.ingest.ids import customer_ids, person_attributes, restore_integer_ids
 from buyagain.ingest.inference import SharedLookups, TableProfile
 from buyagain.ingest.latest_values import LatestValues
 from buyagain.ingest.options import Options
@@ -51,7 +51,7 @@ class ReadPipeline:
     def __init__(self, options: Options) -> None:
         self.report, self.renamed = Report(), read_sku_map(options.sku_map)
         self.products, self.people = LatestValues(PRODUCTS), LatestValues(PEOPLE)
-        self._options, self._shared = options, SharedLookups.knowing(options.known_products)
+        self._options, self._shared = options, SharedLookups.from_catalogue(options.known_products)
         self._profiles: list[TableProfile] = []
         self._raw = _ChunkQueue()
         self._cleaned = _ChunkQueue()
@@ -61,7 +61,7 @@ class ReadPipeline:
 
     def profile(self, table: RawTable) -> None:
         mapping = recognise(table.names, self._options)
-        if mapping.missing or mapping.unmet:
+        if mapping.missing or mapping.not_found:
             self._skip(table, mapping)
             return
         profile, lines = TableProfile(table, mapping, self._options, self._shared), 0
@@ -79,7 +79,7 @@ class ReadPipeline:
 
     def _skip(self, table: RawTable, mapping: ColumnMapping) -> None:
         """Deal with a table that does not hold orders, unless it was plainly meant to."""
-        roles, error = mapping.places.keys(), mapping.error(table)
+        roles, error = mapping.positions.keys(), mapping.error(table)
         of_people = mapping.missing == ["product", "date"] and roles & {"age", "gender", "consent"}
         nearly_orders = len(mapping.missing) <= 1 and "quantity" in roles
         if of_people:
@@ -87,10 +87,10 @@ class ReadPipeline:
                 table, TableProfile(table, mapping, self._options, SharedLookups())
             )
             self.report.notes.append(f"Read {table.label} as a list of customers.")
-        elif not table.incidental or nearly_orders:
+        elif not table.optional or nearly_orders:
             raise error
         elif any(table.names):
-            lacking = " or ".join(mapping.missing or mapping.unmet)
+            lacking = " or ".join(mapping.missing or mapping.not_found)
             self.report.notes.append(f"Skipped {table.label}: it has no {lacking} column.")
         self._skipped.append((len(roles), error))
 
@@ -173,7 +173,7 @@ def count_kept(lines: pa.Table, profile: TableProfile) -> None:
 def _fresh(lines: pa.Table) -> BoolArray:
     """Mark the lines that the report has not yet accounted for."""
     if "counted" in lines.column_names:
-        return ~mask(as_array(lines["counted"]))
+        return ~to_mask(as_array(lines["counted"]))
     return np.ones(len(lines), bool)
 
 
@@ -193,7 +193,7 @@ def _ledger_columns(lines: pa.Table, profile: TableProfile) -> pa.Table:
     columns = as_cells(lines.select([name for name in LINES.names if name in lines.column_names]))
     for name in ("customer", "product"):
         # The ids of dropped lines must not reach the model.
-        ids = compacted(columns[name]) if profile.report.dropped else columns[name]
+        ids = drop_unused_values(columns[name]) if profile.report.dropped else columns[name]
         # The spool keeps the dictionary, and one not copied would keep its whole chunk mapped.
         own = pa.concat_arrays([ids.dictionary])
         columns[name] = pa.DictionaryArray.from_arrays(ids.indices, own, safe=False)
@@ -205,8 +205,8 @@ def _people_in(table: RawTable, profile: TableProfile) -> Iterator[pa.Table]:
     for cells in list(profile.chunks(table)):
         if "age" in cells:
             cells["age"] = profile.numbers.read(cells["age"])
-        cells |= whole_ids(cells, profile)
-        facts = personal_facts(cells)
+        cells |= restore_integer_ids(cells, profile)
+        facts = person_attributes(cells)
         for role in cells.keys() & set(profile.format.identity):
-            ids = customers({role: cells[role], "row": cells["row"]}, profile)
+            ids = customer_ids({role: cells[role], "row": cells["row"]}, profile)
             yield pa.table({"customer": ids, **facts})

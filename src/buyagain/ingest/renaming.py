@@ -5,12 +5,12 @@ from contextlib import closing
 from typing import Any
 
 from buyagain.errors import DataError
-from buyagain.ingest.formats import columns_of
-from buyagain.ingest.formats.format import places_of
-from buyagain.ingest.inference import cells_of
+from buyagain.ingest.formats import describe_columns
+from buyagain.ingest.formats.format import assign_columns
+from buyagain.ingest.inference import read_chunks
 from buyagain.ingest.options import Options
 from buyagain.ingest.sources import open_tables
-from buyagain.ingest.sources.table import key
+from buyagain.ingest.sources.table import normalize_name
 
 
 def read_sku_map(source: Any) -> dict[str, str]:
@@ -18,7 +18,7 @@ def read_sku_map(source: Any) -> dict[str, str]:
     if source is None:
         return {}
     renamed: dict[str, str] = {}
-    for old, new in source.items() if isinstance(source, Mapping) else _listed_renamings(source):
+    for old, new in source.items() if isinstance(source, Mapping) else _read_pairs(source):
         if old != new and renamed.setdefault(str(old), str(new)) != str(new):
             raise DataError(
                 f"The SKU map turns {old!r} into both {renamed[old]!r} and {new!r}. Keep one."
@@ -33,16 +33,16 @@ def read_sku_map(source: Any) -> dict[str, str]:
     return renamed
 
 
-def _listed_renamings(source: Any) -> Iterator[tuple[str, str]]:
+def _read_pairs(source: Any) -> Iterator[tuple[str, str]]:
     columns = {"old": "old|old_sku|old_product|from", "new": "new|new_sku|new_product|to"}
-    known = {key(name) for choices in columns.values() for name in choices.split("|")}
+    known = {normalize_name(name) for choices in columns.values() for name in choices.split("|")}
     with closing(open_tables([source], known, Options())) as tables:
         for table in tables:
-            if len(places := places_of(columns, table.names, {})) < len(columns):
+            if len(positions := assign_columns(columns, table.names, {})) < len(columns):
                 raise DataError(
                     f"The SKU map, {table.label}, needs the columns 'old' and 'new'. "
-                    f"{columns_of(table)}"
+                    f"{describe_columns(table)}"
                 )
-            for cells in cells_of(table, places):
+            for cells in read_chunks(table, positions):
                 pairs = zip(cells["old"].to_pylist(), cells["new"].to_pylist(), strict=True)
                 yield from ((old, new) for old, new in pairs if old and new)

@@ -12,8 +12,8 @@ from buyagain.errors import DataError
 EXAMPLES = 5
 MAX_UNREADABLE = 0.05
 
-# The reasons that mean a fault in the file, each with what may cure it.
-FAULTS = {
+# The reasons for dropping a line that mean an error in the file, each with its fix.
+ADVICE_FOR_UNREADABLE = {
     "malformed row": "Put quotes around cells that hold the separator",
     "no date": "Fill in the dates, or choose another --date-column",
     "unreadable date": "Write dates as YYYY-MM-DD, or describe them with --date-format",
@@ -47,26 +47,28 @@ class SourceReport:
     examples: dict[str, list[Example]] = field(default_factory=dict)
 
     def drop(self, reason: str, marked: BoolArray, rows: pa.Array, values: pa.Array | None) -> None:
-        places = np.flatnonzero(marked)
-        if not len(places):
+        positions = np.flatnonzero(marked)
+        if not len(positions):
             return
-        self.dropped[reason] += len(places)
+        self.dropped[reason] += len(positions)
         examples = self.examples.setdefault(reason, [])
-        for place in places[: EXAMPLES - len(examples)]:
-            value = None if values is None else values[place].as_py()
+        for position in positions[: EXAMPLES - len(examples)]:
+            value = None if values is None else values[position].as_py()
             shown = None if value is None else str(value)
-            examples.append(Example(self.label, rows[place].as_py(), shown))
+            examples.append(Example(self.label, rows[position].as_py(), shown))
 
     def refuse_if_unreadable(self) -> None:
-        faults = [reason for reason, _ in self.dropped.most_common() if reason in FAULTS]
-        unreadable = sum(self.dropped[reason] for reason in faults)
+        errors = [
+            reason for reason, _ in self.dropped.most_common() if reason in ADVICE_FOR_UNREADABLE
+        ]
+        unreadable = sum(self.dropped[reason] for reason in errors)
         if unreadable > MAX_UNREADABLE * (self.lines - self.dropped["empty row"]):
             found = "; ".join(
-                f"{reason} on {', '.join(map(str, self.examples[reason]))}" for reason in faults
+                f"{reason} on {', '.join(map(str, self.examples[reason]))}" for reason in errors
             )
             raise DataError(
                 f"{unreadable:,} of {self.lines:,} lines in {self.label} cannot be read: {found}. "
-                f"{FAULTS[faults[0]]}."
+                f"{ADVICE_FOR_UNREADABLE[errors[0]]}."
             )
 
 

@@ -6,15 +6,15 @@ import pyarrow as pa
 from buyagain.frames import decoded
 from buyagain.ingest.cells import (
     Cells,
-    blank,
-    each,
-    first_given,
-    flags,
+    as_text,
+    coalesce,
+    elementwise,
+    is_missing,
+    map_distinct,
     matches,
-    replaced,
-    rewritten,
-    text,
-    without,
+    null_where,
+    parse_booleans,
+    regex_replace,
 )
 
 COLUMNS = {
@@ -35,13 +35,13 @@ SIGNATURE = ("handle", "name", "option_1")
 
 
 def variants_of(cells: Cells) -> Cells:
-    """A product's cells stand on its first row; later rows are variants or further images."""
+    """Return a row per variant. The product's own fields are on its first row only."""
     _, firsts, owners = np.unique(
         np.asarray(cells["handle"].indices.fill_null(-1)), return_index=True, return_inverse=True
     )
     top = {role: column.take(firsts[owners]) for role, column in cells.items()}
     variants = [
-        decoded(without(cells[role], matches(cells, role, "Default Title"))).to_pylist()
+        decoded(null_where(cells[role], matches(cells, role, "Default Title"))).to_pylist()
         for role in ("option_1", "option_2", "option_3")
         if role in cells
     ]
@@ -49,11 +49,11 @@ def variants_of(cells: Cells) -> Cells:
         " - ".join(filter(None, [title, " / ".join(filter(None, options))]))
         for title, *options in zip(top["name"].to_pylist(), *variants, strict=True)
     ]
-    found = {"name": text(pa.array(names, pa.string()))}
+    found = {"name": as_text(pa.array(names, pa.string()))}
     skus = [cells["product"]] if "product" in cells else []
-    skus = [rewritten(sku, lambda ids: replaced(ids, r"^'(\d+)$", r"\1")) for sku in skus]
-    found["product"] = without(first_given([*skus, found["name"]]), blank(cells, "option_1"))
-    found["url"] = rewritten(cells["handle"], each("/products/{}".format, pa.string()))
+    skus = [map_distinct(sku, lambda ids: regex_replace(ids, r"^'(\d+)$", r"\1")) for sku in skus]
+    found["product"] = null_where(coalesce([*skus, found["name"]]), is_missing(cells, "option_1"))
+    found["url"] = map_distinct(cells["handle"], elementwise("/products/{}".format, pa.string()))
     choices = {
         "category": [top.get("category"), top.get("taxonomy")],
         "brand": [top.get("brand")],
@@ -63,7 +63,9 @@ def variants_of(cells: Cells) -> Cells:
     }
     for role, columns in choices.items():
         if given := [column for column in columns if column is not None]:
-            found[role] = first_given(given)
+            found[role] = coalesce(given)
     if "status" in cells:
-        found["available"] = flags(top, "status", yes="active|unlisted", no="draft|archived")
+        found["available"] = parse_booleans(
+            top, "status", yes="active|unlisted", no="draft|archived"
+        )
     return found | {"row": cells["row"]}

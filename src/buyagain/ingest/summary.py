@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.frames import encoded
-from buyagain.ingest.cells import compacted
-from buyagain.ingest.ids import CROWD_SHARE, MANY_CUSTOMERS
+from buyagain.ingest.cells import drop_unused_values
+from buyagain.ingest.ids import MANY_CUSTOMERS, SHARED_ID_SHARE
 
-# Rules of thumb: below these, rhythms come from too few intervals for a backtest to tell much.
+# Rules of thumb: below these, there are too few repeat intervals for a backtest to tell much.
 FEW_REPEATS = 200
 FEW_DAYS = 56
 
@@ -30,8 +30,8 @@ class OrderSummary:
     last: date | None = None
     _products: pa.Array = field(default_factory=lambda: pa.array([], pa.string()), repr=False)
 
-    def counting(self, purchases: pa.Table) -> pa.Table:
-        """Count sorted purchases, whose customers are in no other call, and hand them back."""
+    def add(self, purchases: pa.Table) -> pa.Table:
+        """Count sorted purchases, whose customers are in no other call, and return them."""
         if not len(purchases):
             return purchases
         customers, products = (encoded(purchases[name]) for name in ("customer", "product"))
@@ -47,7 +47,9 @@ class OrderSummary:
         span = pc.min_max(purchases["date"]).as_py()
         self.first = min(span["min"], self.first or date.max)
         self.last = max(span["max"], self.last or date.min)
-        self._products = pa.concat_arrays([self._products, compacted(products).dictionary]).unique()
+        self._products = pa.concat_arrays(
+            [self._products, drop_unused_values(products).dictionary]
+        ).unique()
         self.products = len(self._products)
         return purchases
 
@@ -58,8 +60,10 @@ class OrderSummary:
     @property
     def suspected_guest(self) -> str | None:
         """A customer with so many of the purchases that the id is probably shared."""
-        crowd = self.customers > MANY_CUSTOMERS and self.busiest[0] > CROWD_SHARE * self.purchases
-        return self.busiest[1] if crowd else None
+        shared = (
+            self.customers > MANY_CUSTOMERS and self.busiest[0] > SHARED_ID_SHARE * self.purchases
+        )
+        return self.busiest[1] if shared else None
 
     @property
     def verdict(self) -> str:

@@ -13,16 +13,16 @@ from pyspark import RDD, TaskContext, cloudpickle
 from pyspark.sql import DataFrame, SparkSession, functions
 
 from buyagain.errors import DataError, UsageError
-from buyagain.ingest.cells import Cells, blank, matches
+from buyagain.ingest.cells import Cells, is_missing, matches
 from buyagain.ingest.cleaning import clean
 from buyagain.ingest.formats import ColumnMapping, known_names, recognise
 from buyagain.ingest.inference import SharedLookups, TableProfile
 from buyagain.ingest.options import Options
 from buyagain.ingest.order_fields import as_cells
 from buyagain.ingest.pipeline import lines_per_day
-from buyagain.ingest.sources import data_files_in, flattened, matching, open_tables
+from buyagain.ingest.sources import data_files_in, flatten_sources, matching_paths, open_tables
 from buyagain.ingest.sources.databases import is_url
-from buyagain.ingest.sources.table import CHUNK_ROWS, Chunk, RawTable, numbered
+from buyagain.ingest.sources.table import CHUNK_ROWS, Chunk, RawTable, numbered_chunks
 from buyagain.ledger.scratch import Scratch
 from buyagain.spark.sessions import keep_to_task_cores
 
@@ -48,7 +48,7 @@ Part: TypeAlias = tuple[tuple[int, int], pa.Table | Piece]
 def read_parts(
     session: SparkSession, sources: Any, options: Options, renamed: Mapping[str, str]
 ) -> "RDD[Part]":
-    given = flattened([sources])
+    given = flatten_sources([sources])
     if len(given) == 1 and isinstance(given[0], DataFrame):
         return _read_frame(given[0], options, renamed)
     if given and all(isinstance(one, str) and re.match(STORES, one) for one in given):
@@ -71,7 +71,7 @@ def _files(sources: list[Any]) -> list[str]:
                 "The Spark engine reads files that every executor can open, or one Spark "
                 "DataFrame. Export these orders to Parquet, or use the local engine."
             )
-        for path in matching(os.fspath(source)):
+        for path in matching_paths(os.fspath(source)):
             files += data_files_in(path) if path.is_dir() else [path]
     if not files:
         raise DataError("Found no CSV, Parquet, JSON Lines or workbook files to read.")
@@ -87,13 +87,15 @@ def _read_frame(frame: DataFrame, options: Options, renamed: Mapping[str, str]) 
             "exported file itself, or select the columns customer, product and date."
         )
     # Columns go by place, since a name may hold a dot or stand twice.
-    used = sorted(set(mapping.places.values()))
+    used = sorted(set(mapping.positions.values()))
     frame = frame.toDF(*(f"c{place}" for place in range(len(names))))
     frame = _in_whole_orders(frame.select(*(f"c{place}" for place in used)), mapping)
 
     def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        def chunks(places: list[int]) -> Iterator[Chunk]:
-            return numbered(table.select([f"c{at}" for at in places]) for table in _joined(batches))
+        def chunks(positions: list[int]) -> Iterator[Chunk]:
+            return numbered_chunks(
+                table.select([f"c{at}" for at in positions]) for table in _joined(batches)
+            )
 
         task = TaskContext.get()
         assert task is not None
@@ -106,10 +108,10 @@ def _read_frame(frame: DataFrame, options: Options, renamed: Mapping[str, str]) 
 
 def _in_whole_orders(frame: DataFrame, mapping: ColumnMapping) -> DataFrame:
     """Bring each order's rows together, if one of them may need another's cells."""
-    columns = {role: frame[f"c{place}"].cast("string") for role, place in mapping.places.items()}
+    columns = {role: frame[f"c{place}"].cast("string") for role, place in mapping.positions.items()}
     gaps = [
         functions.trim(functions.coalesce(columns[role], functions.lit(""))) == ""
-        for role in mapping.format.carried
+        for role in mapping.format.order_fields
         if role in columns
     ]
     if "order" not in columns:
@@ -135,7 +137,7 @@ def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 
 def _column_mapping(table: RawTable, options: Options) -> ColumnMapping:
     mapping = recognise(table.names, options)
-    if mapping.missing or mapping.unmet:
+    if mapping.missing or mapping.not_found:
         raise DataError(f"{mapping.error(table)} The Spark engine reads only tables of orders.")
     return mapping
 
@@ -145,7 +147,7 @@ def _parts(
 ) -> Iterator[Part]:
     """Yield a table's cleaned lines chunk by chunk, and then its summary."""
     keep_to_task_cores()
-    shared = SharedLookups.knowing(options.known_products)
+    shared = SharedLookups.from_catalogue(options.known_products)
     profile, scratch = (
         TableProfile(table, _column_mapping(table, options), options, shared),
         Scratch(),
@@ -166,11 +168,11 @@ def _cross_piece_dependency(cells: Cells, profile: TableProfile) -> str | None:
     """Name anything in a chunk that the local engine would settle by looking at other pieces."""
     if not profile.format.verbatim:
         return f"files of {profile.format.title} complete each other. Join them into one"
-    if "product" in cells and (blank(cells, "product") & ~blank(cells, "name")).any():
+    if "product" in cells and (is_missing(cells, "product") & ~is_missing(cells, "name")).any():
         return "some lines name a product without its id. Fill in the ids"
     if profile.piece_of != FRAME:
         return None
-    if profile.dates.doubtful:
+    if profile.dates.ambiguous:
         return "its dates are text like 01/02/2025. Cast them to dates, or set day_first"
     if profile.numbers.either:
         return "its numbers are text like 1,234. Cast them to numbers, or set decimal_comma"

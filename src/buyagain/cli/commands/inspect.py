@@ -39,7 +39,7 @@ def inspect(
     read = read_orders(*orders, **reading)
     if out:
         summary = OrderSummary()
-        write_table(map(summary.counting, read.purchases_by_shard()), PURCHASES, out)
+        write_table(map(summary.add, read.purchases_by_shard()), PURCHASES, out)
     else:
         summary = read.summary()
     for line in [*_sources(read.report), *_lines(read.report), *_contents(summary)]:

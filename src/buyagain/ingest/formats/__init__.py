@@ -5,9 +5,9 @@ import pkgutil
 from dataclasses import dataclass, replace
 
 from buyagain.errors import DataError, UsageError
-from buyagain.ingest.formats.format import Format, place_of, places_of
+from buyagain.ingest.formats.format import Format, assign_columns, find_column
 from buyagain.ingest.options import Options
-from buyagain.ingest.sources.table import RawTable, key
+from buyagain.ingest.sources.table import RawTable, normalize_name
 from buyagain.terminal import printable
 
 _MODULES = [importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)]
@@ -15,7 +15,7 @@ FORMATS: dict[str, Format] = {m.FORMAT.name: m.FORMAT for m in _MODULES if hasat
 
 _NAMES_SHOWN = 20
 _KNOWN = {
-    key(name)
+    normalize_name(name)
     for format in FORMATS.values()
     for choices in (*format.signature, *format.columns.values())
     for name in choices.split("|")
@@ -23,17 +23,17 @@ _KNOWN = {
 
 
 def known_names(options: Options) -> set[str]:
-    return _KNOWN | set(map(key, options.columns.values()))
+    return _KNOWN | set(map(normalize_name, options.columns.values()))
 
 
 @dataclass
 class ColumnMapping:
-    """A table's format, and the place of the column that fills each role."""
+    """A table's format, and the position of the column that fills each role."""
 
     format: Format
-    places: dict[str, int]
+    positions: dict[str, int]
     # Options that name a column which the table lacks.
-    unmet: dict[str, str]
+    not_found: dict[str, str]
 
     @property
     def missing(self) -> list[str]:
@@ -42,24 +42,24 @@ class ColumnMapping:
             "product": ("product", "name", "items"),
             "date": ("date",),
         }
-        return [need for need, roles in needs.items() if not self.places.keys() & set(roles)]
+        return [need for need, roles in needs.items() if not self.positions.keys() & set(roles)]
 
     def error(self, table: RawTable) -> DataError:
         """Say why a table cannot be read as orders."""
         if not any(table.names):
             return DataError(f"{table.label} is empty. It needs a header and a row per order line.")
-        columns = columns_of(table)
-        for role, name in self.unmet.items():
+        columns = describe_columns(table)
+        for role, name in self.not_found.items():
             return DataError(
                 f"{table.label} has no column {name!r}, given as --{role}-column. {columns}"
             )
         flags = " and ".join(f"--{need}-column NAME" for need in self.missing)
-        fix = self.format.no_customer if self.missing == ["customer"] else f"Add {flags}."
+        fix = self.format.no_customer_advice if self.missing == ["customer"] else f"Add {flags}."
         lacking = " or the ".join(self.missing)
         return DataError(f"{table.label} has no column for the {lacking}. {fix} {columns}")
 
 
-def columns_of(table: RawTable) -> str:
+def describe_columns(table: RawTable) -> str:
     names = [printable(name[:40]) for name in table.names if name]
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     return f"Its columns are: {', '.join(names[:_NAMES_SHOWN])}{more}."
@@ -73,23 +73,23 @@ def recognise(names: list[str], options: Options) -> ColumnMapping:
     elif (format := FORMATS.get(options.format.lower())) is None:  # type: ignore[assignment]
         raise UsageError(f"{options.format!r} is not a format. Choose from {', '.join(FORMATS)}.")
 
-    chosen, unmet = {}, {}
+    chosen, not_found = {}, {}
     for role, name in options.columns.items():
-        place = names.index(name) if name in names else place_of(name.replace("|", ""), names)
-        if name and place is not None:
-            chosen[role] = place
+        position = names.index(name) if name in names else find_column(name.replace("|", ""), names)
+        if name and position is not None:
+            chosen[role] = position
         elif name:
-            unmet[role] = name
+            not_found[role] = name
     if "customer" in chosen:
         # An address chosen by name is still an address in a shop's export.
-        is_email = not format.verbatim and "mail" in key(names[chosen["customer"]])
+        is_email = not format.verbatim and "mail" in normalize_name(names[chosen["customer"]])
         if is_email:
             chosen["email"] = chosen.pop("customer")
         format = replace(format, identity=("email" if is_email else "customer",))
     usual = {role: names for role, names in format.columns.items() if role not in options.columns}
-    places = places_of(usual, names, chosen)
-    if "instant" in places:
-        instant = places.pop("instant")
+    positions = assign_columns(usual, names, chosen)
+    if "instant" in positions:
+        instant = positions.pop("instant")
         if options.timezone and "date" not in chosen:
-            places["date"] = instant
-    return ColumnMapping(format, places, unmet)
+            positions["date"] = instant
+    return ColumnMapping(format, positions, not_found)

@@ -16,8 +16,9 @@ FORMAT = Format(
         "quantity": "quantity|quantity-shipped|quantity-purchased",
         "amount": "item-price",
     },
-    carried=(),
+    order_fields=(),
     whole_orders=False,
-    no_customer="This Amazon seller report does not say who bought, and an order id or a postcode "
-    "is not a customer, so repeat purchases cannot be found in it. Use a report with buyer-email.",
+    no_customer_advice="This Amazon seller report does not say who bought, and an order id or a "
+    "postcode is not a customer, so repeat purchases cannot be found in it. Use a report with "
+    "buyer-email.",
 )

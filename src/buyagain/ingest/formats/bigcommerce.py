@@ -2,7 +2,7 @@
 
 import re
 
-from buyagain.ingest.cells import Cells, unpacked
+from buyagain.ingest.cells import Cells, explode
 from buyagain.ingest.formats.format import Format
 
 _ROLES = {
@@ -26,7 +26,7 @@ def _lines(packed: str | None) -> list[dict[str, str]]:
 
 
 def _unpack(cells: Cells) -> Cells:
-    return unpacked(cells, [_lines(cell) for cell in cells["items"].to_pylist()], _ROLES.values())
+    return explode(cells, [_lines(cell) for cell in cells["items"].to_pylist()], _ROLES.values())
 
 
 FORMAT = Format(
@@ -44,6 +44,6 @@ FORMAT = Format(
         "items": "Product Details",
     },
     void="cancelled|refunded|declined|incomplete|pending",
-    carried=(),
+    order_fields=(),
     unpack=_unpack,
 )

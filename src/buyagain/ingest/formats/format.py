@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from buyagain.arrays import BoolArray
 from buyagain.ingest.cells import Cells
-from buyagain.ingest.sources.table import key
+from buyagain.ingest.sources.table import normalize_name
 
 # A role is what a column means. Cleaning knows these, and a format may add its own:
 #   customer, email, phone, other_phone     who bought
@@ -30,10 +30,10 @@ class Format:
     identity: tuple[str, ...] = ("email", "phone", "other_phone", "customer")
     # The statuses of orders that do not count, as a pattern.
     void: str = r"cancell?ed|void(ed)?|failed|declined|(fully[ _-])?refunded"
-    # Roles that belong to the order, and may stand on one of its rows only.
-    carried: tuple[str, ...] = ("customer", "email", "phone", "other_phone", "date", "status")
-    # Whether those cells may stand in another file, as a refund's customer does.
-    linked: bool = False
+    # Order-level roles, which an export may fill on only one of the order's rows.
+    order_fields: tuple[str, ...] = ("customer", "email", "phone", "other_phone", "date", "status")
+    # Whether those values may be in another file, as a refund's customer is.
+    orders_span_files: bool = False
     # Whether ids are kept as written and every product counts.
     verbatim: bool = False
     # Whether a file holds each of its orders whole, so that a later copy can remove a line.
@@ -45,26 +45,26 @@ class Format:
     # Runs once numbers and dates are read, and returns the roles that it changes.
     adjust: Callable[[Cells], Cells] | None = None
     # Rows that are not order lines, by reason.
-    skips: Mapping[str, Callable[[Cells], BoolArray]] = field(default_factory=dict)
-    no_customer: str = "Name it with --customer-column NAME."
+    drop_rules: Mapping[str, Callable[[Cells], BoolArray]] = field(default_factory=dict)
+    no_customer_advice: str = "Name it with --customer-column NAME."
 
     def fits(self, names: list[str]) -> bool:
-        return all(place_of(choices, names) is not None for choices in self.signature)
+        return all(find_column(choices, names) is not None for choices in self.signature)
 
 
-def place_of(choices: str, names: list[str]) -> int | None:
-    """Return the place of the first of "a|b|c" that is among a table's column names."""
-    keys = [key(name) for name in names]
-    return next((keys.index(c) for c in map(key, choices.split("|")) if c in keys), None)
+def find_column(choices: str, names: list[str]) -> int | None:
+    """Return the position of the first of "a|b|c" that is among a table's column names."""
+    keys = [normalize_name(name) for name in names]
+    return next((keys.index(c) for c in map(normalize_name, choices.split("|")) if c in keys), None)
 
 
-def places_of(
+def assign_columns(
     columns: Mapping[str, str], names: list[str], taken: dict[str, int]
 ) -> dict[str, int]:
     """Give each role a column, beyond the roles in `taken`. No column is given out twice."""
-    places = dict(taken)
+    positions = dict(taken)
     for role, choices in columns.items():
-        free = ["" if at in places.values() else name for at, name in enumerate(names)]
-        if role not in places and (place := place_of(choices, free)) is not None:
-            places[role] = place
-    return places
+        free = ["" if at in positions.values() else name for at, name in enumerate(names)]
+        if role not in positions and (position := find_column(choices, free)) is not None:
+            positions[role] = position
+    return positions

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from buyagain.frames import array_of
-from buyagain.ingest.cells import Cells, matches, text, unpacked, without
+from buyagain.ingest.cells import Cells, as_text, explode, matches, null_where
 from buyagain.ingest.formats.format import Format
 
 _ROLES = {
@@ -32,11 +32,11 @@ def _unpack(cells: Cells) -> Cells:
     ignored = ~(purchase | matches(cells, "event", "refund"))
 
     def nested(role: str) -> list[list[dict[str, Any]]]:
-        return [_objects(cell) for cell in without(cells[role], ignored).to_pylist()]
+        return [_objects(cell) for cell in null_where(cells[role], ignored).to_pylist()]
 
     if "ecommerce" in cells:
         ids = [found[0].get("transaction_id") if found else None for found in nested("ecommerce")]
-        cells = {"order": text(array_of(ids))} | cells
+        cells = {"order": as_text(array_of(ids))} | cells
         del cells["ecommerce"]
     # Reloading the thank-you page sends the purchase again; the earliest event is the real one.
     events = zip(cells["date"].to_pylist(), cells["row"].to_pylist(), strict=True)
@@ -45,12 +45,12 @@ def _unpack(cells: Cells) -> Cells:
         [{role: item.get(name) for name, role in _ROLES.items()} for item in row]
         for row in nested("items")
     ]
-    return unpacked(cells | {"copy": copies}, items, _ROLES.values())
+    return explode(cells | {"copy": copies}, items, _ROLES.values())
 
 
 def _adjust(cells: Cells) -> Cells:
     refund = matches(cells, "event", "refund")
-    link = {"refers_to": without(cells["order"], ~refund)} if "order" in cells else {}
+    link = {"refers_to": null_where(cells["order"], ~refund)} if "order" in cells else {}
     return {"returned": pa.array(refund), **link}
 
 
@@ -67,10 +67,10 @@ FORMAT = Format(
         "ecommerce": "ecommerce",
         "items": "items",
     },
-    carried=("customer",),
-    linked=True,
+    order_fields=("customer",),
+    orders_span_files=True,
     unpack=_unpack,
     adjust=_adjust,
-    skips={"not a purchase event": lambda cells: ~matches(cells, "event", "purchase|refund")},
-    no_customer="Export user_id too: user_pseudo_id names a browser, not a person.",
+    drop_rules={"not a purchase event": lambda cells: ~matches(cells, "event", "purchase|refund")},
+    no_customer_advice="Export user_id too: user_pseudo_id names a browser, not a person.",
 )

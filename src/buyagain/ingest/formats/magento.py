@@ -2,7 +2,7 @@
 
 import pyarrow.compute as pc
 
-from buyagain.ingest.cells import Cells, blank, matches
+from buyagain.ingest.cells import Cells, is_missing, matches
 from buyagain.ingest.formats.format import Format
 
 
@@ -36,11 +36,11 @@ FORMAT = Format(
         "price": "price",
     },
     void="canceled|closed|pending_pay(ment|pal)|fraud",
-    carried=(),
+    order_fields=(),
     local_time=False,
     adjust=_adjust,
-    skips={
-        "part of the line above": lambda cells: ~blank(cells, "parent"),
+    drop_rules={
+        "part of the line above": lambda cells: ~is_missing(cells, "parent"),
         "not a product": lambda cells: matches(cells, "type", ".*giftcard"),
     },
 )

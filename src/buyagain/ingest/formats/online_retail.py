@@ -19,7 +19,7 @@ FORMAT = Format(
         "quantity": "Quantity",
         "price": "UnitPrice|Price",
     },
-    carried=(),
+    order_fields=(),
     whole_orders=False,
-    skips={"not a product": lambda cells: matches(cells, "product", _CHARGES)},
+    drop_rules={"not a product": lambda cells: matches(cells, "product", _CHARGES)},
 )

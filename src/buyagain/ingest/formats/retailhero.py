@@ -34,7 +34,7 @@ FORMAT = Format(
         "age": "age",
         "gender": "gender",
     },
-    carried=(),
+    order_fields=(),
     verbatim=True,
     whole_orders=False,
     local_time=False,

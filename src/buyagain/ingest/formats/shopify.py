@@ -37,6 +37,6 @@ FORMAT = Format(
         "tags": "Tags",
     },
     void="refunded|voided|expired",
-    carried=(*Format.carried, "cancelled_at", "consent", "source", "tags"),
+    order_fields=(*Format.order_fields, "cancelled_at", "consent", "source", "tags"),
     adjust=_adjust,
 )

@@ -1,18 +1,18 @@
 """Square's item details: a row per line. A refund is a negative row under the same payment."""
 
-from buyagain.ingest.cells import Cells, first_given, matches, without
+from buyagain.ingest.cells import Cells, coalesce, matches, null_where
 from buyagain.ingest.formats.format import Format
 
 
 def _unpack(cells: Cells) -> Cells:
     ids = [cells[role] for role in ("order", "transaction") if role in cells]
-    return (cells | {"order": first_given(ids)}) if ids else cells
+    return (cells | {"order": coalesce(ids)}) if ids else cells
 
 
 def _adjust(cells: Cells) -> Cells:
     if "order" not in cells:
         return {}
-    return {"refers_to": without(cells["order"], ~matches(cells, "event", "refund"))}
+    return {"refers_to": null_where(cells["order"], ~matches(cells, "event", "refund"))}
 
 
 FORMAT = Format(
@@ -33,9 +33,9 @@ FORMAT = Format(
         "quantity": "Qty",
         "amount": "Net Sales|Gross Sales",
     },
-    carried=("customer",),
-    linked=True,
+    order_fields=("customer",),
+    orders_span_files=True,
     unpack=_unpack,
     adjust=_adjust,
-    skips={"not a product": lambda cells: matches(cells, "type", "custom amount|gift card.*")},
+    drop_rules={"not a product": lambda cells: matches(cells, "type", "custom amount|gift card.*")},
 )

@@ -20,7 +20,7 @@ from buyagain.ingest.sources.files import Files, may_hold_data, private_copy
 from buyagain.ingest.sources.table import Chunk, RawTable, in_memory
 
 
-def flattened(sources: Iterable[Any]) -> list[Any]:
+def flatten_sources(sources: Iterable[Any]) -> list[Any]:
     return [s for item in sources for s in (item if isinstance(item, list | tuple) else [item])]
 
 
@@ -29,7 +29,7 @@ def open_tables(
 ) -> Generator[RawTable, None, None]:
     """Yield each table in the sources. One must be read before the next is asked for.
 
-    `known` holds the keys of the column names by which a header can be told from a title.
+    `known` holds the normalized column names by which a header can be told from a title.
     """
     files = Files(known, options)
     for source in sources:
@@ -47,14 +47,14 @@ def open_tables(
             with private_copy(sys.stdin.buffer) as copy:
                 yield from files.open(copy, "standard input")
         else:
-            for path in matching(name):
+            for path in matching_paths(name):
                 try:
                     yield from _open_path(path, files)
                 except PermissionError as error:
                     raise DataError(f"No permission to read {error.filename or path}.") from None
 
 
-def matching(name: str) -> list[Path]:
+def matching_paths(name: str) -> list[Path]:
     path = os.path.expanduser(name)  # noqa: PTH111
     found = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))  # noqa: PTH110, PTH207
     if not found:
@@ -71,7 +71,7 @@ def data_files_in(folder: Path) -> list[Path]:
 def _open_path(path: Path, files: Files) -> Iterator[RawTable]:
     if path.is_dir():
         for member in data_files_in(path):
-            yield from (replace(t, incidental=True) for t in _open_path(member, files))
+            yield from (replace(t, optional=True) for t in _open_path(member, files))
     elif path.is_file():
         piece = re.match(r"part[-.]\d+(?:-([0-9a-f-]{36}))?", path.name)
         for table in files.open(path, str(path)):

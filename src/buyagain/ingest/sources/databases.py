@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from buyagain.errors import DataError, MissingExtraError, UsageError
 from buyagain.frames import array_of
-from buyagain.ingest.sources.table import RawTable, numbered
+from buyagain.ingest.sources.table import RawTable, numbered_chunks
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
@@ -32,7 +32,7 @@ def open_query(address: str, query: str | None) -> Iterator[RawTable]:
     if not query:
         raise UsageError(f"Say which rows of {label} are orders: --query 'SELECT * FROM sales'.")
     with ExitStack() as cleanup:
-        with _explained(url, label):
+        with _as_data_errors(url, label):
             engine = _engine(url)
             cleanup.callback(engine.dispose)
             connection = cleanup.enter_context(engine.connect())
@@ -41,16 +41,16 @@ def open_query(address: str, query: str | None) -> Iterator[RawTable]:
             names = list(result.keys())
 
         def batches(columns: list[int]) -> Iterator[pa.Table]:
-            with _explained(url, label):
+            with _as_data_errors(url, label):
                 for rows in result.partitions(ROWS):
                     cells = [_column([row[at] for row in rows]) for at in columns]
                     yield pa.table(cells, names=list(map(str, columns)))
 
-        yield RawTable(label, names, lambda columns: numbered(batches(columns)))
+        yield RawTable(label, names, lambda columns: numbered_chunks(batches(columns)))
 
 
 @contextmanager
-def _explained(url: "URL", label: str) -> Iterator[None]:
+def _as_data_errors(url: "URL", label: str) -> Iterator[None]:
     from sqlalchemy.exc import SQLAlchemyError
 
     try:

@@ -33,10 +33,10 @@ def open_delimited(path: Path, label: str, known: Collection[str]) -> RawTable:
     tried = {separator: _first_rows(lines, separator) for separator in SEPARATORS}
     found = {s: find_header([row for row, _ in rows], known) for s, rows in tried.items()}
     separator = max(SEPARATORS, key=lambda separator: found[separator][0])
-    score, place = found[separator]
+    score, position = found[separator]
     if not score:
         return RawTable(label, [], lambda _: iter(()))
-    (names, end), *body = tried[separator][place:]
+    (names, end), *body = tried[separator][position:]
 
     # Some writers end the header, or every row but the header, with a separator.
     widths = Counter(len(row) for row, _ in body if row)
@@ -44,7 +44,7 @@ def open_delimited(path: Path, label: str, known: Collection[str]) -> RawTable:
     if any(names[width:]) or any(any(row[len(names) :]) for row, _ in body):
         width = len(names)
     start = len("".join(lines[:end]).encode(errors="surrogateescape"))
-    reader = _Reader(path, label, separator, width, start, first_row=place + 2)
+    reader = _Reader(path, label, separator, width, start, first_row=position + 2)
     names = [name.lstrip("\ufeff").strip() for name in names[:width]]
     rows = path.stat().st_size * len(lines) // sum(map(len, lines))
     return RawTable(label, names, reader.read, rows=rows, separator=separator)
@@ -137,27 +137,27 @@ class _Reader:
     ) -> Chunk:
         """Join batches, putting back in place the rows that had too few or too many cells."""
         schema = pa.schema([(str(column), pa.string()) for column in wanted])
-        table, broken = pa.Table.from_batches(batches, schema), None
-        places: list[int] = []
+        table, malformed = pa.Table.from_batches(batches, schema), None
+        positions: list[int] = []
         split = []
-        while ragged and ragged[0][0] <= first_row + len(table) + len(places):
+        while ragged and ragged[0][0] <= first_row + len(table) + len(positions):
             number, written = ragged.popleft()
-            places.append(number - first_row)
+            positions.append(number - first_row)
             split.append(self._split(written, number))
-        if places:
+        if positions:
             mended = [[row[at] if at < len(row) else "" for row in split] for at in wanted]
             problems = [
                 f"{len(row)} cells under {self.width} columns" if any(row[self.width :]) else None
                 for row in split
             ]
-            regular = np.delete(np.arange(len(table) + len(places)), places)
-            order = np.argsort(np.concatenate([regular, places]))
-            broken = pa.array([None] * len(table) + problems, pa.string()).take(order)
+            regular = np.delete(np.arange(len(table) + len(positions)), positions)
+            order = np.argsort(np.concatenate([regular, positions]))
+            malformed = pa.array([None] * len(table) + problems, pa.string()).take(order)
             table = pa.concat_tables([table, pa.table(mended, schema=schema)]).take(order)
         for column in table.columns:
             self._refuse_open_quote(column, first_row)
         rows = pa.array(np.arange(first_row, first_row + len(table), dtype=np.int32))
-        return Chunk(table.columns[:asked], rows, broken)
+        return Chunk(table.columns[:asked], rows, malformed)
 
     def _split(self, written: str, number: int) -> list[str]:
         rows = _first_rows([written], self.separator)
@@ -174,8 +174,8 @@ class _Reader:
         like_a_row = rf"\n([^\n]*{re.escape(self.separator)}){{{min(self.width, 20) - 1}}}"
         with_a_date = r"\n.*\d+[-/.]\d\d?[-/.]\d\d"
         found = [pc.match_substring_regex(column, rule) for rule in (like_a_row, with_a_date)]
-        if (place := pc.index(pc.and_(*found), True).as_py()) >= 0:
+        if (position := pc.index(pc.and_(*found), True).as_py()) >= 0:
             raise DataError(
-                f'{self.label}, line {first_row + place}: a quote (") is never closed, so the '
-                "lines after it have become part of one cell. Close or remove the quote."
+                f'{self.label}, line {first_row + position}: a quote (") is never closed, so '
+                "the lines after it have become part of one cell. Close or remove the quote."
             )

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import math
 import re
 import tempfile
 import zipfile
@@ -14,14 +13,14 @@ from pathlib import Path, PurePath
 from typing import IO
 
 import pyarrow as pa
-from charset_normalizer import from_bytes
 
 from buyagain.errors import DataError, StorageError
 from buyagain.ingest.options import Options
 from buyagain.ingest.sources import workbooks
 from buyagain.ingest.sources.databases import open_query
 from buyagain.ingest.sources.delimited import open_delimited
-from buyagain.ingest.sources.table import CHUNK_ROWS, Chunk, RawTable, numbered
+from buyagain.ingest.sources.encoding import UTF_8, encoding_of
+from buyagain.ingest.sources.table import CHUNK_ROWS, Chunk, RawTable, numbered_chunks
 
 # An archive may unpack to this many times its size, or to the allowance if that is more.
 MAX_GROWTH = 200
@@ -146,11 +145,18 @@ class Files:
                     ) from None
                 with stream:
                     for table in self._unpack(stream, f"{label}/{member.filename}", budget, depth):
-                        yield replace(table, incidental=True)
+                        yield replace(table, optional=True)
 
     def _open_text(self, path: Path, label: str) -> Iterator[RawTable]:
-        encoding = _encoding_of(path, label, self.options.encoding)
-        if encoding == "utf_8":
+        encoding = encoding_of(path)
+        if encoding in ("cp1252", None):
+            encoding = self.options.encoding or encoding
+        if encoding is None:
+            raise DataError(
+                f"{label} is not CSV, JSON Lines, Parquet, a workbook, gzip or zip. If it is text "
+                "in an unusual encoding, name that with --encoding."
+            )
+        if encoding in UTF_8:
             yield self._open_utf8(path, label)
             return
         try:
@@ -174,44 +180,25 @@ class Files:
         return open_delimited(path, label, self.known)
 
 
-def _encoding_of(path: Path, label: str, named: str | None) -> str:
-    """Name a file's encoding from the first block in which encodings would differ."""
-    with path.open("rb") as file:
-        blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
-        sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
-    if sample.decode(errors="ignore").encode() == sample and sample.count(0) * 10 <= len(sample):
-        return "utf_8"
-    if named:
-        return named
-    if len(sample) % 2:
-        sample = sample.removesuffix(b"\n")
-    # Ids and prices look like noise to a judge of prose, so no amount of it rules a reading out.
-    usual = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"] if 0 in sample else ["cp1252"]
-    if best := from_bytes(sample, cp_isolation=usual, threshold=math.inf).best():
-        return best.encoding
-    raise DataError(
-        f"{label} is not CSV, JSON Lines, Parquet, a workbook, gzip or zip. If it is text in "
-        "an unusual encoding, name that with --encoding."
-    )
-
-
 def _open_parquet(path: Path, label: str) -> RawTable:
     import pyarrow.parquet as pq
 
     @contextmanager
-    def undamaged() -> Iterator[None]:
+    def as_data_errors() -> Iterator[None]:
         try:
             yield
         except (pa.ArrowException, OSError) as error:
             raise DataError(f"{label} is damaged ({error}). Export it again.") from None
 
-    with undamaged():
+    with as_data_errors():
         schema, rows = pq.read_schema(path), pq.read_metadata(path).num_rows
 
     def read(columns: list[int]) -> Iterator[Chunk]:
         names = [schema.names[at] for at in columns]
         flat = [schema.names[at] for at in columns if not pa.types.is_nested(schema.types[at])]
-        with undamaged(), pq.ParquetFile(path, read_dictionary=flat, pre_buffer=False) as file:
-            yield from numbered(b.select(names) for b in file.iter_batches(CHUNK_ROWS, None, names))
+        with as_data_errors(), pq.ParquetFile(path, read_dictionary=flat, pre_buffer=False) as file:
+            yield from numbered_chunks(
+                b.select(names) for b in file.iter_batches(CHUNK_ROWS, None, names)
+            )
 
     return RawTable(label, schema.names, read, rows=rows)

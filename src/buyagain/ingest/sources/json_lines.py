@@ -43,9 +43,11 @@ def open_json(path: Path, label: str, is_array: bool) -> RawTable:
             cells = [
                 _column([row.get(names[at]) if row else None for row in rows]) for at in columns
             ]
-            broken = pa.array(["not a JSON object" if row is None else None for row in rows], "str")
+            malformed = pa.array(
+                ["not a JSON object" if row is None else None for row in rows], "str"
+            )
             numbers = pa.array(range(first_row, first_row + len(rows)), pa.int32())
-            yield Chunk(cells, numbers, broken)
+            yield Chunk(cells, numbers, malformed)
             first_row += len(rows)
 
     return RawTable(label, names, read, rows=count)
@@ -70,10 +72,10 @@ def _fields(line: bytes) -> dict[str, msgspec.Raw] | None:
 def _column(values: list[msgspec.Raw | None]) -> pa.Array:
     """Return text as text, and numbers, lists and objects as they were written."""
     raw = pa.array([value and bytes(value) for value in values], pa.binary()).dictionary_encode()
-    return pa.array(map(_spelled, raw.dictionary.to_pylist()), pa.string()).take(raw.indices)
+    return pa.array(map(_as_strings, raw.dictionary.to_pylist()), pa.string()).take(raw.indices)
 
 
-def _spelled(value: bytes) -> str | None:
+def _as_strings(value: bytes) -> str | None:
     if value[:1] in b'"n':
         with suppress(ValueError, msgspec.DecodeError):
             return _TEXT.decode(value)

@@ -18,7 +18,7 @@ HEADER_ROWS = 50
 class Chunk:
     columns: Sequence[pa.Array | pa.ChunkedArray]
     rows: pa.Array  # int32 numbers, as the source's own editor would show them
-    broken: pa.Array | None = None  # for a row that could not be split into cells, the reason
+    malformed: pa.Array | None = None  # for a row that could not be split into cells, the reason
 
 
 @dataclass
@@ -27,7 +27,7 @@ class RawTable:
     names: list[str]
     read: Callable[[list[int]], Iterator[Chunk]]
     # Found in a folder, archive or workbook, where not every table need hold orders.
-    incidental: bool = False
+    optional: bool = False
     rows: int = 0  # roughly, for showing progress; 0 if unknown
     separator: str | None = None
     encoding: str | None = None  # of text that is not UTF-8
@@ -36,24 +36,26 @@ class RawTable:
 
 
 @lru_cache(maxsize=4096)
-def key(name: str | None) -> str:
-    """Reduce a column's name to what matters: 'Order Date' and order_date are the same."""
+def normalize_name(name: str | None) -> str:
+    """Drop letter case, accents and punctuation: 'Order Date' and order_date are the same."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name or "").casefold())
 
 
 def find_header(rows: Iterable[Sequence[str | None]], known: Collection[str]) -> tuple[float, int]:
-    """Return the score and place of the row with the most known names, or else the most cells."""
+    """Return the score and position of the row with most known names, or else most cells."""
     best = (0.0, 0)
-    for place, row in enumerate(rows):
-        keys = {key(cell) for cell in row} - {""}
+    for position, row in enumerate(rows):
+        keys = {normalize_name(cell) for cell in row} - {""}
         familiar = sum(name in known for name in keys)
         score = familiar if familiar > 1 else len(keys) / (len(keys) + 1)
         if score > best[0]:
-            best = (score, place)
+            best = (score, position)
     return best
 
 
-def numbered(tables: Iterable[pa.Table | pa.RecordBatch], first_row: int = 1) -> Iterator[Chunk]:
+def numbered_chunks(
+    tables: Iterable[pa.Table | pa.RecordBatch], first_row: int = 1
+) -> Iterator[Chunk]:
     """Turn consecutive tables into chunks, cutting up those that are much too long."""
     for table in tables:
         pieces = max(len(table) // CHUNK_ROWS, 1)
@@ -67,6 +69,6 @@ def numbered(tables: Iterable[pa.Table | pa.RecordBatch], first_row: int = 1) ->
 
 def in_memory(label: str, table: pa.Table, first_row: int = 1) -> RawTable:
     def read(columns: list[int]) -> Iterator[Chunk]:
-        return numbered([table.select(columns)], first_row)
+        return numbered_chunks([table.select(columns)], first_row)
 
     return RawTable(label, table.column_names, read, rows=len(table))

@@ -42,11 +42,11 @@ def open_workbook(path: Path, label: str, known: Collection[str]) -> Iterator[Ra
             sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             cells = pa.table(sheet) if sheet.width and sheet.height else pa.table({})
             top = [list(row.values()) for row in cells.slice(0, HEADER_ROWS).to_pylist()]
-            score, place = find_header(top, known)
-            names = [(cell or "").strip() for cell in top[place]] if score else []
-            body = cells.slice(place + 1).rename_columns(names) if score else pa.table({})
-            table = in_memory(f"{label}, sheet {name!r}", body, first_row=place + 2)
-            table.incidental = True
+            score, position = find_header(top, known)
+            names = [(cell or "").strip() for cell in top[position]] if score else []
+            body = cells.slice(position + 1).rename_columns(names) if score else pa.table({})
+            table = in_memory(f"{label}, sheet {name!r}", body, first_row=position + 2)
+            table.optional = True
             yield table
     except fastexcel.FastExcelError as error:
         raise DataError(

@@ -24,7 +24,7 @@ CLEAN = [
 ]
 
 
-def spelled(separator=",", dates="%Y-%m-%d", number="{:g}".format, names=NAMES, end="\n"):
+def as_csv(separator=",", dates="%Y-%m-%d", number="{:g}".format, names=NAMES, end="\n"):
     text = io.StringIO()
     rows = [(c, p, f"{datetime.fromisoformat(d):{dates}}", number(q)) for c, p, d, q in CLEAN]
     csv.writer(text, delimiter=separator, lineterminator=end).writerows([names, *rows])
@@ -37,31 +37,31 @@ def one_column(write, role, values):
     return write("customer;product;date;quantity\n" + "".join(lines))
 
 
-SPELLINGS = {
-    "tabs": spelled("\t"),
-    "bars": spelled("|"),
-    "decimal commas": spelled(";", number=lambda q: f"{q:_.2f}".translate({46: 44, 95: 46})),
-    "thousands": spelled(number="{:,}".format),
-    "capitals": spelled(names=[f" {name.upper()} " for name in NAMES]),
-    "Windows line ends": spelled(end="\r\n"),
-    "old Mac line ends": spelled(end="\r"),
-    "empty rows": "\n" + spelled(end="\n,,,\n\n"),
-    "a title": "Sales by customer\nFrom,2025-01-01,to,2025-04-01,inclusive\n\n" + spelled(";"),
-    "a separator hint": "sep=;\n" + spelled(";"),
-    "a footer": spelled() + "Exported by the till\n",
-    "separators end the rows": spelled(end=",\n").replace(",\n", "\n", 1),
-    "a separator ends the header": spelled().replace("\n", ",\n", 1),
+LAYOUTS = {
+    "tabs": as_csv("\t"),
+    "bars": as_csv("|"),
+    "decimal commas": as_csv(";", number=lambda q: f"{q:_.2f}".translate({46: 44, 95: 46})),
+    "thousands": as_csv(number="{:,}".format),
+    "capitals": as_csv(names=[f" {name.upper()} " for name in NAMES]),
+    "Windows line ends": as_csv(end="\r\n"),
+    "old Mac line ends": as_csv(end="\r"),
+    "empty rows": "\n" + as_csv(end="\n,,,\n\n"),
+    "a title": "Sales by customer\nFrom,2025-01-01,to,2025-04-01,inclusive\n\n" + as_csv(";"),
+    "a separator hint": "sep=;\n" + as_csv(";"),
+    "a footer": as_csv() + "Exported by the till\n",
+    "separators end the rows": as_csv(end=",\n").replace(",\n", "\n", 1),
+    "a separator ends the header": as_csv().replace("\n", ",\n", 1),
 }
 
 
-@pytest.mark.parametrize("name", SPELLINGS)
+@pytest.mark.parametrize("name", LAYOUTS)
 def test_another_layout_gives_the_same_purchases(write, bought, name):
-    assert bought(write(SPELLINGS[name])) == CLEAN
+    assert bought(write(LAYOUTS[name])) == CLEAN
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"])
 def test_another_encoding_gives_the_same_purchases(write, bought, encoding):
-    assert bought(write(spelled(), encoding=encoding)) == CLEAN
+    assert bought(write(as_csv(), encoding=encoding)) == CLEAN
 
 
 def test_an_accent_far_down_decides_the_encoding(write, bought):
@@ -73,6 +73,11 @@ def test_windows_text_need_not_look_like_prose(write, bought):
     text = "customer,product,date\n" + "é,£½ ÀÉÎ™,2025-01-06\n" * 30
     assert bought(write(text, encoding="cp1252")) == [("é", "£½ ÀÉÎ™", "2025-01-06", 30)]
     assert "--encoding" in bought.report.summary()
+
+
+def test_utf_8_need_not_look_like_prose_and_outranks_a_named_encoding(write, bought):
+    path = write("customer,product,date\nº,€5,2025-01-06\n")
+    assert bought(path) == bought(path, encoding="cp1251") == [("º", "€5", "2025-01-06", 1)]
 
 
 def test_an_unusual_encoding_can_be_named(write, bought):
@@ -95,8 +100,8 @@ def test_a_quote_left_open_swallows_nothing_silently(write, row):
         *("%A, %d %B %Y at 9:15", "%a, %d %b %Y 23:40:00 -0500", "%Y年%m月%d日"),
     ],
 )
-def test_another_date_spelling_gives_the_same_purchases(write, bought, dates):
-    assert bought(write(spelled(dates=dates))) == CLEAN
+def test_another_date_format_gives_the_same_purchases(write, bought, dates):
+    assert bought(write(as_csv(dates=dates))) == CLEAN
 
 
 @pytest.mark.parametrize(
