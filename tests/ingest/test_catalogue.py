@@ -57,6 +57,79 @@ mug,Mug,,Default Title,M,8.00,,draft
     ]
 
 
+def on_sale(path):
+    return {row["product"]: row["available"] for row in read_catalogue(path).to_pylist()}
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Handle,Title,Option1 Value,Variant SKU,Published,Status,Variant Inventory Tracker,"
+        "Variant Inventory Qty,Variant Inventory Policy",
+        "URL handle,Title,Option1 value,SKU,Published on online store,Status,Inventory tracker,"
+        "Inventory quantity,Continue selling when out of stock",
+    ],
+)
+def test_what_shopify_does_not_sell_is_unavailable(write, header):
+    text = """
+a,A,1,stocked,true,active,shopify,3,deny
+a,,2,sold out,,,shopify,0,deny
+a,,3,oversold,,,shopify,-2,DENY
+a,,4,back order,,,shopify,0,continue
+a,,5,untracked,,,,0,deny
+b,B,1,unpublished,FALSE,active,shopify,3,continue
+b,,2,its variant,,,shopify,3,deny
+c,C,1,unlisted,true,unlisted,,,
+d,D,1,archived,true,archived,,,
+"""
+    found = on_sale(write(header + text))
+    assert {sku for sku in found if found[sku]} == {"stocked", "back order", "untracked"}
+    assert list(found.values()).count(False) == 6
+
+
+def test_woocommerces_product_export(write):
+    path = write("""\
+ID,Type,SKU,Name,Published,Visibility in catalog,In stock?,Stock,Backorders allowed?,\
+Categories,Parent
+1,simple,untracked,A,1,visible,1,,0,,
+2,simple,sold out,B,1,visible,0,0,0,,
+3,simple,back order,C,1,visible,backorder,'-2,notify,,
+4,simple,draft,D,'-1,visible,1,,0,,
+5,simple,hidden,E,1,hidden,1,,0,,
+6,variable,private,F,0,visible,1,,0,,
+7,variation,of private,F - 1,1,visible,1,,0,,private
+8,variable,,Tea,1,search,1,,0,Drinks,
+9,variation,,Tea - Green,1,visible,1,parent,0,,id:8
+10,variation,disabled,Tea - Red,0,visible,1,,0,,id:8
+""")
+    found = on_sale(path)
+    assert {sku for sku in found if found[sku]} == {"untracked", "back order", "Tea", "Tea - Green"}
+    assert list(found.values()).count(False) == 6
+    green = given(read_catalogue(path))[8]
+    assert (green["category"], green["variant_id"]) == ("Drinks", "9")
+
+
+def test_every_column_of_a_plain_catalogue_has_a_say_in_availability(write):
+    text = """sku,status,stock,track_inventory,backorders
+a,active,2,yes,no
+b,draft,2,yes,no
+c,active,0,yes,no
+d,active,0,no,no
+e,active,0,yes,yes
+f,,,,
+"""
+    assert list(on_sale(write(text)).values()) == [True, False, False, True, True, None]
+
+
+def test_catalogues_add_up_and_a_variant_id_is_not_the_product(write):
+    names = write("sku,name\nT,Tea\nM,Mug\n")
+    variants = write("Variant SKU,Variant ID\nT,401\nM,0\n", "variants.csv")
+    assert given(read_catalogue(names, variants)) == [
+        {"product": "T", "name": "Tea", "variant_id": "401"},
+        {"product": "M", "name": "Mug"},
+    ]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -197,6 +197,95 @@ def test_retailhero_with_its_list_of_clients(write, bought, small_chunks):
     ]
 
 
+def test_amazons_report_of_merchant_fulfilled_orders(write, bought):
+    text = "order-id,order-item-id,purchase-date,buyer-email,sku,quantity-purchased,item-price\n"
+    text += "1-2,9,2025-01-06T10:00:00-08:00,r4@marketplace.example,T,3,12.00\n"
+    assert bought(write(text.replace(",", "\t"))) == [
+        ("r4@marketplace.example", "T", "2025-01-06", 3)
+    ]
+    assert bought.report.sources[0].format == "an Amazon seller report"
+
+
+def test_squarespace(write, bought):
+    text = """\
+Order ID,Email,Financial Status,Fulfillment Status,Created at,Lineitem quantity,Lineitem name,\
+Lineitem sku,Lineitem variant
+1,a@x.org,PAID,pending,2025-01-06 10:00:00 -0500,1,Tea,,Green
+1,,,,,2,Tea,,Red
+2,a@x.org,refunded,fulfilled,2025-01-07 10:00:00 -0500,1,Pot,P,
+2,a@x.org,,,2025-01-07 10:00:00 -0500,1,Mug,M,
+3,a@x.org,PAID,cancelled,2025-01-08 10:00:00 -0500,1,Pot,P,
+"""
+    assert [(row[1], row[3]) for row in bought(write(text))] == [
+        ("Tea - Green", 1),
+        ("Tea - Red", 2),
+    ]
+
+
+def test_stripe(write, bought):
+    text = """\
+id,Created date (UTC),Amount,Amount Refunded,Description,Status,Customer ID,Customer Email
+ch_1,2025-01-06 02:00:00,"9,00","0,00",Tea box,Paid,cus_1,a@x.org
+ch_2,2025-02-06 12:00:00,"9,00","2,00",Tea box,Paid,cus_2,A@x.org
+ch_3,2025-03-06 12:00:00,"9,00","9,00",Tea box,Paid,,a@x.org
+ch_4,2025-03-07 12:00:00,"9,00","0,00",Tea box,Failed,,a@x.org
+ch_5,2025-03-08 12:00:00,"9,00","0,00",Tea box,requires_payment_method,,a@x.org
+ch_6,2025-03-09 12:00:00,"9,00","0,00",Tea Shop - Order 1042,Paid,,a@x.org
+"""
+    assert bought(write(text), timezone="America/Chicago") == [
+        ("a@x.org", "Tea box", "2025-01-05", 1),
+        ("a@x.org", "Tea box", "2025-02-06", 1),
+    ]
+    assert bought.report.dropped == {"not paid": 2, "cancelled or refunded": 1, "no product": 1}
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Order Reference,Customer,Order Date,Status,Order Lines/Product,Order Lines/Quantity",
+        "name,partner_id,date_order,state,order_line/product_id,order_line/product_uom_qty",
+        "order_id/name,order_partner_id/name,order_id/date_order,state,product_id,product_uom_qty",
+    ],
+)
+def test_odoo(write, bought, header):
+    text = """
+S1,Acme,2025-01-06 10:00:00,Sales Order,[T-1] Tea,20.0
+,,,,Mug,2.0
+S2,Acme,2025-01-07 10:00:00,Quotation,[T-1] Tea,5.0
+,,,,Mug,1.0
+S3,Acme,2025-01-08 10:00:00,cancel,Mug,1.0
+"""
+    assert bought(write(header + text)) == [
+        ("Acme", "Mug", "2025-01-06", 2),
+        ("Acme", "T-1", "2025-01-06", 20),
+    ]
+    assert bought.orders.products["name"].to_pylist() == ["Mug", "Tea"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Número de orden;Email;Fecha;Estado de la orden;Estado del pago;Total;"
+        "Nombre del producto;Precio del producto;Cantidad del producto;SKU",
+        "Número do Pedido;E-mail;Data;Status do Pedido;Status do Pagamento;Total;"
+        "Nome do Produto;Valor do Produto;Quantidade Comprada;SKU",
+    ],
+)
+def test_tiendanube(write, bought, header):
+    text = """
+1;a@x.org;05/01/2025 10:00:00;Abierta;Recibido;11.00;Té;4.00;2;T
+1;a@x.org;;;;;Yerba;3.00;1;Y
+2;a@x.org;06/01/2025 10:00:00;Cancelada;Recibido;7.00;Té;4.00;1;T
+2;a@x.org;;;;;Yerba;3.00;1;Y
+3;a@x.org;07/01/2025 10:00:00;Aberto;Pendente;4.00;Té;4.00;1;T
+"""
+    assert bought(write(header + text, encoding="cp1252")) == [
+        ("a@x.org", "T", "2025-01-05", 2),
+        ("a@x.org", "Y", "2025-01-05", 1),
+    ]
+    assert bought.report.dropped == {"cancelled or refunded": 2, "not paid": 1}
+
+
 def test_an_amazon_report_without_buyers_is_refused(write):
     with pytest.raises(DataError, match=r"no column for the customer.*Amazon"):
         read_orders(write("amazon-order-id\tpurchase-date\tsku\n1\t2025-01-06\tx\n"))

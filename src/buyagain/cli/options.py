@@ -18,7 +18,10 @@ Model = Annotated[
     Path, typer.Argument(metavar="MODEL", help="The model folder.", show_default=False)
 ]
 Products = Annotated[
-    str | None, typer.Option(metavar="FILE", help="A catalogue: product, name, category and more.")
+    list[str] | None,
+    typer.Option(
+        metavar="FILE", help="A catalogue: product, name, category and more. May be repeated."
+    ),
 ]
 Until = Annotated[str | None, typer.Option(metavar="DATE", help="Use only the days before this.")]
 At = Annotated[

@@ -33,6 +33,12 @@ _FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
     "encoding": (str, "--encoding", "NAME", "For text not in UTF-8, UTF-16 or Windows-1252."),
     "sku_map": (str, "--sku-map", "FILE", "Renamed or replaced SKUs, in columns 'old' and 'new'."),
     "guests": (list[str], "--guest", "ID", "A customer id that guests share. May be repeated."),
+    "statuses": (
+        list[str],
+        "--status",
+        "NAME=KIND",
+        "What a status of your own means: sale, void or unpaid. May be repeated.",
+    ),
     "query": (str, "--query", "SQL", "The SELECT that gives the orders in a database."),
 }
 

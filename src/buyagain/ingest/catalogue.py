@@ -10,17 +10,17 @@ import pyarrow.compute as pc
 
 from buyagain.errors import DataError
 from buyagain.frames import as_array, decoded
-from buyagain.ingest import shopify_products
+from buyagain.ingest import availability, product_exports
 from buyagain.ingest.cells import (
     Cells,
     is_missing,
     map_distinct,
     matches,
-    parse_booleans,
+    null_where,
     regex_replace,
 )
 from buyagain.ingest.formats import describe_columns, plain
-from buyagain.ingest.formats.format import assign_columns, find_column
+from buyagain.ingest.formats.format import NO_VARIANT, assign_columns, find_column
 from buyagain.ingest.inference import read_chunks
 from buyagain.ingest.numbers import NumberParser
 from buyagain.ingest.options import Options
@@ -30,40 +30,35 @@ from buyagain.ingest.sources.table import RawTable, normalize_name
 from buyagain.ledger.records import PRODUCTS, stacked
 
 _COLUMNS = {
-    "product": f"{plain.FORMAT.columns['product']}|id",
-    "name": f"name|title|{plain.FORMAT.columns['name']}",
+    "product": f"variant_sku|{plain.FORMAT.columns['product']}|id",
+    "name": f"name|title|{plain.FORMAT.columns['name']}|nombre|nome|nom|naam",
     # The finest level comes first: there, products stand in for each other.
     "category": "category|subcategory|product_category|product_type|categories|category_name"
-    "|category_id|level_4|level_3|aisle|aisle_id|department|type",
-    "price": "price|unit_price|regular_price",
-    "variant_id": "variant_id",
+    "|category_id|level_4|level_3|aisle|aisle_id|department|type|Kategorie|Kategorien"
+    "|categoría|categorías|catégorie|catégories|categorieën",
+    "price": f"price|regular_price|variant_price|{plain.FORMAT.columns['price']}",
+    "variant_id": "variant_id|variation_id",
     "image_url": "image_url|image|image_link|image_src|images",
     "url": "url|product_url|link|permalink",
-    "available": "available|in_stock|is_available|availability|stock_status|active|stock"
-    "|stock_quantity|inventory",
-    "brand": "brand|brand_id|brand_name|manufacturer_id|manufacturer|vendor",
+    "brand": "brand|brand_id|brand_name|manufacturer_id|manufacturer|vendor|brands",
+    **availability.COLUMNS,
 }
 _KNOWN = {
     normalize_name(n)
-    for c in (*_COLUMNS.values(), *shopify_products.COLUMNS.values())
+    for c in (*_COLUMNS.values(), *product_exports.SHOPIFY_COLUMNS.values())
     for n in c.split("|")
 }
-_IN_STOCK = (
-    r"in[ _-]?stock|available|active|low stock|(on)?[ _-]?back[ _-]?order|[\d.,]*[1-9][\d.,]*"
-)
-_OUT_OF_STOCK = (
-    r"out[ _-]?of[ _-]?stock|sold[ _-]?out|(un|not )available|discontinued|inactive|archived"
-)
 
 
-def read_catalogue(source: Any, **options: Any) -> pa.Table:
+def read_catalogue(source: Any, *more: Any, **options: Any) -> pa.Table:
     """Return a row per product: the columns of PRODUCTS, and then any others as text.
 
-    It takes the options of `read_orders`, so that one set can serve both.
+    Several sources add up, and a later one's values win. It takes the options of `read_orders`,
+    so that one set can serve both.
     """
     settings, parts, error = Options.of(options), [], None
     known = _KNOWN | {normalize_name(settings.product_column)}
-    with closing(open_tables(flatten_sources([source]), known, settings)) as tables:
+    with closing(open_tables(flatten_sources([source, *more]), known, settings)) as tables:
         for table in tables:
             if (positions := _positions(table.names, settings)) is not None:
                 parts += _products(table, positions, settings)
@@ -93,12 +88,15 @@ def read_catalogue(source: Any, **options: Any) -> pa.Table:
 
 def _positions(names: list[str], options: Options) -> dict[str, int] | None:
     if all(
-        find_column(shopify_products.COLUMNS[role], names) is not None
-        for role in shopify_products.SIGNATURE
+        find_column(product_exports.SHOPIFY_COLUMNS[role], names) is not None
+        for role in product_exports.SHOPIFY_SIGNATURE
     ):
-        return assign_columns(shopify_products.COLUMNS, names, {})
+        return assign_columns(product_exports.SHOPIFY_COLUMNS, names, {})
     named = find_column(options.product_column, names) if options.product_column else None
-    positions = assign_columns(_COLUMNS, names, {} if named is None else {"product": named})
+    positions = {} if named is None else {"product": named}
+    if all(find_column(name, names) is not None for name in product_exports.WOOCOMMERCE_SIGNATURE):
+        positions = assign_columns(product_exports.WOOCOMMERCE_COLUMNS, names, positions)
+    positions = assign_columns(_COLUMNS, names, positions)
     if "product" not in positions:
         return None
     for position, name in enumerate(names):
@@ -120,10 +118,13 @@ def _products(table: RawTable, positions: dict[str, int], options: Options) -> l
             f"{cells['row'][first]}. Put quotes around cells that hold the separator."
         )
     if "handle" in cells:
-        cells = shopify_products.variants_of(cells)
-    elif "available" in cells:
-        cells["available"] = parse_booleans(
-            cells, "available", yes=_IN_STOCK, no=rf"{_OUT_OF_STOCK}|-.+|[0.,]+"
+        cells = product_exports.shopify_variants(cells)
+    elif "id" in cells:
+        cells = product_exports.woocommerce_variations(cells)
+    cells["available"] = availability.availability(cells)
+    if "variant_id" in cells:
+        cells["variant_id"] = null_where(
+            cells["variant_id"], matches(cells, "variant_id", NO_VARIANT)
         )
     if "price" in cells:
         numbers = NumberParser(options.decimal_comma, table.separator)
@@ -136,6 +137,6 @@ def _products(table: RawTable, positions: dict[str, int], options: Options) -> l
             cells[role] = map_distinct(cells[role], lambda ids: regex_replace(ids, r"[.,]00?$", ""))
     columns: Cells = {}
     for role, column in cells.items():
-        if role not in ("row", "malformed"):
+        if role == "available" or role not in ("row", "malformed", *availability.COLUMNS):
             columns.setdefault(role.removeprefix("attribute "), decoded(column))
     return [pa.table(columns)]

@@ -19,10 +19,11 @@ from buyagain.ingest.cells import (
     elementwise,
     is_missing,
     matches,
+    null_where,
     parse_booleans,
     to_mask,
 )
-from buyagain.ingest.formats.format import DATES, NUMBERS
+from buyagain.ingest.formats.format import DATES, NUMBERS, STATUSES
 from buyagain.ingest.ids import person_attributes, resolve_ids
 from buyagain.ingest.inference import TableProfile
 from buyagain.ingest.order_fields import TOTALS, fill_order_fields
@@ -62,8 +63,18 @@ def clean(raw: Cells, profile: TableProfile, renamed: Mapping[str, str]) -> pa.T
             if reason == _NOT_A_PRODUCT and "consent" in cells:
                 withdrawals = marked & keep & to_mask(pc.invert(cells["consent"]))
             keep &= ~marked
+    if "amount" in cells and (unreadable := _not_finite(cells["amount"])).any():
+        shown = raw.get("amount", raw.get("price", cells["amount"]))
+        profile.report.note("unreadable amount", unreadable & keep, shown)
+        cells["amount"] = null_where(cells["amount"], unreadable)
     lines = _classify_lines(cells, keep, profile)
     return _with_consent_withdrawals(lines, cells, withdrawals) if withdrawals.any() else lines
+
+
+def _not_finite(numbers: pa.Array) -> BoolArray:
+    if math.isfinite(pc.sum(numbers, min_count=0).as_py()):
+        return np.zeros(len(numbers), bool)
+    return to_mask(pc.invert(pc.is_finite(numbers)))
 
 
 def _amounts(cells: Cells) -> pa.Array:
@@ -105,10 +116,8 @@ def _drop_reasons(
     if undated.any():
         reasons.append(("no date", is_missing(raw, "date"), None))
         reasons.append(("unreadable date", undated, raw["date"]))
-    for role in ("quantity", "amount"):
-        if role in cells and not math.isfinite(pc.sum(cells[role], min_count=0).as_py()):
-            unreadable = to_mask(pc.invert(pc.is_finite(cells[role])))
-            reasons.append((f"unreadable {role}", unreadable, raw.get(role, raw.get("price"))))
+    if "quantity" in cells:
+        reasons.append(("unreadable quantity", _not_finite(cells["quantity"]), raw["quantity"]))
     for role in ("customer", "product"):
         reasons.append(("id rounded by a spreadsheet", matches(cells, role, _ROUNDED), cells[role]))
     reasons.append(("no customer", no_customer, cells.get("order")))
@@ -137,19 +146,26 @@ def _classify_lines(cells: Cells, keep: BoolArray, profile: TableProfile) -> pa.
         returned = returned | to_mask(pc.less(signed, 0))
     if "quantity" in cells:
         none = to_mask(pc.equal(cells["quantity"], 0))
-    cancelled, later = _cancellations(cells, keep & ~returned & ~none)
-    cancelled |= matches(cells, "status", profile.format.void) & ~returned
+    voided, unpaid = _void_and_unpaid(cells, keep & ~returned, profile)
+    cancelled, later = _cancellations(cells, keep & ~returned & ~none & ~unpaid)
+    cancelled |= voided
+    unpaid &= ~cancelled
     void = (cancelled | none) & ~later
 
     columns = {
         role: cells[role] for role in (*_KEPT, "subscription", *_ATTRIBUTES) if role in cells
     }
-    if (returned | cancelled | none).any():
+    counted = cancelled | unpaid | none
+    if (returned | counted).any():
         shown = cells.get("order", cells.get("status"))
         profile.report.drop("cancelled or refunded", keep & cancelled, cells["row"], shown)
-        profile.report.drop("quantity 0", keep & none & ~cancelled, cells["row"], cells["product"])
-        kinds = np.select([void, returned], [Kind.VOID, Kind.RETURN], Kind.SALE)
-        columns |= {"kind": pa.array(kinds, pa.int8()), "counted": pa.array(cancelled | none)}
+        profile.report.drop("not paid", unpaid, cells["row"], shown)
+        empty = keep & none & ~cancelled & ~unpaid
+        profile.report.drop("quantity 0", empty, cells["row"], cells["product"])
+        kinds = np.select(
+            [void, unpaid, returned], [Kind.VOID, Kind.UNPAID, Kind.RETURN], Kind.SALE
+        )
+        columns |= {"kind": pa.array(kinds, pa.int8()), "counted": pa.array(counted)}
         if "quantity" in cells:
             columns["quantity"] = pc.abs(cells["quantity"])
         if "amount" in cells:
@@ -164,6 +180,25 @@ def _classify_lines(cells: Cells, keep: BoolArray, profile: TableProfile) -> pa.
     if "order" in cells:
         undone |= {"order": cells["order"], "refers_to": cells["order"]}
     return stacked([kept, pa.table(undone).filter(later)])
+
+
+def _void_and_unpaid(
+    cells: Cells, sold: BoolArray, profile: TableProfile
+) -> tuple[BoolArray, BoolArray]:
+    """Mark the lines whose statuses say that they do not count, and note unknown statuses."""
+    chosen = {name.casefold(): Kind[k.upper()] for name, k in profile.options.statuses.items()}
+    void, unpaid, unknown = _is_true(cells, "void") & sold, np.zeros(len(sold), bool), {}
+    for role in cells.keys() & set(STATUSES):
+        statuses = cells[role].dictionary.to_pylist()
+        meanings = [chosen.get(s.casefold(), profile.format.kind_of(s)) for s in statuses]
+        kinds = pa.array(meanings, pa.int8()).take(cells[role].indices)
+        void |= sold & to_mask(pc.equal(kinds, Kind.VOID.value))
+        unpaid |= sold & to_mask(pc.equal(kinds, Kind.UNPAID.value))
+        if role != "status_or_region" or kinds.null_count < len(kinds):
+            unknown[role] = sold & to_mask(kinds.is_null())
+    for role, rows in sorted(unknown.items()):
+        profile.report.note("unknown status", rows & ~void & ~unpaid, cells[role])
+    return void, unpaid
 
 
 def _with_consent_withdrawals(lines: pa.Table, cells: Cells, withdrawals: BoolArray) -> pa.Table:

@@ -93,6 +93,8 @@ class DateParser:
     timezone: str | None = None
     # Whether a time that names no zone is the shop's own already. If not, it is taken as UTC.
     local: bool = False
+    # What the export is known to write, in case the dates do not say.
+    usually_day_first: bool | None = None
     # Dates written like 01/02/2025, and the dates in other formats that stand among them.
     ambiguous: set[str] = field(default_factory=set)
     unambiguous: set[date] = field(default_factory=set)
@@ -124,7 +126,7 @@ class DateParser:
                 f"{label} has dates with the day first, like {by_day[0]!r}, and with the month "
                 f"first, like {by_month[0]!r}. Correct them, or leave one kind out. {fix}"
             )
-        if either and not by_day and not by_month:
+        if either and not by_day and not by_month and self.usually_day_first is None:
             raise DataError(
                 f"Every date in {label}, such as {either[0]!r}, could have the day or the month "
                 f"first. {fix}"
@@ -137,7 +139,7 @@ class DateParser:
                 "Use the original export. If the dates are right, add --day-first or --month-first."
             )
         if self.day_first is None:
-            self.day_first = bool(by_day)
+            self.day_first = bool(by_day or (self.usually_day_first and not by_month))
         self._refuse_if_year_first(label)
 
     def _refuse_if_year_first(self, label: str) -> None:

@@ -12,7 +12,7 @@ from buyagain.frames import decoded
 from buyagain.ingest.cells import Cells, as_text, coalesce, map_distinct, matches, null_where
 from buyagain.ingest.dates import DateParser, dates_or_text
 from buyagain.ingest.formats import ColumnMapping
-from buyagain.ingest.formats.format import DATES, NUMBERS
+from buyagain.ingest.formats.format import DATES, NO_VARIANT, NUMBERS, find_column
 from buyagain.ingest.numbers import NumberParser, numbers_or_text
 from buyagain.ingest.options import Options
 from buyagain.ingest.order_fields import (
@@ -26,6 +26,7 @@ from buyagain.ingest.sources.table import RawTable
 from buyagain.parallel import thread_count
 
 IDS = ("customer", "product", "order", "variant_id")
+_VARIANT_ID = "variant_id|variation_id|Lineitem variant id"
 _THREADED_ROWS = 50_000
 
 
@@ -95,10 +96,24 @@ class TableProfile:
         self._positions, self.piece_of = mapping.positions, table.piece_of
         columns = {role: table.names[position] for role, position in mapping.positions.items()}
         self.report = SourceReport(table.label, self.format.title, columns)
+        for role, names in mapping.candidates.items():
+            if role == "ambiguous quantity":
+                raise DataError(
+                    f"In {table.label}, {' or '.join(map(repr, names))} could be the quantity. "
+                    "Name one with --quantity-column, or give '' to count each line as 1."
+                )
+            self.report.findings.update({(f"unused {role}", name): 0 for name in names})
         self.numbers = NumberParser(options.decimal_comma, table.separator)
         self.dates = DateParser(
-            options.day_first, options.date_format, options.timezone, self.format.local_time
+            options.day_first,
+            options.date_format,
+            options.timezone,
+            self.format.local_time,
+            self.format.day_first,
         )
+        self._variant_roles = [
+            role for role, name in columns.items() if find_column(_VARIANT_ID, [name]) is not None
+        ]
         # The id columns in which everything so far could be a number saved as a float.
         self.numeric_ids = set(IDS)
         self.order_scope: object = self.format.name if self.format.orders_span_files else id(self)
@@ -107,6 +122,8 @@ class TableProfile:
         """Yield the table's lines as text, and infer its formats after the last."""
         chunks = read_chunks(table, self._positions)
         for cells in chunks_of_whole_orders(chunks):
+            for role in self._variant_roles:
+                cells[role] = null_where(cells[role], matches(cells, role, NO_VARIANT))
             if self.format.unpack:
                 cells = self.format.unpack(cells)
             cells = forward_fill_order_ids(_with_full_names(cells), self.format)

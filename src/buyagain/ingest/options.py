@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -31,6 +31,8 @@ class Options:
     encoding: str | None = None
     sku_map: Mapping[str, str] | str | Path | None = None
     guests: Sequence[str] = ()
+    # What a shop's own statuses mean: "sale", "void" or "unpaid".
+    statuses: Mapping[str, str] = field(default_factory=dict)
     query: str | None = None
     # A table of `product` and `name`, in which a line without a SKU can look its name up.
     known_products: Any = None
@@ -45,6 +47,15 @@ class Options:
     def __post_init__(self) -> None:
         if isinstance(self.guests, str | int):
             object.__setattr__(self, "guests", [self.guests])
+        if not isinstance(self.statuses, Mapping):
+            pairs = (pair.rpartition("=") for pair in self.statuses)
+            object.__setattr__(self, "statuses", {name: kind for name, _, kind in pairs})
+        for name, kind in self.statuses.items():
+            if not name or kind not in ("sale", "void", "unpaid"):
+                raise UsageError(
+                    f"{kind!r} is not a meaning of a status. Write --status 'NAME=sale', "
+                    "'NAME=void' or 'NAME=unpaid'."
+                )
         if self.timezone is not None:
             zone_named(self.timezone)
         try:
@@ -58,6 +69,7 @@ class Options:
         """Return those options that later orders must share, given the SKU map as it was read."""
         guests = [str(guest) for guest in self.guests]
         persistent = {"timezone": self.timezone, "sku_map": renamed, "guests": guests}
+        persistent["statuses"] = dict(self.statuses)
         return {name: value for name, value in persistent.items() if value}
 
     @property

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from buyagain.frames import as_array, decoded, encoded
 from buyagain.ingest.cells import Cells, coalesce, is_missing, matches, null_where
-from buyagain.ingest.formats.format import Format
+from buyagain.ingest.formats.format import STATUSES, Format
 from buyagain.ledger.records import stacked
 
 TOTALS = r"(grand |sub)?totals?:?|sum|summe|gesamt"
@@ -82,7 +82,7 @@ def fill_order_fields(cells: Cells, format: Format, known_orders: pa.Table | Non
     filled = {}
     for role in gaps:
         known = as_array(known_orders[role].take(positions))
-        if role == "status" and format.verbatim:
+        if role in STATUSES and format.verbatim:
             # In a plain table a status may be one line's own, unless it lacks customer or date.
             nobody = np.all([is_missing(cells, who) for who in format.identity], axis=0)
             known = null_where(known, ~(nobody | is_missing(cells, "date")))

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from buyagain.arrays import BoolArray
 from buyagain.errors import DataError
+from buyagain.frames import decoded
 
 EXAMPLES = 5
 MAX_UNREADABLE = 0.05
@@ -15,12 +16,26 @@ MAX_UNREADABLE = 0.05
 # The reasons for dropping a line that mean an error in the file, each with its fix.
 ADVICE_FOR_UNREADABLE = {
     "malformed row": "Put quotes around cells that hold the separator",
-    "no date": "Fill in the dates, or choose another --date-column",
+    "no date": "Choose another --date-column or, if only an order's first line has a date, "
+    "name the --order-column",
     "unreadable date": "Write dates as YYYY-MM-DD, or describe them with --date-format",
     "unreadable quantity": "Correct the numbers, or choose another --quantity-column",
-    "unreadable amount": "Correct the numbers, or leave them out with --amount-column ''",
     "id rounded by a spreadsheet": "Export the orders again, without saving them in a spreadsheet",
 }
+
+# What was read in a way that the user may want to overrule, with the values concerned.
+FINDINGS = {
+    "unknown status": "Counted as sales, though the status is unknown: {}. If one is no sale, add "
+    "--status 'NAME=void' or 'NAME=unpaid'; 'NAME=sale' confirms it.",
+    "unreadable amount": "Kept without an amount, since the price is unreadable: {}.",
+    "unused quantity": "No quantity was found, so each line counts as 1. If it is among the "
+    "unused columns {}, add --quantity-column NAME.",
+    "unused status": "No status was found, so cancelled orders count too. If it is among the "
+    "unused columns {}, add --status-column NAME.",
+    "unused amount": "No amount was found. If a line's is among the unused columns {}, add "
+    "--amount-column NAME.",
+}
+VALUES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -45,6 +60,14 @@ class SourceReport:
     returns: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
     examples: dict[str, list[Example]] = field(default_factory=dict)
+    # Lines by a key of FINDINGS and a value.
+    findings: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def note(self, finding: str, marked: BoolArray, values: pa.Array) -> None:
+        """Count the values of the marked rows under a finding."""
+        if marked.any():
+            counts = decoded(values.filter(marked)).drop_null().value_counts().to_pylist()
+            self.findings.update({(finding, str(c["values"])): c["counts"] for c in counts})
 
     def drop(self, reason: str, marked: BoolArray, rows: pa.Array, values: pa.Array | None) -> None:
         positions = np.flatnonzero(marked)
@@ -98,6 +121,23 @@ class Report:
     def examples(self, reason: str) -> list[Example]:
         return [e for source in self.sources for e in source.examples.get(reason, [])][:EXAMPLES]
 
+    def all_notes(self) -> list[str]:
+        """Return the notes, and a sentence for each kind of finding."""
+        found: Counter[tuple[str, str]] = Counter()
+        for source in self.sources:
+            found.update(source.findings)
+        notes = list(self.notes)
+        for finding, sentence in FINDINGS.items():
+            values = [
+                f"{value[:60]!r}" + (f" ({count:,} line{'s' * (count > 1)})" if count else "")
+                for (kind, value), count in found.most_common()
+                if kind == finding
+            ]
+            if len(values) > VALUES_SHOWN:
+                values[VALUES_SHOWN:] = [f"and {len(values) - VALUES_SHOWN:,} more"]
+            notes += [sentence.format(", ".join(values))] if values else []
+        return notes
+
     def reasons(self) -> str:
         return ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
 
@@ -110,7 +150,7 @@ class Report:
         if self.dropped:
             parts.append(f"{sum(self.dropped.values()):,} dropped ({self.reasons()})")
         return "\n".join(
-            [f"Read {self.lines:,} lines as {formats}: {', '.join(parts)}.", *self.notes]
+            [f"Read {self.lines:,} lines as {formats}: {', '.join(parts)}.", *self.all_notes()]
         )
 
     __str__ = summary

@@ -156,7 +156,7 @@ def _match_returns(lines: pa.Table, kinds: IntArray) -> list[tuple[int, int, flo
         if line.kind == Kind.RETURN:
             returns.append(line)
             continue
-        line.units = 0.0 if line.kind == Kind.VOID else 1.0 if line.units is None else line.units
+        line.units = 0.0 if line.kind != Kind.SALE else 1.0 if line.units is None else line.units
         for product in {line.product, 0}:
             sales[line.customer, product].append(line)
 

@@ -18,8 +18,10 @@ class Kind(IntEnum):
     SALE = 0
     # Dated on the day it happened. A null product or quantity means all that was bought.
     RETURN = 1
-    # A cancelled or failed order, kept so that it can replace an older copy.
+    # Cancelled or refunded in full. It is kept so that it can replace an older copy.
     VOID = 2
+    # Not paid for, so far or by this customer. Unlike a void order, it may yet become a sale.
+    UNPAID = 3
 
 
 LINES = pa.schema(

@@ -52,10 +52,10 @@ def _sources(report: "Report") -> Iterator[str]:
         yield f"{source.label}: {source.format}"
         if source.columns != shown:
             for role, column in (shown := source.columns).items():
-                yield f"  {role.replace('_', ' '):<14}{column}"
+                yield f"  {role.replace('_', ' '):<16}{column}"
     if len(report.sources) > SOURCES_SHOWN:
         yield f"and {len(report.sources) - SOURCES_SHOWN:,} more"
-    yield from report.notes
+    yield from report.all_notes()
 
 
 def _lines(report: "Report") -> Iterator[str]:

@@ -2,7 +2,8 @@
 
 import importlib
 import pkgutil
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass, field, replace
 
 from buyagain.errors import DataError, UsageError
 from buyagain.ingest.formats.format import Format, assign_columns, find_column
@@ -20,6 +21,24 @@ _KNOWN = {
     for choices in (*format.signature, *format.columns.values())
     for name in choices.split("|")
 }
+# The roles that a flag replaces, beside its own.
+_REPLACED = {
+    "status": ("payment_status", "status_or_region"),
+    "amount": ("total",),
+    "customer": ("customer_name",),
+    "product": ("listing",),
+}
+
+# Parts of normalized names that suggest a role, for columns that no format declares.
+_QUANTITY = r"quanti[td]|qty|cantidad|menge|anzahl|aantal|^(qt[dea]|cant|stk|stuck|pcs|pieces)$"
+_QUANTITY += r"|units|unidades|stuckzahl|^(item|product)?count$"
+_NOT_BOUGHT = r"refund|return|retour|cancel|stock|lager|avail|hand|inventor|remain|left|^(min|max)"
+_NOT_BOUGHT += r"|price|preis|precio|(per|in)(pack|case|box|unit)|measure|einheit|total"
+_ORDERED = r"order|purchas|sold|bought|bestel|comprad|vendid|pedid|command|ordinat"
+_HINTS = {
+    "status": r"status|statut|cancel|refund|storn",
+    "amount": r"price|amount|cost|total|preis|precio|preco|prix|prezzo|prijs",
+}
 
 
 def known_names(options: Options) -> set[str]:
@@ -34,6 +53,8 @@ class ColumnMapping:
     positions: dict[str, int]
     # Options that name a column which the table lacks.
     not_found: dict[str, str]
+    # For a role that has no column, the unused columns that might be meant.
+    candidates: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def missing(self) -> list[str]:
@@ -55,6 +76,8 @@ class ColumnMapping:
             )
         flags = " and ".join(f"--{need}-column NAME" for need in self.missing)
         fix = self.format.no_customer_advice if self.missing == ["customer"] else f"Add {flags}."
+        if "order" in self.positions and self.format.verbatim:
+            fix += " If the rest is in a second table with the same order ids, give both."
         lacking = " or the ".join(self.missing)
         return DataError(f"{table.label} has no column for the {lacking}. {fix} {columns}")
 
@@ -86,10 +109,43 @@ def recognise(names: list[str], options: Options) -> ColumnMapping:
         if is_email:
             chosen["email"] = chosen.pop("customer")
         format = replace(format, identity=("email" if is_email else "customer",))
-    usual = {role: names for role, names in format.columns.items() if role not in options.columns}
+    decided = {*options.columns, *(r for role in options.columns for r in _REPLACED.get(role, ()))}
+    usual = {role: names for role, names in format.columns.items() if role not in decided}
     positions = assign_columns(usual, names, chosen)
     if "instant" in positions:
         instant = positions.pop("instant")
         if options.timezone and "date" not in chosen:
             positions["date"] = instant
-    return ColumnMapping(format, positions, not_found)
+    if "customer_name" in positions:
+        # Two people may have one name, so it serves only where nothing else does.
+        role = "buyer_name" if positions.keys() & set(format.identity) else "customer"
+        positions.setdefault(role, positions.pop("customer_name"))
+    if format.verbatim and not format.adjust and "total" in positions:
+        # Beside order ids and prices, a bare total may well be the whole order's.
+        total = positions.pop("total")
+        if not {"order", "price"} <= positions.keys():
+            positions.setdefault("amount", total)
+    mapping = ColumnMapping(format, positions, not_found)
+    _consider_unused_columns(mapping, names, decided)
+    return mapping
+
+
+def _consider_unused_columns(mapping: ColumnMapping, names: list[str], decided: set[str]) -> None:
+    """Take the one column that can only be the quantity, and list those that might fill a role."""
+    positions = mapping.positions
+    unused = {at: normalize_name(n) for at, n in enumerate(names) if at not in positions.values()}
+    filled = decided | positions.keys()
+    if not filled & {"quantity", "items"}:
+        counts = [at for at, name in unused.items() if re.search(_QUANTITY, name)]
+        likely = [at for at in counts if not re.search(_NOT_BOUGHT, unused[at])]
+        likely = [at for at in likely if re.search(_ORDERED, unused[at])] or likely
+        if len(likely) == 1:
+            positions["quantity"] = likely[0]
+        elif likely:
+            mapping.candidates["ambiguous quantity"] = [names[at] for at in likely]
+        elif counts or mapping.format.verbatim:
+            mapping.candidates["quantity"] = [names[at] for at in counts or unused if names[at]]
+    for role, others in {"status": {"payment_status"}, "amount": {"price", "total"}}.items():
+        if mapping.format.verbatim and not filled & {role, *others}:
+            found = [names[at] for at, name in unused.items() if re.search(_HINTS[role], name)]
+            mapping.candidates[role] = found

@@ -5,17 +5,18 @@ from buyagain.ingest.formats.format import Format
 FORMAT = Format(
     name="amazon",
     title="an Amazon seller report",
-    signature=("amazon-order-id", "purchase-date", "sku"),
+    signature=("amazon-order-id|order-item-id|buyer-phone-number", "purchase-date", "sku"),
     columns={
-        "order": "amazon-order-id",
+        "order": "amazon-order-id|order-id",
         "email": "buyer-email",
         "date": "purchase-date",
         "status": "order-status",
         "product": "sku",
         "name": "product-name",
-        "quantity": "quantity|quantity-shipped|quantity-purchased",
+        "quantity": "quantity|quantity-purchased|quantity-shipped",
         "amount": "item-price",
     },
+    unpaid="pending",
     order_fields=(),
     whole_orders=False,
     no_customer_advice="This Amazon seller report does not say who bought, and an order id or a "

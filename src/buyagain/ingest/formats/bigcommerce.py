@@ -43,7 +43,8 @@ FORMAT = Format(
         "status": "Order Status",
         "items": "Product Details",
     },
-    void="cancelled|refunded|declined|incomplete|pending",
+    unpaid="pending",
+    sale="awaiting payment|disputed|manual verification required",
     order_fields=(),
     unpack=_unpack,
 )

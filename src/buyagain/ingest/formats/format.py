@@ -1,20 +1,33 @@
 """What a format declares, and how a table's columns are matched to it."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from buyagain.arrays import BoolArray
 from buyagain.ingest.cells import Cells
 from buyagain.ingest.sources.table import normalize_name
+from buyagain.ingest.statuses import status_kind
+from buyagain.ledger.records import Kind
 
 # A role is what a column means. Cleaning knows these, and a format may add its own:
-#   customer, email, phone, other_phone     who bought
-#   product, name, variant, category, variant_id     what
+#   customer, email, phone, other_phone, shipping_phone, customer_name, buyer_name     who bought
+#   product, listing (an id for lines without a SKU), name, variant, category, variant_id     what
+#   vendor, ships     whether it is goods
+#   payment_status, status_or_region, void     whether it counts, beside `status`
 #   date, instant (a UTC stamp, used with a time zone), cancelled_at     when
 #   quantity, amount, price, discount     how much
 #   order, status, refers_to, returned, subscription, consent, age, gender
 NUMBERS = ("quantity", "amount", "price", "discount", "cancelled", "refunded", "total", "age")
 DATES = ("date", "instant", "cancelled_at")
+PHONES = ("phone", "other_phone", "shipping_phone")
+STATUSES = ("status", "payment_status", "status_or_region")
+# WooCommerce's variant id for a product that has no variants.
+NO_VARIANT = r"0([.,]00?)?"
+
+# A time zone, currency or unit after a column's name, as in "Date (UTC)" and "Price [€]".
+_UNIT = re.compile(r"(?i) ?[(\[]([a-z]{3}|[ce]est|[$€£¥]|r\$|(utc|gmt)[-+\d:]+|units?)[)\]]$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +40,13 @@ class Format:
     signature: tuple[str, ...]
     columns: Mapping[str, str]
     # The roles that can name the customer, best first.
-    identity: tuple[str, ...] = ("email", "phone", "other_phone", "customer")
-    # The statuses of orders that do not count, as a pattern.
-    void: str = r"cancell?ed|void(ed)?|failed|declined|(fully[ _-])?refunded"
+    identity: tuple[str, ...] = ("email", *PHONES, "customer")
+    # Patterns of the statuses that mean something else here than in statuses.py, or are not there.
+    void: str = ""
+    unpaid: str = ""
+    sale: str = ""
     # Order-level roles, which an export may fill on only one of the order's rows.
-    order_fields: tuple[str, ...] = ("customer", "email", "phone", "other_phone", "date", "status")
+    order_fields: tuple[str, ...] = ("customer", "email", *PHONES, "date", *STATUSES)
     # Whether those values may be in another file, as a refund's customer is.
     orders_span_files: bool = False
     # Whether ids are kept as written and every product counts.
@@ -40,6 +55,8 @@ class Format:
     whole_orders: bool = True
     # Whether times without a zone are the shop's own, rather than UTC.
     local_time: bool = True
+    # How the export writes 01/02/2025, for a file whose own dates do not show it.
+    day_first: bool | None = None
     # Runs on text, before anything else: for rows that hold several lines.
     unpack: Callable[[Cells], Cells] | None = None
     # Runs once numbers and dates are read, and returns the roles that it changes.
@@ -51,11 +68,32 @@ class Format:
     def fits(self, names: list[str]) -> bool:
         return all(find_column(choices, names) is not None for choices in self.signature)
 
+    def kind_of(self, status: str) -> Kind | None:
+        """Return SALE, VOID or UNPAID, or None for a status that is not known."""
+        own = {Kind.VOID: self.void, Kind.UNPAID: self.unpaid, Kind.SALE: self.sale}
+        for kind, pattern in own.items():
+            if pattern and re.fullmatch(pattern, status, re.I):
+                return kind
+        return status_kind(status)
+
 
 def find_column(choices: str, names: list[str]) -> int | None:
     """Return the position of the first of "a|b|c" that is among a table's column names."""
-    keys = [normalize_name(name) for name in names]
-    return next((keys.index(c) for c in map(normalize_name, choices.split("|")) if c in keys), None)
+    positions = _positions_by_name(tuple(names))
+    return next((positions[name] for name in _normalized(choices) if name in positions), None)
+
+
+@lru_cache(maxsize=256)
+def _positions_by_name(names: tuple[str, ...]) -> dict[str, int]:
+    positions: dict[str, int] = {}
+    for position, name in [*enumerate(names), *enumerate(_UNIT.sub("", name) for name in names)]:
+        positions.setdefault(normalize_name(name), position)
+    return positions
+
+
+@lru_cache(maxsize=256)
+def _normalized(choices: str) -> list[str]:
+    return [normalize_name(name) for name in choices.split("|")]
 
 
 def assign_columns(

@@ -10,6 +10,8 @@ FORMAT = Format(
         "order": "Order Number|Order ID",
         "email": "Email (Billing)|Customer User Email",
         "phone": "Phone (Billing)",
+        "shipping_phone": "Phone (Shipping)",
+        "buyer_name": "Last Name (Billing)|Full Name (Billing)|First Name (Billing)",
         "date": "Order Date",
         "status": "Order Status",
         "product": "SKU",
@@ -19,5 +21,5 @@ FORMAT = Format(
         "quantity": "Quantity (- Refund)|Quantity",
         "price": "Item Cost",
     },
-    void=r"(wc-)?(cancell?ed|refunded|failed|pending( payment)?|(checkout-)?draft|trash)",
+    unpaid="(wc-)?pending|pendi?ente",
 )

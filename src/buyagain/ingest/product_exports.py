@@ -1,9 +1,11 @@
-"""Shopify's product export, read as a catalogue."""
+"""Shopify's and WooCommerce's product exports, whose variants take fields from their product."""
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from buyagain.frames import decoded
+from buyagain.ingest import availability
 from buyagain.ingest.cells import (
     Cells,
     as_text,
@@ -13,11 +15,10 @@ from buyagain.ingest.cells import (
     map_distinct,
     matches,
     null_where,
-    parse_booleans,
     regex_replace,
 )
 
-COLUMNS = {
+SHOPIFY_COLUMNS = {
     "handle": "Handle|URL handle",
     "product": "Variant SKU|SKU",
     "name": "Title",
@@ -29,12 +30,14 @@ COLUMNS = {
     "variant_id": "Variant ID",
     "variant_image": "Variant Image|Variant image URL",
     "image_url": "Image Src|Product image URL",
-    "status": "Status",
+    **availability.COLUMNS,
 }
-SIGNATURE = ("handle", "name", "option_1")
+SHOPIFY_SIGNATURE = ("handle", "name", "option_1")
+WOOCOMMERCE_COLUMNS = {"id": "ID", "parent": "Parent", "product": "SKU"}
+WOOCOMMERCE_SIGNATURE = ("ID", "Type", "SKU", "Name", "Published")
 
 
-def variants_of(cells: Cells) -> Cells:
+def shopify_variants(cells: Cells) -> Cells:
     """Return a row per variant. The product's own fields are on its first row only."""
     _, firsts, owners = np.unique(
         np.asarray(cells["handle"].indices.fill_null(-1)), return_index=True, return_inverse=True
@@ -64,8 +67,24 @@ def variants_of(cells: Cells) -> Cells:
     for role, columns in choices.items():
         if given := [column for column in columns if column is not None]:
             found[role] = coalesce(given)
-    if "status" in cells:
-        found["available"] = parse_booleans(
-            top, "status", yes="active|unlisted", no="draft|archived"
-        )
+    found |= {role: cells[role] for role in availability.COLUMNS if role in cells}
+    found |= {role: top[role] for role in availability.OF_PRODUCT if role in cells}
+    if "tracked" not in cells:
+        found.pop("stock", None)  # it is 0 wherever Shopify does not track it
     return found | {"row": cells["row"]}
+
+
+def woocommerce_variations(cells: Cells) -> Cells:
+    """Complete each variation from its parent, which it names by SKU or as "id:17"."""
+    ids = pc.binary_join_element_wise("id:", decoded(cells["id"]), "")
+    named = decoded(cells["parent"]) if "parent" in cells else pa.nulls(len(ids), pa.string())
+    rows = [pc.index_in(named, keys, skip_nulls=True) for keys in (decoded(cells["product"]), ids)]
+    parent = {role: column.take(pc.coalesce(*rows)) for role, column in cells.items()}
+    found = {role: column for role, column in cells.items() if role not in ("id", "parent")}
+    for role in cells.keys() & {"category", "brand", "image_url"}:
+        found[role] = coalesce([cells[role], parent[role]])
+    for role in cells.keys() & set(availability.OF_PRODUCT):
+        off_sale = ~matches(parent, role, r"1(\.0)?|visible")
+        found[role] = coalesce([null_where(parent[role], ~off_sale), cells[role]])
+    found["variant_id"] = null_where(cells["id"], is_missing(cells, "parent"))
+    return found | {"product": coalesce([cells["product"], cells["name"]])}
