@@ -8,8 +8,10 @@ from pathlib import Path
 import buyagain
 from benchmarks.tables import arguments, publish
 from buyagain.ledger.records import Kind
+from buyagain.recommender import recording
 from buyagain.recommender.lookup import CustomerLookup
 from buyagain.state import Event, Line, open_state
+from tests.live import record
 from tests.postgres import find_programs, running_server
 
 STORED = 20_000
@@ -32,8 +34,10 @@ def measure(model: buyagain.Recommender, database: str | None) -> dict[str, str]
         tempfile.TemporaryDirectory(dir=Path.cwd()) as folder,
         open_state(folder, database) as state,
     ):
-        state.record(Event(f"other {n}", "1", model.day, basket) for n in range(STORED))
-        state.record(Event(one, "R", model.day, basket[:1], Kind.RETURN) for one in refunded)
+        record(state, [Event(f"other {n}", str(n), model.day, basket) for n in range(STORED)])
+        record(
+            state, [Event(one, f"R{one}", model.day, basket[:1], Kind.RETURN) for one in refunded]
+        )
         live = CustomerLookup(model.contents, state)
 
         def history(customer: str) -> object:
@@ -42,7 +46,10 @@ def measure(model: buyagain.Recommender, database: str | None) -> dict[str, str]
         history(refunded.pop())
         return {
             "Store one order": microseconds(
-                lambda customer: state.record([Event(customer, "1", model.day, basket)]), buyers
+                lambda customer: recording.record(
+                    live, [Event(customer, f"L{customer}", model.day, basket)]
+                ),
+                buyers,
             ),
             "Ask for a customer's live facts": microseconds(live.facts, quiet),
             "The same, and build their history": microseconds(history, quiet),

@@ -25,6 +25,10 @@ class StorageError(BuyAgainError):
     """A model folder, database or output file cannot be read or written."""
 
 
+class DamagedModelError(StorageError):
+    """A model folder's files are not as they were written."""
+
+
 class MissingExtraError(BuyAgainError):
     """A feature needs a package that is installed only on request."""
 

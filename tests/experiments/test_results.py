@@ -13,6 +13,7 @@ from buyagain.ledger.records import Kind
 from buyagain.recommender.lookup import CustomerLookup
 from buyagain.state import Event, Line, open_state
 from buyagain.state.experiments import Action, prune, record, tallies, widget_events
+from tests import live
 
 FIRST, LAST, AFTER = 20_000, 20_013, 20_014
 TEST = Experiment("test", "atd", "mpg", 0.5, "click-through", "salt", FIRST, LAST)
@@ -78,13 +79,14 @@ def test_orders_count_once_from_the_first_visit_to_the_last_day_net_of_refunds(l
         (bob, FIRST + 3, 1000, "refunded"),
         (absent, FIRST + 5, 1000, "never saw the page"),
     ]
-    local.record(
+    live.record(
+        local,
         [
             Event(ann, "exported and live", FIRST + 5, [Line("milk", 1, 20)]),
             Event(bob, "refund", FIRST + 6, kind=Kind.RETURN, refers_to="refunded"),
             Event(bob, "live only", LAST, [Line("milk", 1, 45)]),
             Event(bob, "too late", AFTER, [Line("milk", 1, 1000)]),
-        ]
+        ],
     )
 
     lifts = experiments.results(local, shards(local, *exported), TEST, AFTER).lifts

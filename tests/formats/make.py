@@ -14,6 +14,7 @@ from pathlib import Path
 import buyagain
 from buyagain.settings import MODES
 from buyagain.state import Event, Line, experiments, open_state
+from tests.live import record
 
 TODAY = "2025-04-02"
 REMIND = "--at", TODAY, "--consent-checked-elsewhere", "--holdout", "0"
@@ -53,7 +54,7 @@ def make(place, name):
     command("experiment", "create", folder, "launch", "--start", TODAY)
     with open_state(folder) as state:
         best = model.recommend("C000001", k=2)["product"].to_pylist()
-        state.record([Event("newcomer", "1001", model.day, [Line("P00002", 2.0, 5.0)])])
+        record(state, [Event("newcomer", "1001", model.day, [Line("P00002", 2.0, 5.0)])])
         state.set_stock({best[0]: False})
         state.hide("C000001", best[1])
         experiments.record(

@@ -2,14 +2,20 @@
 
 import json
 import shutil
+from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
 import buyagain
 from buyagain.errors import UnknownCustomerError
+from buyagain.ledger.people import consent_of
 from buyagain.models.registry import MODELS, model_class
+from buyagain.state import events, open_state
+from buyagain.state.database import PostgreSQL
+from buyagain.state.schema import upgrade
 from buyagain.stored import declared_keys
 from tests.formats.make import LEARNING, REMIND, TODAY, answers
 
@@ -71,3 +77,36 @@ def test_it_takes_an_update_and_keeps_the_forgotten_out(kept):
     assert model.recommend("newcomer")["product"].to_pylist() == ["P00002"]
     with pytest.raises(UnknownCustomerError):
         model.recommend("C000003")
+
+
+@pytest.mark.parametrize("updates", [0, 2])
+def test_format_1_loses_no_event_and_no_opt_out(tmp_path, database, updates):
+    """Ann's 3 had a refund and she opted out; Bo's order was cancelled; Di's 2 had a refund."""
+    shutil.unpack_archive(HERE / "1-events.tar.xz", tmp_path, filter="data")
+    for _ in range(updates):
+        buyagain.load(tmp_path / "model", database).update().save(tmp_path / "model")
+    model = buyagain.load(tmp_path / "model", database)
+
+    bought = {who: model.history(who).quantities.tolist() for who in ("ann", "bo", "cy", "di")}
+    assert bought == {"ann": [2], "bo": [], "cy": [1, 1], "di": [1]}
+    people = model.ledger.shard(0).people
+    assert people["email"].to_pylist() == [None, None, None, "di@example.com"]
+    assert consent_of(people, model.lookup.contacts()).to_pydict() == {
+        "consent": [False, True, False, None],
+        "unsubscribed": [True, False, False, False],
+    }
+
+
+def test_postgresql_tables_of_release_1_are_upgraded(tmp_path, postgres_url, monkeypatch):
+    body = '{"customer":"ann","id":"R1","day":20000,"kind":1,"refers_to":"1","seen":20000}'
+    with monkeypatch.context() as then:
+        then.setattr("buyagain.state.schema.REVISION", "1")
+        with closing(PostgreSQL(sa.make_url(postgres_url))) as old:
+            upgrade(old)
+            with old.writing() as connection:
+                connection.exec_driver_sql(
+                    f"INSERT INTO events VALUES ('ann', true, 'R1', 5, '{body}')"
+                )
+
+    with open_state(tmp_path, postgres_url) as state, state.reading() as connection:
+        assert events.of_order(connection, "1", 0) == state.customer("ann").events != []

@@ -192,8 +192,9 @@ def test_retailhero_with_its_list_of_clients(write, bought, small_chunks):
     clients = write("client_id,age,gender\n0a,45,F\nnever,959,U\n", "clients.csv")
     assert bought(write(text), clients) == [("0a", f"p{n:02}", "2019-01-06", 1) for n in range(30)]
     assert set(bought.orders.lines.table()["amount"].to_pylist()) == {20}
-    assert bought.orders.people.select(["customer", "age", "gender"]).to_pylist() == [
-        {"customer": "0a", "age": 45, "gender": "F"}
+    assert bought.orders.contacts.select(["person", "age", "gender"]).to_pylist() == [
+        {"person": "0a", "age": 45, "gender": "F"},
+        {"person": "never", "age": None, "gender": None},
     ]
 
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from buyagain.days import to_day
-from buyagain.ledger.ids import customer_keys
-from buyagain.ledger.records import Kind
-from buyagain.ledger.shard import Shard
+from buyagain.ledger.ids import customer_keys, ids_in
+from buyagain.ledger.records import PEOPLE, Kind
+from buyagain.ledger.shard import Shard, people_of
 from tests.shops import histories_of, on
 
 customers = st.lists(
@@ -41,7 +41,9 @@ def test_a_return_counts_only_once_it_has_happened():
             "kind": pa.array([Kind.SALE, Kind.SALE, Kind.RETURN], pa.int8()),
         }
     )
-    built = Shard.build(lines, None, pa.array(["tea"]))
+    built = Shard.build(
+        lines, people_of(ids_in(lines["customer"]), PEOPLE.empty_table()), pa.array(["tea"])
+    )
 
     for shard in (built, Shard.from_table(built.to_table())):
         bob = shard.histories.take(np.array([1]))

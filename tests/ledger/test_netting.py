@@ -7,8 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from buyagain.days import to_day
-from buyagain.ledger.netting import merge, merge_people, purchases, settle
-from buyagain.ledger.records import LINES, PEOPLE, Kind
+from buyagain.ledger import merge as merging
+from buyagain.ledger.copies import FIRST_FILE, LEDGER
+from buyagain.ledger.netting import purchases, settle
+from buyagain.ledger.people import merge_people
+from buyagain.ledger.records import LINES, PEOPLE, Kind, stacked
 
 
 def sale(day, quantity=1, product="x", customer="a", **more):
@@ -21,6 +24,11 @@ def back(day, quantity=1, **more):
 
 def table(*rows, **shared):
     return pa.Table.from_pylist([shared | row for row in rows], LINES)
+
+
+def merge(old, new):
+    both = stacked([merging.from_source(old, LEDGER), merging.from_source(new, FIRST_FILE)])
+    return merging.merge(both).drop_columns("source")
 
 
 def kept(lines):
@@ -93,7 +101,8 @@ def test_later_lines_do_not_change_what_was_known(rows, day):
 def test_the_same_lines_given_twice_change_nothing(old, new, seen):
     once = merge(table(*old, seen=7), table(*new, seen=seen))
     twice = merge(once, table(*new, seen=seen))
-    assert sorted(map(str, twice.to_pylist())) == sorted(map(str, once.to_pylist()))
+    assert purchases(twice).to_pylist() == purchases(once).to_pylist()
+    assert len(merge(twice, table(*new, seen=seen))) == len(twice)
 
 
 def test_the_copy_that_reaches_later_wins_whichever_comes_first():
@@ -102,10 +111,29 @@ def test_the_copy_that_reaches_later_wins_whichever_comes_first():
     assert kept(merge(early, late)) == kept(merge(late, early)) == [("x", 1, 1), ("x", 2, 5)]
 
 
-def test_without_order_ids_a_day_replaces_a_day_but_a_return_does_not():
+def test_without_order_ids_a_whole_day_replaces_a_day_but_a_return_does_not():
     old = table(sale(1, 3, order="A"), sale(2, product="y", order="B"), seen=2)
     new = table(back(1), sale(2, 4), seen=3)
+
     assert kept(merge(old, new)) == [("x", 1, 2), ("x", 2, 4)]
+
+
+@pytest.mark.parametrize(
+    ("exported", "refund_day", "left"),
+    [
+        ([sale(1, 3, order="A"), back(1, order="A")], 4, 2),
+        ([sale(1, 3, order="A"), back(1, order="A")], 6, 1),
+        ([sale(1, 3, order="A"), back(4, order="C9")], 4, 2),
+        ([sale(1, 2, order="A", net_until=5)], 4, 2),
+        ([sale(1, 2, order="A", net_until=5)], 6, 1),
+        ([sale(1, 2, order="A", net_until=5, refunded=1)], 6, 2),
+    ],
+    ids=["filed under its order", "later", "as a credit note", "net", "after net", "noted as net"],
+)
+def test_a_reported_refund_that_an_export_has_too_comes_off_once(exported, refund_day, left):
+    reported = back(refund_day, order="R1", refers_to="A")
+
+    assert kept(table(*exported, reported, seen=5)) == [("x", 1, left)]
 
 
 def test_the_latest_consent_wins_and_on_one_day_a_refusal():

@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from datetime import datetime
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,8 +12,9 @@ from buyagain.errors import UnknownCustomerError
 from buyagain.ledger import ids
 from buyagain.recommender.forgetting import forget
 from buyagain.reminders import remind
-from buyagain.state import Event, Line, experiments, open_state, tables
+from buyagain.state import Event, Line, events, experiments, open_state, tables
 from tests.coffee_shop import TODAY, fitted, orders_of, regulars
+from tests.live import record
 
 SENTINEL = "sentinel-7f3a9c1e5b2d48e6a0c4-customer"
 EMAIL = "only.once.93b1f6d2@example.org"
@@ -45,12 +47,20 @@ def fill_every_table(folder, state):
     for number in range(40):
         names = [SENTINEL, *(f"sentinel-{number}-{other}" for other in range(3))]
         emails = dict.fromkeys(names[1:]) | {SENTINEL: EMAIL}
-        state.record(Event(n, str(number), day - 1, [Line("mug")], email=emails[n]) for n in names)
+        record(
+            state,
+            [
+                Event(n, f"{names.index(n)}-{number}", day - 1, [Line("mug")], email=emails[n])
+                for n in names
+            ],
+        )
     state.hide(SENTINEL, "filters")
+    events.choose(state, SENTINEL, True, datetime.now())
     with state.writing() as connection:
         view = {"experiment": "", "view": 1, "kind": 0, "product": "mug", "day": day}
         connection.execute(experiments.widget_events.insert(), view | {"customer": SENTINEL})
     model = buyagain.load(folder).update().save(folder)
+    record(state, [Event("stays", "last", day - 1, [Line("mug")])])
     remind(model, folder.parent / "list.csv", at=TODAY)
     with state.reading() as connection:
         for table in tables.metadata.sorted_tables:
@@ -78,7 +88,7 @@ def test_nothing_is_left_in_the_folders_bytes_or_the_databases_dump(
         assert (done.code, done.err[:17]) == (0, "Forgot 1 customer")
         assert traces(folder) == set()
         assert not database or (SENTINEL not in dump() and EMAIL not in dump())
-        assert len(state.customer("sentinel-7-1").events) == 1
+        assert len(state.customer("stays").events) == 1
     assert len(buyagain.load(folder).history("c1").days) == 6
 
 

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 import buyagain
 from buyagain.days import to_day
 from buyagain.errors import StorageError
-from buyagain.ledger.events import merge_events
-from buyagain.ledger.records import Kind
-from buyagain.ledger.shard import Shard
+from buyagain.ledger.building import ShardBuilder, ShardRecords
+from buyagain.ledger.records import CONTACTS, Kind
 from buyagain.recommender.lookup import NO_FACTS
 from buyagain.state import Event, Line, open_state
 from buyagain.state.facts import lines_of
+from tests import live
 from tests.coffee_shop import TODAY, day, fitted, orders_of, regulars
 
 DAY = to_day(TODAY)
@@ -33,7 +33,7 @@ def folder(original, tmp_path):
 
 def record(folder, *events, database=None):
     with open_state(folder, database) as state:
-        state.record(events)
+        live.record(state, events, buyagain.load(folder, database))
 
 
 def recent(model, customer):
@@ -79,11 +79,11 @@ def test_a_fit_takes_events_from_postgresql_and_its_folder_remembers(
 
 
 def test_a_refund_or_cancellation_changes_an_order_that_was_folded_in(folder):
-    record(folder, *(Event(name, "A", DAY, [Line("coffee", 3)]) for name in ("c1", "c2")))
+    record(folder, *(Event(name, f"A{name}", DAY, [Line("coffee", 3)]) for name in ("c1", "c2")))
     model = buyagain.load(folder).update().save(folder)
 
-    refund = Event("c1", "R", DAY + 1, [Line("coffee", 1)], Kind.RETURN, refers_to="A")
-    record(folder, refund, Event("c2", "A", DAY + 1, kind=Kind.VOID))
+    refund = Event("c1", "R", DAY + 1, [Line("coffee", 1)], Kind.RETURN, refers_to="Ac1")
+    record(folder, refund, Event("c2", "Ac2", DAY + 1, kind=Kind.VOID))
 
     for _ in ("live", "folded"):
         assert (recent(model, "c1"), recent(model, "c2")) == ({("coffee", 0): 2}, {})
@@ -93,7 +93,7 @@ def test_a_refund_or_cancellation_changes_an_order_that_was_folded_in(folder):
 def test_events_from_the_cutoff_on_stay_out_of_a_fit_but_are_not_lost(folder):
     far = to_day(date.today()) + 30
     days = {"c1": DAY + 5, "c2": DAY, "c3": far}
-    record(folder, *(Event(name, "A", when, [Line("mug")]) for name, when in days.items()))
+    record(folder, *(Event(name, f"A{name}", when, [Line("mug")]) for name, when in days.items()))
 
     for until, expected in ((day(5), DAY + 1), (None, DAY + 6)):
         model = fitted(regulars(), folder, until=until, due=False)
@@ -135,10 +135,11 @@ SALES = st.builds(
 
 @settings(max_examples=60)
 @given(st.lists(SALES, min_size=1, max_size=3, unique_by=lambda sale: sale.id))
-def test_the_shortcut_for_new_sales_gives_the_history_that_netting_would(original, sales):
+def test_the_fast_path_for_new_sales_gives_the_history_that_netting_would(original, sales):
     shard, row = original.ledger.find("c4")
-    lines = merge_events(shard.lines_of(row), lines_of(sales))
-    expected = Shard.build(lines, None, original.catalogue.ids).histories
+    builder, old = ShardBuilder(original.catalogue.ids), ShardRecords(shard.lines_of(row))
+    records = builder.unmerged(old, ShardRecords(lines_of(sales)), ShardRecords())
+    expected = builder.build(0, records, CONTACTS.empty_table())[0].histories
 
     found = original.lookup.history("c4", NO_FACTS._replace(events=sales))
 

@@ -11,6 +11,7 @@ from buyagain.ledger import ids
 from buyagain.reminders import LeftOut, Policy, remind
 from buyagain.state import Event, Line, open_state
 from tests.coffee_shop import CUSTOMERS, TODAY, day, fitted, orders_of, regulars
+from tests.live import record
 
 # Coffee lasts 30 days, so with 7 days' notice it is due from 23 days after the last purchase.
 DUE = {f"c{n}" for n in range(CUSTOMERS) if 1 + n % 30 >= 23}
@@ -83,8 +84,8 @@ def test_a_rerun_repeats_the_list_less_anyone_excluded_since(listed, folder, dat
     assert listed(model=model, lead_days=20, holdout=0.5) == first
 
     with open_state(folder, database) as state:
-        state.record([Event("c23", "new", to_day(TODAY), [Line("coffee")])])
-        state.record([Event("c25", "mug", to_day(TODAY), [Line("mug")], consent=False)])
+        record(state, [Event("c23", "new", to_day(TODAY), [Line("coffee")])])
+        record(state, [Event("c25", "mug", to_day(TODAY), [Line("mug")], consent=False)])
         state.hide("c27", "coffee")
         state.set_stock({"filters": False})
         state.forget(["c29"])

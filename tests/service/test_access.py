@@ -7,7 +7,7 @@ import pytest
 from buyagain.errors import UsageError
 from buyagain.service.keys import load_keys
 from buyagain.state import open_state
-from tests.service.running import ORIGIN
+from tests.service.running import ORIGIN, serving
 
 
 def bearer(token):
@@ -36,10 +36,23 @@ def shop_calls(customer):
         "refunds": named | {"order": "1", "refund": "2"},
         "stock": {"unavailable": ["P00001"]},
         "forget": named,
+        "consent": named | {"consent": True},
         "tokens": named,
         "batch": {"requests": [named]},
     }
     return [("POST", f"/v1/{name}", {"json": body}) for name, body in bodies.items()]
+
+
+HISTORY = {"json": {"history": [{"product": "P00001", "date": "2025-04-01"}]}}
+# These show no customer, but what the shop sells.
+SALES = [
+    ("GET", "/metrics", {}),
+    ("GET", "/v1/metrics", {}),
+    ("GET", "/v1/bought-together", {"params": {"product": "P00001"}}),
+    ("POST", "/v1/bought-together", {"json": {"product": "P00001"}}),
+    ("POST", "/v1/recommendations", HISTORY),
+    ("POST", "/v1/due", HISTORY),
+]
 
 
 def statuses(service, calls, headers):
@@ -53,7 +66,7 @@ def statuses(service, calls, headers):
 
 def stored(service, customer):
     with open_state(service.folder) as state:
-        return state.customer(customer), state.stock()
+        return state.customer(customer), state.out_of_stock()
 
 
 def claims(customer, seconds=60):
@@ -64,7 +77,7 @@ FAULTY = {
     "missing": lambda *_: {},
     "wrong key": lambda key, _: bearer(key[:-1]),
     "another scheme": lambda key, _: {"Authorization": f"Basic {key}"},
-    "expired": lambda key, who: bearer(jwt.encode(claims(who, -1), key)),
+    "expired": lambda key, who: bearer(jwt.encode(claims(who, -30), key)),
     "never expiring": lambda key, who: bearer(jwt.encode({"sub": who}, key)),
     "good for a year": lambda key, who: bearer(jwt.encode(claims(who, 365 * 86_400), key)),
     "for nobody": lambda key, _: bearer(jwt.encode(claims(""), key)),
@@ -76,7 +89,7 @@ FAULTY = {
 @pytest.mark.parametrize("fault", FAULTY)
 def test_without_a_good_key_or_token_nothing_is_read_or_written(service, customer, fault):
     service.client.post("/v1/hidden", json={"customer": customer, "product": "P00001"})
-    before, calls = stored(service, customer), own_calls(customer) + shop_calls(customer)
+    before, calls = stored(service, customer), own_calls(customer) + shop_calls(customer) + SALES
 
     refused = statuses(service, calls, FAULTY[fault](service.key, customer))
 
@@ -102,6 +115,36 @@ def test_a_token_is_good_for_its_customers_reads_and_feedback_alone(service, cus
     assert statuses(service, own_calls(customer), token)[0] == {200, 204}
 
 
+def test_sales_counts_need_a_token_unless_the_service_is_public(service, customer, model_folder):
+    assert statuses(service, SALES, bearer(service.token(customer)))[0] == {200}
+    with serving(model_folder, "--public") as public:
+        assert statuses(public, SALES, {})[0] == {200}
+        assert statuses(public, own_calls(customer) + shop_calls(customer), {})[0] == {401}
+
+
+def test_a_shops_own_token_may_have_a_numeric_id_and_a_clock_that_is_a_little_off(service):
+    def holder(**changes):
+        token = jwt.encode(claims("17") | changes, service.key)
+        return load_keys(service.folder).customer_of(token.encode())
+
+    now = int(time.time())
+    assert holder(sub=17) == holder(nbf=now + 5, iat=now + 5) == holder(exp=now - 3) == "17"
+    assert holder(sub=True) is holder(sub=1.5) is holder(sub=["17"]) is holder(nbf=now + 60) is None
+
+
+def test_only_ascii_letters_fold_in_a_tokens_address(service):
+    service.order("kim's", "kim@example.com", "P00001", date="2025-04-01").raise_for_status()
+
+    def is_known(address):
+        answer = service.anonymous.get(
+            "/v1/recommendations", headers=bearer(service.token(address))
+        )
+        return answer.json()["known"]
+
+    assert is_known("KIM@Example.com")
+    assert not is_known("\N{KELVIN SIGN}im@example.com")
+
+
 def test_a_token_runs_out(service, customer):
     made = service.client.post("/v1/tokens", json={"customer": customer, "seconds": 1}).json()
     time.sleep(1)
@@ -119,11 +162,9 @@ def test_every_published_route_is_either_known_to_be_open_or_tested_here(service
     paths = service.anonymous.get("/v1/openapi.json").json()["paths"]
     published = {(method.upper(), path) for path in paths for method in paths[path]}
 
-    assert published - {call[:2] for call in own_calls("1") + shop_calls("1")} == {
+    assert published - {call[:2] for call in own_calls("1") + shop_calls("1") + SALES} == {
         ("GET", "/ready"),
         ("POST", "/recommend"),
-        ("GET", "/v1/bought-together"),
-        ("POST", "/v1/bought-together"),
         ("POST", "/v1/webhooks/shopify"),
     }
     assert service.anonymous.post("/shop/token", json={"customer": "1"}).status_code == 404

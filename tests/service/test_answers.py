@@ -145,7 +145,7 @@ def test_due_dates_are_those_that_python_gives(service, shop, customer):
 
     got = service.client.get("/v1/due", params={"customer": customer, **asked}).json()["due"]
     body = {"history": history_of(shop, customer), "exclude": [got[0]["product"]], "k": 2, **asked}
-    posted = service.anonymous.post("/v1/due", json=body).json()["due"]
+    posted = service.client.post("/v1/due", json=body).json()["due"]
 
     assert len(got) > 3
     for ours, theirs in zip(got, python, strict=True):
@@ -158,14 +158,14 @@ def test_bought_together_is_what_python_gives(service):
     python = buyagain.load(service.folder).bought_together("P00001", 4, frame="arrow")
     partners = python["partner"].to_pylist()
 
-    got = service.anonymous.get("/v1/bought-together?product=P00001&k=4").json()["partners"]
+    got = service.client.get("/v1/bought-together?product=P00001&k=4").json()["partners"]
     body = {"product": "P00001", "k": 3, "exclude": partners[:1]}
-    posted = service.anonymous.post("/v1/bought-together", json=body).json()["partners"]
+    posted = service.client.post("/v1/bought-together", json=body).json()["partners"]
 
     assert len(partners) == 4
     assert [row["product"] for row in got] == partners
     assert [row["product"] for row in posted] == partners[1:]
-    assert service.anonymous.get("/v1/bought-together?product=none").status_code == 404
+    assert service.client.get("/v1/bought-together?product=none").status_code == 404
 
 
 LINE = {"product": "P00001", "date": "2025-01-01"}

@@ -14,7 +14,7 @@ from tests.service.running import serving
 
 
 def samples(service):
-    families = text_string_to_metric_families(service.anonymous.get("/v1/metrics").text)
+    families = text_string_to_metric_families(service.client.get("/v1/metrics").text)
     return {
         (one.name, *sorted(one.labels.values())): one.value
         for family in families
@@ -44,7 +44,7 @@ def test_neither_log_nor_metrics_hold_an_id_a_key_or_a_token(service, customer, 
     service.client.get(f"/v1/customers/{customer}")
     service.client.get(f"/v1/docs/{customer}")
 
-    public = service.anonymous.get("/metrics").text + service.log()
+    public = service.client.get("/metrics").text + service.log()
 
     assert '"route":"GET /v1/due"' in public
     for private in (customer, "zoë", "example.com", token, service.key):

@@ -81,7 +81,7 @@ def test_a_damaged_version_is_refused_and_the_old_one_serves_on(service, custome
         after == before for after in service.on_every_worker(lambda: service.listed(customer))
     )
     assert service.anonymous.get("/ready").json()["model_version"] == model.version
-    assert 'buyagain_model_loads_total{outcome="refused"}' in service.anonymous.get("/metrics").text
+    assert 'buyagain_model_loads_total{outcome="refused"}' in service.client.get("/metrics").text
     model.save(service.folder)
     service.wait_for_current_version()
 
@@ -125,7 +125,9 @@ def test_kill_9_during_a_stream_of_orders_loses_none_that_was_acknowledged(model
     def stream(server):
         with suppress(httpx.TransportError):
             for number in numbers:
-                server.order("1", f"buyer {number}", "P00001", date="2025-04-20").raise_for_status()
+                server.order(
+                    f"{number}", f"buyer {number}", "P00001", date="2025-04-20"
+                ).raise_for_status()
                 acknowledged.append(f"buyer {number}")
 
     with serving(model_folder, environment=environment) as server, ThreadPoolExecutor() as threads:
@@ -160,7 +162,7 @@ def test_replicas_share_postgresql_and_outlast_its_outage(
                     assert [failure.status_code for failure in failures] == [503, 503]
                     assert "again later" in failures[0].json()["detail"]
                     assert len(server.listed(history=[], mode="basket")) == 10
-                    assert server.anonymous.get("/v1/bought-together?product=P00001").is_success
+                    assert server.client.get("/v1/bought-together?product=P00001").is_success
                     assert server.anonymous.get("/ready").json()["database_up"] is False
                 posted = first.anonymous.post("/recommend", json=QUERY).json()[
                     "recommended_products"
@@ -232,3 +234,18 @@ def test_a_replaced_folder_is_followed_and_no_worker_outlives_its_parent(model_f
         while server.is_ready():
             assert time.monotonic() < deadline
             time.sleep(0.05)
+
+
+def test_ready_tells_when_writes_fail_and_when_they_work_again(service, newcomer):
+    def is_up():
+        return service.anonymous.get("/ready").json()["database_up"]
+
+    refusal = "CREATE TRIGGER full BEFORE UPDATE ON counters BEGIN SELECT RAISE(FAIL, 'full'); END"
+    with closing(sqlite3.connect(service.folder / "state.db", timeout=30)) as database:
+        database.execute(refusal)
+        try:
+            assert service.order("full", newcomer, "P00001").status_code == 503
+            service.wait_until(lambda: not is_up())
+        finally:
+            database.execute("DROP TRIGGER full")
+    service.wait_until(is_up)

@@ -1,12 +1,15 @@
 import base64
 import hashlib
 import hmac
+import itertools
 import json
 from datetime import timedelta
 
 import pytest
 
 import buyagain
+from buyagain.days import to_day
+from buyagain.storage.folder import writer_lock
 from tests.service.running import SHOPIFY_SECRET
 
 
@@ -23,13 +26,16 @@ def item(number, sku, name="Milk", quantity=1, **more):
     }
 
 
+NUMBERS = itertools.count(1001)
+
+
 @pytest.fixture
 def order(service, newcomer):
     # Late in the evening in New York, which is the next day in UTC.
     created = f"{service.today - timedelta(2)}T22:40:00-04:00"
     return {
-        "id": 5_000_000_000_001,
-        "name": "#1001",
+        "id": 5_000_000_000_000 + (number := next(NUMBERS)),
+        "name": f"#{number}",
         "email": newcomer.title(),
         "created_at": created,
         "updated_at": created,
@@ -138,8 +144,8 @@ def test_the_same_order_in_a_later_export_counts_once(service, order, tmp_path, 
     export.write_text(
         "Name,Email,Financial Status,Created at,"
         "Lineitem quantity,Lineitem name,Lineitem price,Lineitem sku\n"
-        f"#1001,{order['email']},paid,{created},2,Milk,2.50,P00001\n"
-        f"#1001,{order['email']},,{created},1,Milk,2.50,P00002\n",
+        f"{order['name']},{order['email']},paid,{created},2,Milk,2.50,P00001\n"
+        f"{order['name']},{order['email']},,{created},1,Milk,2.50,P00002\n",
         "utf-8",
     )
 
@@ -150,3 +156,54 @@ def test_the_same_order_in_a_later_export_counts_once(service, order, tmp_path, 
 
     assert history.quantities.tolist() == [2, 1]
     assert history.amounts.tolist() == [5, 2.5]
+
+
+def test_date_discounts_address_and_variant_are_read_as_shopify_means_them(service, order):
+    line = item(1, "NEW-1", "New tea", quantity=2, variant_id=77, total_discount="0.00")
+    line["discount_allocations"] = [{"amount": "0.75"}, {"amount": "0.25"}]
+    imported = service.today - timedelta(9)
+    changes = {"email": None, "customer": {"email": order["email"]}, "line_items": [line]}
+    deliver(service, order | changes | {"processed_at": f"{imported}T10:00:00-04:00"})
+
+    model = buyagain.load(service.folder).update()
+
+    history, number = model.history(order["email"]), model.catalogue.number("NEW-1")
+    assert (history.days.tolist(), history.amounts.tolist()) == ([to_day(imported)], [4.0])
+    assert model.catalogue.values("variant_id")[number] == "77"
+
+
+def test_a_deleted_order_goes(service, order):
+    deliver(service, order)
+
+    assert deliver(service, {"id": 1}, "orders/delete").json() == {"status": "ignored"}
+    assert deliver(service, {"id": order["id"]}, "orders/delete").json() == {"status": "recorded"}
+    assert held(service, order) == {}
+
+
+def test_the_latest_choice_about_e_mail_holds(service, order):
+    def choose(state, hour):
+        choice = {"state": state, "consent_updated_at": f"2025-04-01T{hour}:00:00-04:00"}
+        body = {
+            "customer_id": 1,
+            "email_address": order["email"],
+            "email_marketing_consent": choice,
+        }
+        return deliver(service, body, "customers_email_marketing_consent/update").json()["status"]
+
+    def subscribed():
+        contacts = buyagain.load(service.folder).lookup.contacts().to_pylist()
+        return [one["subscribed"] for one in contacts if one["person"] == order["email"].lower()]
+
+    assert [choose("unsubscribed", 11), choose("subscribed", 10)] == ["recorded", "duplicate"]
+    assert subscribed() == [False]
+    service.client.post("/v1/consent", json={"customer": order["email"], "consent": True})
+    assert subscribed() == [True]
+
+
+def test_an_erasure_is_acknowledged_while_a_refit_holds_the_folder(service, order):
+    deliver(service, order)
+
+    with writer_lock(service.folder):
+        answer = deliver(service, {"customer": {"email": order["email"]}}, "customers/redact")
+        assert answer.json() == deliver(service, order).json() == {"status": "forgotten"}
+        assert held(service, order) == {}

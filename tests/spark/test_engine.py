@@ -21,6 +21,7 @@ from buyagain.days import to_day
 from buyagain.errors import DataError, UsageError
 from buyagain.state import Event, Line, open_state
 from buyagain.storage.folder import writing
+from tests.live import record
 from tests.shops import split
 
 SHOP = buyagain.simulate(customers=150, products=120, days=56, seed=2)
@@ -51,11 +52,12 @@ def scratch_with_orders():
 
 def add_live_state(folder):
     with writing(folder), open_state(folder) as state:
-        state.record(
+        record(
+            state,
             [
                 Event("C000003", "L1", NEXT_DAY, [Line("P00007", 2, 5.0), Line("NOVELTY")]),
                 Event("newcomer", "L2", NEXT_DAY + 1, [Line("P00001")], email="n@example.com"),
-            ]
+            ],
         )
         state.forget(["C000005"])
         state.set_stock({"P00002": False})
@@ -130,7 +132,26 @@ def test_overlapping_files_returns_events_and_forgetting_count_as_locally(spark,
     assert ours.ledger.find("C000005") is None
     assert "NOVELTY" in ours.catalogue.numbers and "STRAY" not in ours.catalogue.numbers
     assert ours.contents.reading == local.contents.reading
-    assert len(ours.lookup.facts("C000003").events) == 0 < len(ours.lookup.facts("newcomer").events)
+    assert ours.ledger.find("newcomer") and not ours.lookup.facts("newcomer").events
+
+
+def test_a_refit_merges_with_the_folders_ledger_as_locally(spark, tmp_path):
+    def rows(owner_of_last, count):
+        owners = [f"c{n}" for n in range(count - 1)] + [owner_of_last]
+        return [(f"o{n}", who, "tea", date(2025, 1, n + 1)) for n, who in enumerate(owners)]
+
+    asked, columns = (
+        {"model": "frequency", "due": False},
+        "order string, customer string, product string, date date",
+    )
+    for frame in (
+        spark.createDataFrame(own, columns) for own in (rows("c19", 20), rows("moved", 9))
+    ):
+        ours = buyagain.spark.fit(frame, out=tmp_path / "spark", shards=4, **asked)
+        local = buyagain.fit(frame.toArrow(), out=tmp_path / "local", **asked)
+
+    assert_same_model(buyagain.load(ours.path), local)
+    assert [len(ours.history(who).days) for who in ("c8", "moved", "c19")] == [0, 1, 1]
 
 
 def test_an_order_keeps_its_customer_across_partitions(spark, tmp_path):
@@ -249,4 +270,4 @@ def test_an_executor_killed_while_writing_the_ledger_changes_nothing(spark, tmp_
     assert 0 < written_before[0] < 8 and victim not in executors()
     assert_same_model(ours, local)
     assert in_order(ours.recommend()) == in_order(local.recommend())
-    assert len(list(out.glob("versions/1/*.arrow"))) == 8 + 1  # and the catalogue
+    assert len(list(out.glob("versions/1/ledger.*"))) == 8  # and the catalogue

@@ -10,6 +10,7 @@ from alembic.migration import MigrationContext
 from buyagain.errors import StorageError, UsageError
 from buyagain.state import Event, Line, open_state, tables
 from buyagain.state.schema import VERSION_TABLE
+from tests.live import record
 
 ORDER = Event("ann", "1001", 20_000, [Line("tea")])
 
@@ -26,7 +27,7 @@ def test_a_folder_without_a_database_stays_so_and_sqlalchemy_is_not_imported(tmp
 
 def test_sqlite_is_for_the_owner_only_and_syncs_every_commit(tmp_path):
     with open_state(tmp_path) as state:
-        state.record([ORDER])
+        record(state, [ORDER])
         assert (tmp_path / "state.db-wal").exists()
         assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
         with state.writing() as connection:
@@ -85,7 +86,7 @@ def test_the_folder_remembers_postgresql_but_not_its_password(
 ):
     password = postgres_server.password
     with open_state(tmp_path, f"{postgres_url}?password={password}") as state:
-        state.record([ORDER])
+        record(state, [ORDER])
     assert [path.name for path in tmp_path.iterdir()] == ["database.json"]
     assert password not in (tmp_path / "database.json").read_text()
 
@@ -105,13 +106,13 @@ def test_the_folder_remembers_postgresql_but_not_its_password(
 
 def test_state_moves_from_sqlite_to_postgresql_once_nothing_is_using_it(tmp_path, postgres_url):
     with open_state(tmp_path) as state:
-        state.record([ORDER])
+        record(state, [ORDER])
         state.forget(["bob"])
         with pytest.raises(StorageError, match="is in use"):
             open_state(tmp_path, postgres_url)
 
     with open_state(tmp_path, postgres_url) as state:
-        assert state.record([ORDER]) == ["duplicate"]
+        assert record(state, [ORDER]) == ["duplicate"]
         assert state.customer("bob").forgotten
     assert list(tmp_path.glob("state.db*")) == []
 
@@ -119,10 +120,10 @@ def test_state_moves_from_sqlite_to_postgresql_once_nothing_is_using_it(tmp_path
 def test_two_databases_in_use_are_not_merged(tmp_path, tmp_path_factory, postgres_url):
     for folder, url in ((tmp_path, None), (tmp_path_factory.mktemp("replica"), postgres_url)):
         with open_state(folder, url) as state:
-            state.record([ORDER])
+            record(state, [ORDER])
 
     with pytest.raises(StorageError, match="Both"):
         open_state(tmp_path, postgres_url)
     with open_state(tmp_path) as state:
         assert state.is_local
-        assert state.record([ORDER]) == ["duplicate"]
+        assert record(state, [ORDER]) == ["duplicate"]

@@ -23,6 +23,7 @@ from buyagain.ingest.cells import (
     parse_booleans,
     to_mask,
 )
+from buyagain.ingest.dates import minute_of_day
 from buyagain.ingest.formats.format import DATES, NUMBERS, STATUSES
 from buyagain.ingest.ids import person_attributes, resolve_ids
 from buyagain.ingest.inference import TableProfile
@@ -30,6 +31,7 @@ from buyagain.ingest.order_fields import TOTALS, fill_order_fields
 from buyagain.ledger.records import Kind, day_numbers, stacked
 
 _KEPT = ("row", "customer", "product", "date", "quantity", "amount", "order", "refers_to")
+_OPTIONAL = ("subscription", "minute", "shop_id")
 _ATTRIBUTES = ("name", "category", "price", "variant_id", "email", "consent", "age", "gender")
 _ROUNDED = r"\d[.,]\d+e\+\d\d"
 _FOOTER_ROWS = 3
@@ -46,6 +48,14 @@ def clean(raw: Cells, profile: TableProfile, renamed: Mapping[str, str]) -> pa.T
     cells = raw | {role: profile.numbers.read(raw[role]) for role in NUMBERS if role in raw}
     cells |= {role: profile.dates.read(raw[role]) for role in DATES if role in raw}
     cells |= resolve_ids(cells, profile, renamed) | person_attributes(cells)
+    if (minutes := minute_of_day(raw["date"])) is not None:
+        cells["minute"] = minutes
+    if "shop_id" in raw:
+        cells["shop_id"] = (
+            null_where(raw["shop_id"], ~matches(raw, "shop_id", r"\d{1,18}"))
+            .cast(pa.string())
+            .cast(pa.int64())
+        )
     if format.adjust:
         cells |= format.adjust(cells)
     if "subscription" in raw:
@@ -152,9 +162,7 @@ def _classify_lines(cells: Cells, keep: BoolArray, profile: TableProfile) -> pa.
     unpaid &= ~cancelled
     void = (cancelled | none) & ~later
 
-    columns = {
-        role: cells[role] for role in (*_KEPT, "subscription", *_ATTRIBUTES) if role in cells
-    }
+    columns = {role: cells[role] for role in (*_KEPT, *_OPTIONAL, *_ATTRIBUTES) if role in cells}
     counted = cancelled | unpaid | none
     if (returned | counted).any():
         shown = cells.get("order", cells.get("status"))

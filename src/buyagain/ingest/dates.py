@@ -28,6 +28,8 @@ _MONTHS = [
     *("jan|ene|gen|jän", "feb|f[eé]v", "mar|mär|mrz|maa|mrt", "apr|avr|abr", "ma[iyg]|mei"),
     *("jun|juin|giu", "jul|juil|lug", "aug|ao[uû]|ago", "sep|set", "o[ckut]t", "nov", "d[eéi][cz]"),
 ]
+_HOUR_AND_MINUTE = r"[ T](?P<hour>\d\d?):(?P<minute>\d\d)[\d:.,]*\s*(?P<half>[apAP]?)"
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SPREADSHEET_ZERO = date(1899, 12, 30)
 
 
@@ -82,6 +84,30 @@ def _strip_time_of_day(values: pa.Array) -> pa.Array:
     return regex_replace(
         regex_replace(values, r"( \d\d:\d\d:\d\d.*)( \d{4})$", r"\2\1"), _TIME_OF_DAY, ""
     )
+
+
+def minute_of_day(column: pa.Array) -> pa.Array | None:
+    """Return the time of day as written, which tells two orders apart. Midnight stands for none."""
+    if pa.types.is_date(column.type):
+        return None
+    if pa.types.is_timestamp(column.type):
+        ticks = np.asarray(column.view(pa.int64()).fill_null(0))
+        minutes, rows = ticks // (60 * _TICKS_PER_SECOND[column.type.unit]) % (24 * 60), None
+    else:
+        clock, rows = pc.extract_regex(column.dictionary, _HOUR_AND_MINUTE), column.indices
+        hour, minute = (
+            np.asarray(pc.struct_field(clock, name).cast(pa.int16()).fill_null(0))
+            for name in ("hour", "minute")
+        )
+        half = pc.ascii_lower(pc.struct_field(clock, "half"))
+        hour = np.where(
+            to_mask(pc.equal(half, "")), hour, hour % 12 + 12 * to_mask(pc.equal(half, "p"))
+        )
+        minutes = hour * 60 + minute
+    if not minutes.any():
+        return None
+    known = pa.array(minutes.astype(np.int16), mask=minutes == 0)
+    return known if rows is None else known.take(rows)
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.ledger.netting import latest_values
+from buyagain.ledger.people import latest_values
 from buyagain.ledger.records import stacked
 
 _PARTS_HELD = 8
@@ -25,6 +25,10 @@ class LatestValues:
         self._parts.append(latest_values(rows.filter(pc.is_valid(rows[key]))))
         if len(self._parts) > _PARTS_HELD:
             self._parts = [latest_values(stacked(self._parts))]
+
+    def extend(self, other: "LatestValues") -> None:
+        if parts := self._parts + other._parts:
+            self._parts = [latest_values(stacked(parts))]
 
     def table(self) -> pa.Table:
         if not self._parts:

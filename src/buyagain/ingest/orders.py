@@ -17,28 +17,18 @@ from buyagain.ingest.sources import flatten_sources, open_tables
 from buyagain.ingest.summary import OrderSummary
 from buyagain.ledger import netting
 from buyagain.ledger.ids import shard_count
+from buyagain.ledger.ledger import NewRecords
 from buyagain.ledger.records import PURCHASES
-from buyagain.ledger.spool import LineSpool
 from buyagain.parallel import thread_map
 from buyagain.progress import track
 
 
 @dataclass
-class Orders:
+class Orders(NewRecords):
     """Cleaned order lines, with each order once. Returns are lines of their own."""
 
-    lines: LineSpool
-    products: pa.Table
-    people: pa.Table
-    report: Report
+    report: Report = field(default_factory=Report)
     frame_kind: FrameKind | None = None
-    # The options that later orders must be read with too, in a form that JSON can hold.
-    persistent_options: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def renamed(self) -> dict[str, str]:
-        """Each old SKU's current one, already applied to the lines."""
-        return dict(self.persistent_options.get("sku_map", {}))
 
     def purchases(self, kind: FrameKind | None = None) -> Any:
         """Return what was bought and kept: customer, product, date and quantity, a row a day.
@@ -79,6 +69,6 @@ def read_orders(*sources: Any, **options: Any) -> Orders:
             reading.profile(table)
     reading.clean()
     lines = reading.spool()
-    products, people = reading.products.table(), reading.people.table()
-    persistent = settings.persistent(reading.renamed)
-    return Orders(lines, products, people, reading.report, kind_of(given[0]), persistent)
+    products, people = reading.attributes.products.table(), reading.attributes.people.table()
+    contacts, persistent = reading.contacts(lines), settings.persistent(reading.renamed)
+    return Orders(lines, products, people, contacts, persistent, reading.report, kind_of(given[0]))

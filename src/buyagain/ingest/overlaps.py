@@ -1,5 +1,6 @@
-"""Keep one copy of the orders that several sources hold."""
+"""Keep one copy of the orders that several sources of one reading hold."""
 
+from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 
@@ -10,10 +11,13 @@ from buyagain import progress
 from buyagain.arrays import BoolArray
 from buyagain.frames import as_array
 from buyagain.ingest.inference import TableProfile
+from buyagain.ledger.copies import FIRST_FILE
 from buyagain.ledger.ids import shard_count
-from buyagain.ledger.netting import superseded
-from buyagain.ledger.records import Kind
+from buyagain.ledger.moves import merge_shard, shared_orders
+from buyagain.ledger.records import LINES, Kind, kinds_of, standing
 from buyagain.ledger.spool import LineSpool
+
+UNCOUNTED = -1
 
 
 class Overlaps:
@@ -26,40 +30,49 @@ class Overlaps:
             earliest, latest = wholes.get(profile.piece_of or profile, (first, last))
             wholes[profile.piece_of or profile] = min(first, earliest), max(last, latest)
         ranked = sorted(wholes, key=lambda source: wholes[source][1])
-        self._ranks = np.array([ranked.index(profile.piece_of or profile) for profile in spans])
+        self._ranks = {profile: ranked.index(profile.piece_of or profile) for profile in spans}
         self._reach = {profile: wholes[profile.piece_of or profile][1] for profile in spans}
-        self._possible = any(b[0] <= a[1] for a, b in pairwise(sorted(wholes.values())))
+        self.possible = any(b[0] <= a[1] for a, b in pairwise(sorted(wholes.values())))
 
     def marked(self, lines: pa.Table, profile: TableProfile, fresh: BoolArray) -> pa.Table:
-        """Add `seen`, and what is needed to find and count older copies."""
+        """Date the lines as copies, and add what the merge and the report need."""
         seen = pa.array(np.full(len(lines), self._reach[profile], np.int32)).view(pa.date32())
         lines = lines.append_column("seen", seen)
-        if not self._possible:
+        if profile.format.is_net(profile.report.columns):
+            lines = lines.append_column("net_until", seen)
+        if not self.possible:
             return lines
-        source = np.full(len(lines), self._profiles.index(profile), np.int32)
-        return lines.append_column("source", [source]).append_column("fresh", [fresh])
+        marks = {
+            "source": pa.repeat(np.int32(FIRST_FILE + self._ranks[profile]), len(lines)),
+            "is_piece": pa.repeat(
+                not all(p.format.whole_orders for p in self._profiles), len(lines)
+            ),
+            "counted_in": np.where(fresh, self._profiles.index(profile), UNCOUNTED),
+        }
+        return pa.table(dict(zip(lines.column_names, lines.columns, strict=True)) | marks)
 
     def resolved(self, spool: LineSpool) -> LineSpool:
-        if not self._possible:
+        if not self.possible:
             return spool
-        by_product = not all(profile.format.whole_orders for profile in self._profiles)
-        single = LineSpool()
-        for lines in progress.track(spool.shards(), "Merging sources", shard_count(len(spool))):
-            if not len(lines):
-                continue
-            sources = np.asarray(as_array(lines["source"]))
-            ranks = self._ranks[sources]
-            older = superseded(lines, ranks, ranks, by_product=by_product)
-            self._count(lines.filter(older & np.asarray(as_array(lines["fresh"]))))
-            single.add(lines.filter(~older).drop_columns(["source", "fresh"]))
+        single, count = LineSpool(), shard_count(len(spool))
+        shared = shared_orders(lambda index: spool.shard(index, count), count)
+        dropped: Counter[tuple[int, bool]] = Counter()
+        for index in progress.track(range(count), "Merging sources", count):
+            if len(lines := spool.shard(index, count)):
+                merged = merge_shard(lines, shared, index, count)
+                dropped.update(_tally(lines))
+                dropped.subtract(_tally(standing(merged)))
+                single.add(merged.select([n for n in LINES.names if n in merged.column_names]))
+        for (place, is_return), lost in (+dropped).items():
+            report = self._profiles[place].report
+            report.dropped["also in a later source"] += lost
+            report.returns -= lost * is_return
+            report.kept -= lost * (not is_return)
         return single
 
-    def _count(self, older: pa.Table) -> None:
-        keys = [name for name in ("source", "kind") if name in older.column_names]
-        for group in older.group_by(keys).aggregate([([], "count_all")]).to_pylist():
-            report, count = self._profiles[group["source"]].report, group["count_all"]
-            report.dropped["also in a later source"] += count
-            if group.get("kind") == Kind.RETURN:
-                report.returns -= count
-            else:
-                report.kept -= count
+
+def _tally(lines: pa.Table) -> dict[tuple[int, bool], int]:
+    """Count the lines that the report has as kept, by source and by whether they are returns."""
+    places, is_return = np.asarray(as_array(lines["counted_in"])), kinds_of(lines) == Kind.RETURN
+    counts = np.bincount((2 * places + is_return)[places != UNCOUNTED]).tolist()
+    return {(key // 2, bool(key % 2)): count for key, count in enumerate(counts)}

@@ -9,14 +9,13 @@ import pyarrow.compute as pc
 
 from buyagain import progress
 from buyagain.arrays import BoolArray
-from buyagain.days import to_date
 from buyagain.errors import DataError
 from buyagain.frames import as_array
 from buyagain.ingest.cells import drop_unused_values, to_mask
 from buyagain.ingest.cleaning import clean
+from buyagain.ingest.contacts import is_list_of_customers, read_contacts
 from buyagain.ingest.date_outliers import plausible_span
 from buyagain.ingest.formats import ColumnMapping, recognise
-from buyagain.ingest.ids import customer_ids, person_attributes, restore_integer_ids
 from buyagain.ingest.inference import SharedLookups, TableProfile
 from buyagain.ingest.latest_values import LatestValues
 from buyagain.ingest.options import Options
@@ -25,7 +24,16 @@ from buyagain.ingest.overlaps import Overlaps
 from buyagain.ingest.renaming import read_sku_map
 from buyagain.ingest.report import Report
 from buyagain.ingest.sources.table import RawTable
-from buyagain.ledger.records import LINES, PEOPLE, PRODUCTS, Kind, day_numbers
+from buyagain.ledger.records import (
+    CONTACTS,
+    LINES,
+    PEOPLE,
+    PRODUCTS,
+    Kind,
+    day_numbers,
+    stacked,
+    with_column,
+)
 from buyagain.ledger.scratch import Scratch, TableLoader
 from buyagain.ledger.spool import LineSpool
 
@@ -50,13 +58,13 @@ class _ChunkQueue:
 class ReadPipeline:
     def __init__(self, options: Options) -> None:
         self.report, self.renamed = Report(), read_sku_map(options.sku_map)
-        self.products, self.people = LatestValues(PRODUCTS), LatestValues(PEOPLE)
+        self.attributes = Attributes()
         self._options, self._shared = options, SharedLookups.from_catalogue(options.known_products)
         self._profiles: list[TableProfile] = []
         self._raw = _ChunkQueue()
         self._cleaned = _ChunkQueue()
         self._days: dict[TableProfile, Counter[int]] = {}
-        self._listed_people: list[pa.Table] = []
+        self._lists: list[pa.Table] = []
         self._skipped: list[tuple[int, DataError]] = []
 
     def profile(self, table: RawTable) -> None:
@@ -80,12 +88,9 @@ class ReadPipeline:
     def _skip(self, table: RawTable, mapping: ColumnMapping) -> None:
         """Deal with a table that does not hold orders, unless it was plainly meant to."""
         roles, error = mapping.positions.keys(), mapping.error(table)
-        of_people = mapping.missing == ["product", "date"] and roles & {"age", "gender", "consent"}
         nearly_orders = len(mapping.missing) <= 1 and "quantity" in roles
-        if of_people:
-            self._listed_people += _people_in(
-                table, TableProfile(table, mapping, self._options, SharedLookups())
-            )
+        if is_list_of_customers(mapping):
+            self._lists.append(read_contacts(table, mapping, self._options))
             self.report.notes.append(f"Read {table.label} as a list of customers.")
         elif not table.optional or nearly_orders:
             raise error
@@ -95,7 +100,7 @@ class ReadPipeline:
         self._skipped.append((len(roles), error))
 
     def clean(self) -> None:
-        if not self._profiles:
+        if not self._profiles and not self._lists:
             if self._skipped:
                 raise max(self._skipped, key=lambda passed: passed[0])[1]
             raise DataError("Found no CSV, Parquet, JSON Lines or workbook files to read.")
@@ -111,21 +116,33 @@ class ReadPipeline:
         """Drop date outliers, note how far each source reaches, and keep one copy of each order."""
         spans, spool = SourceSpans(self._days), LineSpool()
         for profile, lines in self._cleaned.drain("Sorting orders"):
-            if len(lines := spans.without_outliers(lines, profile)):
-                count_kept(lines, profile)
-                self.people.add(lines)
-                self.products.add(sales_among(lines))
-                spool.add(spans.for_ledger(lines, profile))
-        if not len(spool):
-            reasons = f": {self.report.reasons()}" if self.report.dropped else ""
-            labels = ", ".join(source.label for source in self.report.sources[:3])
-            raise DataError(f"No orders were found in {labels}{reasons}. Check the export.")
-        for people in self._listed_people:
-            # A list of customers is taken to be newer than their orders.
-            buyers = people.filter(pc.is_in(people["customer"], spool.ids("customer")))
-            as_of = pa.repeat(to_date(spans.last + 1), len(buyers))
-            self.people.add(buyers.append_column("date", as_of))
+            if len(lines := self.attributes.take_in(lines, profile, spans)):
+                spool.add(lines)
+        if self._profiles and not len(spool) and not self._lists:
+            raise self.report.no_orders()
         return spans.overlaps.resolved(spool)
+
+    def contacts(self, lines: LineSpool) -> pa.Table:
+        """Return the lists of customers. One that has no dates is newer than these orders."""
+        contacts = stacked([CONTACTS.empty_table(), *self._lists])
+        after = pa.scalar(lines.last_day + 1 if len(lines) else None, pa.date32())
+        return with_column(contacts, "day", contacts["day"].fill_null(after))
+
+
+class Attributes:
+    """What the lines say of people and products. Spark keeps one for each partition."""
+
+    def __init__(self) -> None:
+        self.products, self.people = LatestValues(PRODUCTS), LatestValues(PEOPLE)
+
+    def take_in(self, lines: pa.Table, profile: TableProfile, spans: "SourceSpans") -> pa.Table:
+        """Count cleaned lines and note their attributes. Return them as a ledger takes them."""
+        if not len(lines := spans.without_outliers(lines, profile)):
+            return lines
+        _count_kept(lines, profile)
+        self.people.add(lines)
+        self.products.add(_sales_among(lines))
+        return spans.overlaps.marked(_ledger_columns(lines, profile), profile, _fresh(lines))
 
 
 class SourceSpans:
@@ -151,17 +168,14 @@ class SourceSpans:
         profile.report.drop("stray date", outlier & _fresh(lines), lines["row"], shown)
         return lines.filter(~outlier)
 
-    def for_ledger(self, lines: pa.Table, profile: TableProfile) -> pa.Table:
-        return self.overlaps.marked(_ledger_columns(lines, profile), profile, _fresh(lines))
 
-
-def sales_among(lines: pa.Table) -> pa.Table:
+def _sales_among(lines: pa.Table) -> pa.Table:
     return (
         lines.filter(pc.field("kind") == Kind.SALE.value) if "kind" in lines.schema.names else lines
     )
 
 
-def count_kept(lines: pa.Table, profile: TableProfile) -> None:
+def _count_kept(lines: pa.Table, profile: TableProfile) -> None:
     fresh = _fresh(lines)
     returns = 0
     if "kind" in lines.column_names:
@@ -198,15 +212,3 @@ def _ledger_columns(lines: pa.Table, profile: TableProfile) -> pa.Table:
         own = pa.concat_arrays([ids.dictionary])
         columns[name] = pa.DictionaryArray.from_arrays(ids.indices, own, safe=False)
     return pa.table(columns)
-
-
-def _people_in(table: RawTable, profile: TableProfile) -> Iterator[pa.Table]:
-    """Yield a list of customers, under each id that orders may know them by."""
-    for cells in list(profile.chunks(table)):
-        if "age" in cells:
-            cells["age"] = profile.numbers.read(cells["age"])
-        cells |= restore_integer_ids(cells, profile)
-        facts = person_attributes(cells)
-        for role in cells.keys() & set(profile.format.identity):
-            ids = customer_ids({role: cells[role], "row": cells["row"]}, profile)
-            yield pa.table({"customer": ids, **facts})

@@ -141,8 +141,15 @@ class Report:
     def reasons(self) -> str:
         return ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
 
+    def no_orders(self) -> DataError:
+        reasons = f": {self.reasons()}" if self.dropped else ""
+        labels = ", ".join(source.label for source in self.sources[:3])
+        return DataError(f"No orders were found in {labels}{reasons}. Check the export.")
+
     def summary(self) -> str:
         """Return the short form, which names no customer."""
+        if not self.sources:
+            return "\n".join(self.notes)
         formats = " and ".join(dict.fromkeys(source.format for source in self.sources))
         parts = [f"{self.kept:,} kept"]
         if self.returns:

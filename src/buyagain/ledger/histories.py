@@ -123,12 +123,6 @@ class Histories:
             self._baskets = Baskets(*find_baskets(self.starts, self.days, self.amounts))
         return self._baskets
 
-    @property
-    def last_day(self) -> int:
-        """The day of the newest purchase or return."""
-        returned = () if self.returns is None else self.returns.known
-        return int(max(self.days.max(initial=LONG_AGO), np.max(returned, initial=LONG_AGO)))
-
     def before(self, day: int) -> "Histories":
         """Return what was known before `day`: later returns have not yet happened."""
         known = self

@@ -1,5 +1,7 @@
 """Text ids: their dense numbers, and the hash that shards and samples customers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -41,6 +43,24 @@ def codes_in(column: pa.ChunkedArray, ids: pa.Array) -> IntArray:
     """Return each row's place among `ids`, or -1."""
     array = encoded(column)
     return recoded(array.indices, pc.index_in(array.dictionary, ids).fill_null(-1))
+
+
+def value_codes(column: pa.Array | pa.ChunkedArray) -> IntArray:
+    """Number a column's values from 1, with 0 for null."""
+    column = frames.encoded(column)
+    distinct = column.dictionary.dictionary_encode().indices
+    return np.asarray(distinct.take(column.indices).fill_null(-1), np.int64) + 1
+
+
+def group_codes(keys: Sequence[IntArray | BoolArray]) -> IntArray:
+    """Number the distinct combinations of several keys from 0."""
+    groups: IntArray = np.zeros(len(keys[0]), np.int64)
+    for key in keys:
+        values = key.astype(np.int64) - int(key.min())
+        if int(groups.max() + 1) * int(values.max() + 1) >= 2**62:
+            groups = value_codes(pa.array(groups))
+        groups = groups * (values.max() + 1) + values
+    return value_codes(pa.array(groups)) - 1
 
 
 def recoded(codes: pa.Array, places: pa.Array) -> IntArray:

@@ -1,18 +1,21 @@
 """Every order line that a model knows, in shards of whole customers."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import TypeVar
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.days import to_date
 from buyagain.errors import UnknownCustomerError
-from buyagain.ledger.catalogue import Catalogue
-from buyagain.ledger.events import merge_events
+from buyagain.ledger.building import Built, ShardBuilder, ShardRecords
+from buyagain.ledger.calendar import newest_day
 from buyagain.ledger.histories import LONG_AGO
-from buyagain.ledger.ids import codes_in, customer_keys, encoded, shard_count, shard_of
-from buyagain.ledger.netting import merge, merge_people
+from buyagain.ledger.ids import customer_keys, shard_of
+from buyagain.ledger.moves import shared_orders
+from buyagain.ledger.records import CONTACTS, PEOPLE, PRODUCTS, stacked
 from buyagain.ledger.scratch import Scratch, TableLoader
 from buyagain.ledger.shard import Shard
 from buyagain.ledger.spool import LineSpool, in_shard
@@ -24,16 +27,67 @@ Result = TypeVar("Result")
 BYTES_PER_PURCHASE = 16
 
 
+@dataclass
+class NewRecords:
+    """What is to be added to a ledger, already cleaned."""
+
+    lines: LineSpool = field(default_factory=LineSpool)
+    products: pa.Table = field(default_factory=PRODUCTS.empty_table)
+    people: pa.Table = field(default_factory=PEOPLE.empty_table)
+    contacts: pa.Table = field(default_factory=CONTACTS.empty_table)
+    # The options that later orders must be read with too, in a form that JSON can hold.
+    persistent_options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def line_count(self) -> int:
+        return len(self.lines)
+
+    @property
+    def sold(self) -> pa.Array:
+        return self.lines.ids("product")
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.lines.first_day, self.lines.last_day
+
+    def shares_a_customer(self, ledger: "Ledger") -> bool:
+        held = (ledger.table(index)["customer"] for index in range(len(ledger)))
+        return any(pc.any(pc.is_in(own, self.lines.ids("customer"))).as_py() for own in held)
+
+    def records(self, index: int, count: int) -> ShardRecords:
+        return ShardRecords(self.lines.shard(index, count), in_shard(self.people, index, count))
+
+
 class Ledger:
     """Shards are in memory or mapped from disk one at a time, so memory follows the shard."""
 
     def __init__(
-        self, shards: Sequence[Shard | TableLoader] = (), lines: int = 0, last_day: int = LONG_AGO
+        self,
+        shards: Sequence[Shard | TableLoader] = (),
+        lines: int = 0,
+        last_day: int = LONG_AGO,
+        contacts: TableLoader = CONTACTS.empty_table,
     ) -> None:
-        self._shards = list(shards)
+        self._shards, self._contacts = list(shards), contacts
         self._looked_up: dict[int, Shard] = {}
         self.line_count = lines
-        self.last_day = last_day  # of the newest purchase or return
+        self.last_day = last_day  # of the newest purchase; see `calendar`
+
+    @classmethod
+    def of(
+        cls,
+        shards: Sequence[Shard | TableLoader],
+        built: Sequence[Built],
+        contacts: pa.Table,
+        until: int | None = None,
+    ) -> "Ledger":
+        purchases = sum((Counter(one.purchases) for one in built), Counter[int]())
+        known = {day: count for day, count in purchases.items() if until is None or day < until}
+        return cls(shards, sum(one.lines for one in built), newest_day(known), lambda: contacts)
+
+    @cached_property
+    def contacts(self) -> pa.Table:
+        return self._contacts()
 
     def __len__(self) -> int:
         return len(self._shards)
@@ -79,54 +133,36 @@ class Ledger:
             )
         return found
 
-    def extended(
-        self,
-        lines: LineSpool,
-        people: pa.Table | None,
-        catalogue: Catalogue,
-        *,
-        events: LineSpool | None = None,
-        until: int | None = None,
-        without: Collection[str] = (),
-        renamed: Mapping[str, str] | None = None,
-        shards: int | None = None,
-    ) -> "Ledger":
-        """Return a ledger that also has the `lines` from before `until`, less some customers.
-
-        `renamed` gives new ids to products among the lines that are already here.
-        """
-        events = events or LineSpool()
-        count = shards or max(len(self), shard_count(self.line_count + len(lines) + len(events)))
-        scratch, gone = Scratch(), pa.array(without, pa.string())
-
-        def build(index: int) -> tuple[Shard | TableLoader, int, int]:
-            own = lines.shard(index, count)
-            known = in_shard(people, index, count) if people else None
-            if until is not None:
-                own = own.filter(pc.less(own["date"], to_date(until)))
-            if len(self):
-                old = self.shard(index * len(self) // count)
-                earlier = old.lines if count == len(self) else in_shard(old.lines, index, count)
-                own = merge(_renamed(earlier, renamed) if renamed else earlier, own)
-                known = old.people if known is None else merge_people(old.people, known)
-            if events:
-                own = merge_events(own, events.shard(index, count))
-            if len(gone):
-                own = own.filter(codes_in(own["customer"], gone) < 0)
-            shard = Shard.build(own, known, catalogue.ids)
-            small = scratch.fits(own.nbytes + BYTES_PER_PURCHASE * len(own))
-            kept = shard if small else scratch.spill(shard.to_table())
-            return kept, len(own), shard.histories.last_day
-
-        built = track(thread_map(build, range(count)), "Sorting orders", count)
-        kept, sizes, last_days = zip(*built, strict=True)
-        return Ledger(kept, sum(sizes), max(last_days))
+    def records(self, index: int, count: int) -> ShardRecords:
+        """Return what belongs to one of `count` shards, however many this ledger has."""
+        if not len(self):
+            return ShardRecords()
+        first, end = index * len(self) // count, -(-(index + 1) * len(self) // count)
+        shards = list(map(self.shard, range(first, end)))
+        tables = [shard.lines for shard in shards], [shard.people for shard in shards]
+        lines, people = (stacked(own) if len(own) > 1 else own[0] for own in tables)
+        if count > len(self):
+            lines, people = in_shard(lines, index, count), in_shard(people, index, count)
+        return ShardRecords(lines, people)
 
 
-def _renamed(lines: pa.Table, renamed: Mapping[str, str]) -> pa.Table:
-    products = encoded(lines["product"])
-    current = pa.array(
-        [renamed.get(old, old) for old in products.dictionary.to_pylist()], pa.string()
+def build_shards(
+    builder: ShardBuilder,
+    unmerged: Callable[[int], ShardRecords],
+    contacts: pa.Table,
+    may_move: bool = False,
+) -> tuple[Sequence[Shard | TableLoader], Sequence[Built]]:
+    """Build every shard here. `may_move` says that a source with order ids meets another."""
+    scratch, count = Scratch(), builder.count
+    shared = shared_orders(lambda index: unmerged(index).lines, count) if may_move else None
+
+    def build(index: int) -> tuple[Shard | TableLoader, Built]:
+        records = unmerged(index)
+        shard, built = builder.build(index, records, contacts, shared)
+        is_small = scratch.fits(records.lines.nbytes + BYTES_PER_PURCHASE * built.lines)
+        return shard if is_small else scratch.spill(shard.to_table()), built
+
+    shards, built = zip(
+        *track(thread_map(build, range(count)), "Sorting orders", count), strict=True
     )
-    column = current.dictionary_encode().take(products.indices)
-    return lines.set_column(lines.column_names.index("product"), "product", column)
+    return shards, built

@@ -6,6 +6,7 @@ means null throughout and costs nothing. Text columns may be dictionary-encoded.
 
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +25,7 @@ class Kind(IntEnum):
     UNPAID = 3
 
 
+# The lines of one order or refund, as one source had them, are a copy of it.
 LINES = pa.schema(
     [
         ("customer", pa.string()),
@@ -35,14 +37,23 @@ LINES = pa.schema(
         ("kind", pa.int8()),  # null means a sale
         ("refers_to", pa.string()),  # for a return, the order that it undoes, where known
         ("subscription", pa.bool_()),
-        ("seen", pa.date32()),  # the last day that this copy's source reached
+        ("minute", pa.int16()),  # of the day, as written
+        ("shop_id", pa.int64()),  # the shop's internal number for the order
+        ("seen", pa.date32()),  # the last day on which the copy is known to have stood
+        ("updated_at", pa.timestamp("us", "UTC")),  # when the shop made the copy, if it says
+        ("live", pa.bool_()),  # it was reported to the service
+        # The quantity is net of the refunds before this day, and of `refunded` units in any case.
+        ("net_until", pa.date32()),
+        ("refunded", pa.float64()),
+        # Numbers a customer's copies that no longer stand, kept to recognise them by.
+        ("replaced", pa.int32()),
     ]
 )
 
 # One row a customer, product and day, with returns taken off.
 PURCHASES = pa.schema([LINES.field(name) for name in ("customer", "product", "date", "quantity")])
 
-# One row a customer. `as_of` dates the facts, so that a newer consent replaces an older.
+# What orders say of each customer. `consent` is a tick box, and `as_of` dates the newest fact.
 PEOPLE = pa.schema(
     [
         ("customer", pa.string()),
@@ -51,6 +62,19 @@ PEOPLE = pa.schema(
         ("age", pa.float32()),
         ("gender", pa.string()),
         ("as_of", pa.date32()),
+    ]
+)
+
+# What lists of customers and the service say of a person, who need not have ordered.
+CONTACTS = pa.schema(
+    [
+        ("person", pa.string()),  # an id or an address
+        ("email", pa.string()),
+        ("subscribed", pa.bool_()),
+        ("at", pa.timestamp("us", "UTC")),  # when they chose; a list may not say
+        ("day", pa.date32()),  # the choice is newer than the orders before this day
+        ("age", pa.float32()),
+        ("gender", pa.string()),
     ]
 )
 
@@ -67,6 +91,29 @@ PRODUCTS = pa.schema(
         ("available", pa.bool_()),
     ]
 )
+
+
+def column_of(lines: pa.Table, name: str) -> pa.Array | pa.ChunkedArray:
+    """Return a column of LINES, whether or not the table has it."""
+    if name in lines.column_names:
+        return lines[name]
+    return pa.nulls(len(lines), LINES.field(name).type)
+
+
+def kinds_of(lines: pa.Table) -> NDArray[np.int8]:
+    return np.asarray(as_array(column_of(lines, "kind").fill_null(0)))
+
+
+def standing(lines: pa.Table) -> pa.Table:
+    """Return the lines of the copies that have not been replaced."""
+    return lines.filter(lines["replaced"].is_null()) if "replaced" in lines.column_names else lines
+
+
+def with_column(table: pa.Table, name: str, values: Any) -> pa.Table:
+    """Return a table with a column replaced, or added if it is new."""
+    if name not in table.column_names:
+        return table.append_column(name, values)
+    return table.set_column(table.column_names.index(name), name, values)
 
 
 def day_numbers(dates: pa.Array | pa.ChunkedArray) -> NDArray[np.int32]:

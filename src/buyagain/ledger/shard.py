@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from buyagain.arrays import AnyArray, FloatArray, order_by, owners_of, starts_of
 from buyagain.frames import as_array
 from buyagain.ledger.histories import Histories, Returns
-from buyagain.ledger.ids import codes_in, customer_keys, encoded, ids_in
+from buyagain.ledger.ids import codes_in, customer_keys, encoded
 from buyagain.ledger.netting import settle
 from buyagain.ledger.records import PEOPLE
 
@@ -26,6 +26,15 @@ def gender_codes(genders: Iterable[str | None]) -> FloatArray:
     return np.array([GENDERS.get((text or "").lower(), np.nan) for text in genders], np.float32)
 
 
+def people_of(ids: pa.StringArray, known: pa.Table) -> pa.Table:
+    """Return a row of PEOPLE for each id."""
+    if len(known):
+        people = known.take(pc.index_in(ids, known["customer"])).select(PEOPLE.names)
+    else:
+        people = pa.table({field.name: pa.nulls(len(ids), field.type) for field in PEOPLE})
+    return people.set_column(0, "customer", ids)
+
+
 @dataclass
 class Shard:
     people: pa.Table  # PEOPLE, sorted by customer; row c is customer c of `histories`
@@ -34,14 +43,11 @@ class Shard:
     _lines: pa.Table | pa.LargeListArray
 
     @classmethod
-    def build(cls, lines: pa.Table, people: pa.Table | None, products: pa.Array) -> "Shard":
-        """Net the lines into histories over `products`; lines of other products are left out."""
-        ids = ids_in(lines["customer"])
-        if people is None or not len(people):
-            people = pa.table({field.name: pa.nulls(len(ids), field.type) for field in PEOPLE})
-        else:
-            people = people.take(pc.index_in(ids, people["customer"])).select(PEOPLE.names)
-        people = people.set_column(0, "customer", ids)
+    def build(cls, lines: pa.Table, people: pa.Table, products: pa.Array) -> "Shard":
+        """Net the lines into histories over `products`; lines of other products are left out.
+
+        `people` is what `people_of` gives for the lines' customers.
+        """
         return cls(people, _histories(lines, people, products), lines)
 
     @cached_property
@@ -157,8 +163,6 @@ def _histories(lines: pa.Table, people: pa.Table, catalogue: pa.Array) -> Histor
     customers = codes_in(settled["customer"], people["customer"].combine_chunks())
     days = settled["date"].cast(pa.int32()).to_numpy()
     quantities, amounts = numbers("quantity", 1.0), numbers("amount", np.nan)
-    if not quantities.all():  # a weighed good, rounded down
-        quantities = np.where(quantities == 0, 1.0, quantities)
     back = quantities < 0
     returns = None
     if back.any():

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import AnyArray, IntArray, allocate, kernel, starts_of
+from buyagain.arrays import AnyArray, BoolArray, IntArray, allocate, kernel, starts_of
 from buyagain.frames import as_array
 from buyagain.ledger.ids import MAX_SHARDS, customer_keys, encoded, recoded, shard_count, shard_of
 from buyagain.ledger.records import LINES
@@ -35,6 +35,7 @@ class LineSpool:
         self._scratch = Scratch()
         self._chunks: list[_Chunk] = []
         self._days: list[int] = []
+        self.has_order_ids = False
 
     def __len__(self) -> int:
         return sum(int(chunk.starts[-1]) for chunk in self._chunks)
@@ -57,6 +58,7 @@ class LineSpool:
             if name not in IDS and lines[name].null_count < len(lines):
                 known = name in LINES.names
                 columns[name] = lines[name].cast(LINES.field(name).type) if known else lines[name]
+        self.has_order_ids |= "order" in columns
         shards = shard_of(customer_keys(ids["customer"].dictionary), MAX_SHARDS).astype(np.uint8)
         places = allocate(len(lines), np.uint32)
         starts = _place(columns["customer"].to_numpy(), shards, places)
@@ -152,8 +154,12 @@ def _scatter(values: AnyArray, places: IntArray, moved: AnyArray) -> None:
         moved[places[row]] = values[row]
 
 
-def in_shard(table: pa.Table, index: int, count: int) -> pa.Table:
-    """Return the rows whose customer belongs to one of `count` shards."""
+def belongs_to_shard(table: pa.Table, index: int, count: int) -> BoolArray:
+    """Mark the rows whose customer belongs to one of `count` shards."""
     customers = encoded(table["customer"])
     inside = shard_of(customer_keys(customers.dictionary), count) == index
-    return table.filter(inside.take(customers.indices.to_numpy()))
+    return np.asarray(inside.take(customers.indices.to_numpy()))
+
+
+def in_shard(table: pa.Table, index: int, count: int) -> pa.Table:
+    return table if count == 1 else table.filter(belongs_to_shard(table, index, count))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -56,25 +56,32 @@ class CustomerBatches:
         return thread_map(run, pieces)
 
 
-def buyers_in(shard: Shard, day: int, settings: Settings) -> Group:
+class Cutoff(NamedTuple):
+    """Which purchases an answer sees."""
+
+    day: int
+    settings: Settings
+    undo_returns: bool = False  # as a replay of the past does
+
+    def known(self, histories: Histories) -> Histories:
+        return known_on(histories, self.day, self.settings, undo_returns=self.undo_returns)
+
+
+def buyers_in(shard: Shard, cutoff: Cutoff) -> Group:
     """Return a shard's customers, less those whose every order was cancelled or returned."""
     ids, histories = shard.customers, shard.histories
     bought = np.diff(histories.starts) > 0
     if not bought.all():
         ids, histories = ids.filter(bought), histories.take(np.flatnonzero(bought))
-    return ids, known_on(histories, day, settings)
+    return ids, cutoff.known(histories)
 
 
-def everyone(
-    read_shard: Callable[[int], Shard], shards: int, day: int, settings: Settings
-) -> CustomerBatches:
-    groups = (buyers_in(read_shard(index), day, settings) for index in range(shards))
-    return CustomerBatches(day, groups, shards)
+def everyone(read_shard: Callable[[int], Shard], shards: int, cutoff: Cutoff) -> CustomerBatches:
+    groups = (buyers_in(read_shard(index), cutoff) for index in range(shards))
+    return CustomerBatches(cutoff.day, groups, shards)
 
 
-def named(found: Mapping[str, Histories], day: int, settings: Settings) -> CustomerBatches:
+def named(found: Mapping[str, Histories], cutoff: Cutoff) -> CustomerBatches:
     ids, parts = list(found), list(found.values())
     joined = parts[0] if len(parts) == 1 else Histories.joined([Histories.blank(0), *parts])
-    return CustomerBatches(
-        day, [(pa.array(ids, pa.string()), known_on(joined, day, settings))], 1, ids
-    )
+    return CustomerBatches(cutoff.day, [(pa.array(ids, pa.string()), cutoff.known(joined))], 1, ids)

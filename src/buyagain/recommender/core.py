@@ -1,6 +1,7 @@
 """A fitted model with its ledger: what `fit` and `load` return."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,17 +12,19 @@ import pyarrow.compute as pc
 from buyagain.days import DateLike, to_date, to_day
 from buyagain.errors import UsageError
 from buyagain.frames import FrameKind, as_frame, kind_of
+from buyagain.ledger.building import ShardRecords
 from buyagain.ledger.histories import Histories
-from buyagain.ledger.ledger import Ledger
+from buyagain.ledger.ids import shard_count
+from buyagain.ledger.ledger import Ledger, build_shards
 from buyagain.progress import log
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import batches, saving
-from buyagain.recommender.batches import CustomerBatches, Customers
-from buyagain.recommender.builder import LedgerBuilder, read
+from buyagain.recommender.batches import CustomerBatches, Customers, Cutoff
+from buyagain.recommender.builder import LedgerBuilder, read, reading_options
 from buyagain.recommender.due import DUE, OUTLOOK, DueSettings, outlook_batch
 from buyagain.recommender.forgetting import forget
 from buyagain.recommender.lists import RECOMMENDATIONS
-from buyagain.recommender.lookup import CustomerLookup, ForgottenIds, read_events
+from buyagain.recommender.lookup import CustomerLookup
 from buyagain.recommender.scorer import Scorer
 from buyagain.recommender.together import partner_table
 from buyagain.settings import Mode
@@ -57,7 +60,7 @@ class Recommender(Scorer):
         self._hold(contents)
 
     def _hold(self, contents: Contents) -> None:
-        super().__init__(contents.statistics, contents.models, contents.timing)
+        super().__init__(contents.statistics, contents.models, contents.timing, contents.renamed)
         self.contents, self.ledger, self.choices = contents, contents.ledger, contents.choices
         self._together = contents.together
 
@@ -78,11 +81,7 @@ class Recommender(Scorer):
 
     def read(self, orders: Any, options: Mapping[str, Any] | None = None) -> "Orders":
         """Read more orders as the first were read, in the same time zone for one."""
-        return read(orders, self.reading_options(options))
-
-    def reading_options(self, options: Mapping[str, Any] | None) -> dict[str, Any]:
-        known = {"known_products": self.catalogue.table}  # for lines with a name but no SKU
-        return {**known, **self.contents.reading, **(options or {})}
+        return read(orders, reading_options(self.contents, options))
 
     def history(self, customer: str) -> Histories:
         """Return a stored customer's purchases, live events included."""
@@ -92,8 +91,7 @@ class Recommender(Scorer):
         """Return the day asked about, by default the one after the newest order anywhere."""
         if at is None:
             day, lookup = self.day if newest is None else max(self.day, newest + 1), self.lookup
-            if lookup.state and len(events := read_events(lookup.state, after=lookup.after).lines):
-                day = max(day, events.last_day + 1)
+            day = max(day, lookup.newest_order() + 1)
             log.info("Answering for %s, the day after the newest order.", to_date(day))
             return day
         day = to_day(at)
@@ -111,23 +109,32 @@ class Recommender(Scorer):
 
         To answer, another engine replaces this and `gathered`.
         """
-        lookup, settings = self.lookup, self.statistics.settings
+        lookup = self.lookup
         ledger = self.ledger if history is None else self._ledger_of(history)
         day = self.answer_day(at, ledger.last_day)
+        cutoff = Cutoff(
+            day, self.statistics.settings, undo_returns=history is not None and bool(at)
+        )
         if customers is None:
-            read_shard = lookup.shard_reader(until=day) if history is None else ledger.shard
-            return batches.everyone(read_shard, len(ledger), day, settings)
+            read_shard = lookup.shard_reader() if history is None else ledger.shard
+            return batches.everyone(read_shard, len(ledger), cutoff)
         ids = list(map(str, [customers] if isinstance(customers, str | int) else customers))
         if history is None:
-            return batches.named(dict(map(lookup.known_history, ids)), day, settings)
+            return batches.named(dict(map(lookup.known_history, ids)), cutoff)
         found = (shard.histories.take(np.array([row])) for shard, row in map(ledger.locate, ids))
-        return batches.named(dict(zip(ids, found, strict=True)), day, settings)
+        return batches.named(dict(zip(ids, found, strict=True)), cutoff)
 
     def _ledger_of(self, history: Any) -> Ledger:
         orders = self.read(history)
         self.note_unknown(orders.lines.ids("product"))
-        gone = ForgottenIds.of(self.state).among(orders.lines.ids("customer"))
-        return Ledger().extended(orders.lines, orders.people, self.catalogue, without=gone)
+        builder = replace(self.lookup.shard_builder(), count=shard_count(orders.line_count))
+
+        def unmerged(index: int) -> ShardRecords:
+            return builder.unmerged(
+                ShardRecords(), ShardRecords(), orders.records(index, builder.count)
+            )
+
+        return Ledger.of(*build_shards(builder, unmerged, orders.contacts), orders.contacts)
 
     def note_unknown(self, products: pa.Array) -> None:
         if unknown := pc.is_in(products, self.catalogue.ids).false_count:
@@ -296,12 +303,9 @@ class Recommender(Scorer):
             self.state,
             old=self.contents,
             without=self._forgotten,
-            reading={**self.contents.reading, **(reading or {})},
+            reading=reading_options(self.contents, reading),
         )
-        contents = builder.renewed(self.contents)
-        if orders is not None:
-            contents.reading = {**contents.reading, **orders.persistent_options}
-        self._hold(contents)
+        self._hold(builder.renewed(self.contents))
         return self
 
     def forget(self, customers: str | Iterable[str]) -> Self:
@@ -314,11 +318,13 @@ class Recommender(Scorer):
         self._hold(saving.without(self.contents, ids))
         return self
 
-    def save(self, path: str | Path) -> Self:
-        """Make this the live version of a model folder, less anyone whom that has forgotten."""
-        saved = saving.save(self.contents, Path(path), self.database, self._forgotten)
-        if saved.contents is not self.contents:
-            self._hold(saved.contents)
+    def save(self, path: str | Path, *, replace: bool = False) -> Self:
+        """Make this the live version of a model folder, less anyone whom that has forgotten.
+
+        Orders that only the folder has are kept, unless `replace` is set.
+        """
+        saved = saving.save(self.contents, Path(path), self.database, self._forgotten, replace)
+        self._hold(saved.contents)
         self.path, self.version, self._state = Path(path), saved.version, None
         return self
 

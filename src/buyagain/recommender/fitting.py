@@ -9,8 +9,9 @@ from buyagain.errors import DataError
 from buyagain.models.base import Model
 from buyagain.models.registry import AUTO, create, shared_settings
 from buyagain.progress import log
-from buyagain.recommender.builder import LedgerBuilder, read
+from buyagain.recommender.builder import LedgerBuilder, read, reading_options
 from buyagain.recommender.core import Recommender
+from buyagain.recommender.saving import check_same_shop, stored_in
 from buyagain.settings import FITTED_MODES, Mode, checked_mode
 from buyagain.similarity.cooccurrence import BoughtTogether
 from buyagain.state import open_state
@@ -32,29 +33,47 @@ def fit(
     out: str | Path | None = None,
     database: str | None = None,
     reading: Mapping[str, Any] | None = None,
+    replace: bool = False,
     **settings: Any,
 ) -> Recommender:
-    """Learn from orders: files, a frame, or what `read_orders` returned.
+    """Learn from orders: files, a frame, what `read_orders` returned, or None for those in `out`.
 
     `products` is a catalogue, and `until` the first day not to learn from. To save time, `modes`
     may name just "again" or "basket", and `due=False` leaves out due dates. With `out`, the model
-    is saved there, having taken in that folder's live events. `settings` are those of `Settings`
-    and of the model.
+    is saved there, and also learns from the folder's live events and, unless `replace` is set, from
+    the orders that it holds. `settings` are those of `Settings` and of the model.
     """
+    from buyagain.ingest import Orders
+
     shared = shared_settings([model], settings)
     wanted = fitted_modes(modes)
     if out is not None:
         folder.check_destination(Path(out))
-    orders = read(orders, reading or {})
+    old = None if out is None else stored_in(Path(out), replace)
+    reading = reading_options(old, reading)
+    orders = Orders() if orders is None else read(orders, reading)
+    log.info("%s", orders.report)
+    if old:
+        check_same_shop(old.ledger, orders)
     state = None if out is None else open_state(out, database, create=False)
-    builder = LedgerBuilder.of(
-        orders, products, state, None if until is None else to_day(until), reading=reading
-    )
-    data = builder.training_data(shared)
-    contents = learn(data, model, wanted, settings, due=due)
-    contents.reading, contents.event_watermark = orders.persistent_options, builder.event_watermark
+    cutoff = None if until is None else to_day(until)
+    builder = LedgerBuilder.of(orders, products, state, cutoff, old, reading=reading)
+    contents = learn(builder.training_data(shared), model, wanted, settings, due=due)
+    note_origin(contents, builder, old)
     recommender = Recommender(contents, database=database, frame_kind=orders.frame_kind)
     return recommender if out is None else recommender.save(out)
+
+
+def note_origin(contents: Contents, builder: LedgerBuilder, old: Contents | None) -> None:
+    """Record in a new fit where its ledger came from."""
+    contents.reading, contents.event_watermark = builder.reading, builder.events.watermark
+    if old is not None:
+        contents.ancestor = old.ancestor
+        if len(old.ledger) and (kept := builder.ledger.line_count - builder.new.line_count) > 0:
+            log.warning(
+                "Kept %s order line(s) that the model folder has and these orders lack. "
+                "--replace gives them up.", f"{kept:,}",
+            )  # fmt: skip
 
 
 def fitted_modes(modes: Collection[str]) -> list[Mode]:

@@ -1,6 +1,7 @@
 """Remove customers from a model folder and its database, for good."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.errors import UsageError
-from buyagain.ledger.ledger import Ledger
-from buyagain.recommender.lookup import CustomerLookup, ForgottenIds, read_events
-from buyagain.recommender.saving import save
+from buyagain.recommender.lookup import CustomerLookup
+from buyagain.recommender.saving import forgotten_in, save
 from buyagain.state import open_state
+from buyagain.state.facts import is_storable
 from buyagain.storage import folder
 from buyagain.storage.version import read_version
 
@@ -27,9 +28,11 @@ def forget(
 ) -> Forgotten:
     """Delete all that is held about the customers, and keep them out of later fits and lists.
 
-    An e-mail address that is nobody's id stands for the customers who have that address. The
-    database goes first, so that a run cut short has already hidden them and can be repeated.
+    An e-mail address stands for everyone who has it, now or later. The database goes first, so
+    that a run cut short has already hidden them and can be repeated.
     """
+    from buyagain.ingest.identity import email_id
+
     path = Path(path)
     names = list(dict.fromkeys([customers] if isinstance(customers, str) else map(str, customers)))
     if not names or not all(names):
@@ -39,32 +42,33 @@ def forget(
         model, _ = read_version(path)
         lookup = CustomerLookup(model, state)
         meant = {name: {name, lookup.stored_id(name)} for name in names}
-
-        def is_held(customer: str) -> bool:
-            return lookup.ledger.find(customer) is not None or bool(lookup.facts(customer).events)
-
-        addresses = {n for n, ids in meant.items() if "@" in n and not any(map(is_held, ids))}
-        if addresses:
-            recent = read_events(state, after=lookup.after).people
-            for address, customer in _with_addresses(addresses, model.ledger, recent):
-                meant[address].add(customer)
+        addresses = {email_id(name): name for name in names if email_id(name)}
+        for address, name in addresses.items():
+            meant[name].add(address or name)
+        for address, person in _with_addresses(list(addresses), lookup):
+            meant[addresses[address]].add(person)
         everyone = set().union(*meant.values())
-        held = set(filter(is_held, everyone)) | state.forget(sorted(everyone))
+        listed = pa.array(filter(is_storable, everyone), pa.string())
+        held = {one for one in everyone if lookup.ledger.find(one)}
+        held.update(listed.filter(pc.is_in(listed, model.ledger.contacts["person"])).to_pylist())
+        held |= state.forget(sorted(everyone))
         # Also anyone forgotten through another replica, or by a run that was cut short.
-        if ForgottenIds.of(state).among(model.ledger):
+        if forgotten_in(model.ledger, state.forgotten()):
             save(model, path, database)
         folder.prune(path, keep=1)
     return Forgotten(sorted(held), [name for name, ids in meant.items() if not ids & held])
 
 
-def _with_addresses(addresses: set[str], ledger: Ledger, recent: pa.Table) -> list[tuple[str, str]]:
-    """Return (address, customer) for everyone who has one of the addresses, in any case."""
-    written = {address.lower(): address for address in addresses}
-    found = []
-    for index in range(len(ledger) + 1):
-        people = ledger.table(index) if index < len(ledger) else recent
-        emails = pc.utf8_lower(people["email"])
-        chosen = pc.is_in(emails, pa.array(list(written), pa.string()))
-        theirs = emails.filter(chosen).to_pylist(), people["customer"].filter(chosen).to_pylist()
-        found += [(written[email], customer) for email, customer in zip(*theirs, strict=True)]
-    return found
+def _with_addresses(
+    addresses: list[str | None], lookup: CustomerLookup
+) -> Iterator[tuple[str, str]]:
+    """Yield (address, id) for every customer and contact who has one of the addresses."""
+    ledger, wanted = lookup.ledger, pa.array(addresses, pa.string())
+    shards = map(ledger.table, range(len(ledger)))
+    for people in chain(shards, [ledger.contacts, lookup.events().people]) if addresses else ():
+        ids = people.column(0)
+        for known_as in (people["email"], pc.ascii_lower(ids)):
+            chosen = pc.is_in(known_as, wanted)
+            yield from zip(
+                known_as.filter(chosen).to_pylist(), ids.filter(chosen).to_pylist(), strict=True
+            )

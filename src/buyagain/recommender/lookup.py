@@ -1,30 +1,28 @@
 """Customer look-up: the ledger, with what the live database has heard since it was written."""
 
 import string
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from datetime import date
+from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.days import to_day
 from buyagain.errors import UnknownCustomerError
-from buyagain.ledger.events import merge_events
+from buyagain.ledger.building import ShardBuilder, ShardRecords
+from buyagain.ledger.calendar import newest_day
+from buyagain.ledger.forgotten import ForgottenIds
 from buyagain.ledger.histories import Histories
-from buyagain.ledger.ids import codes_in
-from buyagain.ledger.ledger import Ledger
-from buyagain.ledger.netting import merge_people
-from buyagain.ledger.records import PEOPLE, Kind, day_numbers
+from buyagain.ledger.records import CONTACTS, Kind, day_numbers, stacked
 from buyagain.ledger.shard import Shard
-from buyagain.ledger.spool import LineSpool
 from buyagain.ranking.rules import NO_RULES, Rules
-from buyagain.state import CustomerState, Event, Stock
-from buyagain.state.facts import lines_of, people_of
+from buyagain.recommender.events import Events, last_taken, read_events
+from buyagain.state import CustomerState, Event
+from buyagain.state.facts import lines_of
 from buyagain.storage.version import Contents
 
 if TYPE_CHECKING:
@@ -34,80 +32,16 @@ NO_FACTS = CustomerState([], frozenset(), forgotten=False, revision=0)
 NETTED_HISTORIES = 4096
 # Other letters stay: `str.lower` turns the Kelvin sign into the k of somebody else's address.
 ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
-IDS_PER_BATCH = 100_000
+NO_CONTACTS = CONTACTS.empty_table()
 
 
-@dataclass
-class Events:
-    """Live orders and refunds, ready for a ledger.
-
-    `watermark` names the database and the last event of an unbroken run among these. A model
-    keeps it, so that its answers need only the events after that one.
-    """
-
-    lines: LineSpool = field(default_factory=LineSpool)
-    people: pa.Table = field(default_factory=PEOPLE.empty_table)
-    watermark: str = ""
-
-
-def read_events(state: "State | None", until: int | None = None, after: int = 0) -> Events:
-    """Return the events dated before `until`.
-
-    A fit or update takes all of them every time. The database keeps them, so an export that is
-    older than they are cannot lose them.
-    """
-    events = Events()
-    if state is None:
-        return events
-    # One wrong date must not carry the model's day into the future. Tomorrow is today somewhere.
-    until = to_day(date.today()) + 2 if until is None else until
-    last, unbroken, people = after, True, []
-    for batch in state.events(after):
-        for sequence, event in batch:
-            unbroken = unbroken and event.day < until
-            last = sequence if unbroken else last
-        taken = [event for _, event in batch if event.day < until]
-        events.lines.add(lines_of(taken))
-        people.append(people_of(taken))
-    if people:
-        events.people = merge_people(events.people, pa.concat_tables(people))
-    events.watermark = f"{state.identity}:{last}"
-    return events
-
-
-@dataclass
-class ForgottenIds:
-    """The keyed hashes of forgotten customers, which can travel without the database."""
-
-    digests: frozenset[str] = frozenset()
-    digest: Callable[[str], str] = str
-
-    @classmethod
-    def of(cls, state: "State | None") -> Self:
-        return cls(state.forgotten_digests(), state.digest) if state else cls()
-
-    def among(self, *sources: pa.Array | Ledger) -> list[str]:
-        """Return the forgotten customers among arrays of ids and ledgers."""
-        found: set[str] = set()
-        for source in sources if self.digests else ():
-            if isinstance(source, Ledger):
-                parts = (source.table(index)["customer"] for index in range(len(source)))
-            else:
-                parts = (
-                    source[n : n + IDS_PER_BATCH] for n in range(0, len(source), IDS_PER_BATCH)
-                )
-            for ids in parts:
-                found.update(one for one in ids.to_pylist() if self.digest(one) in self.digests)
-        return sorted(found)
-
-
-def with_live(rules: Rules, stock: Stock, hidden: Mapping[str, Collection[str]]) -> Rules:
+def with_live(
+    rules: Rules, out_of_stock: frozenset[str], hidden: Mapping[str, Collection[str]]
+) -> Rules:
     """Add reported stock and hidden products to a caller's rules, whose own word on stock wins."""
-    if stock.unavailable or stock.available:
-        unavailable, available = _stocked(
-            frozenset(rules.unavailable), frozenset(rules.available), stock
-        )
-        rules = replace(rules, unavailable=unavailable, available=available)
+    if out_of_stock:
+        own = frozenset(rules.unavailable), frozenset(rules.available)
+        rules = replace(rules, unavailable=_unavailable(*own, out_of_stock))
     if hidden := {customer: products for customer, products in hidden.items() if products}:
         for customer, products in rules.hidden.items():
             hidden[customer] = {*products, *hidden.get(customer, ())}
@@ -116,8 +50,10 @@ def with_live(rules: Rules, stock: Stock, hidden: Mapping[str, Collection[str]])
 
 
 @lru_cache(maxsize=16)
-def _stocked(unavailable: frozenset[str], available: frozenset[str], stock: Stock) -> Stock:
-    return Stock(unavailable | (stock.unavailable - available), available | stock.available)
+def _unavailable(
+    unavailable: frozenset[str], available: frozenset[str], reported: frozenset[str]
+) -> frozenset[str]:
+    return unavailable | (reported - available)
 
 
 class CustomerLookup:
@@ -125,9 +61,9 @@ class CustomerLookup:
 
     def __init__(self, contents: Contents, state: "State | None") -> None:
         self.ledger, self.catalogue = contents.ledger, contents.statistics.catalogue
-        self.state = state
-        identity, _, last = contents.event_watermark.partition(":")
-        self.after = int(last) if state and identity == state.identity else 0
+        self.state, self.renamed, self.watermark = state, contents.renamed, contents.event_watermark
+        self.after = last_taken(self.watermark, state)
+        self.guests = {str(guest).lower() for guest in contents.reading.get("guests", ())}
         self._netted: dict[bytes, Histories] = {}
 
     def stored_id(self, customer: str) -> str:
@@ -155,7 +91,11 @@ class CustomerLookup:
 
     def facts(self, customer: str) -> CustomerState:
         """Ask the database, once, for all that it knows about a customer and the model does not."""
-        return self.state.customer(customer, self.after) if self.state else NO_FACTS
+        facts = self.state.customer(customer, self.after) if self.state else NO_FACTS
+        return facts._replace(hidden=self._current(facts.hidden)) if self.renamed else facts
+
+    def _current(self, products: Iterable[str]) -> frozenset[str]:
+        return frozenset(self.renamed.get(product, product) for product in products)
 
     def history(self, customer: str, facts: CustomerState) -> Histories | None:
         """Return a customer's history with their events, or None if unknown or forgotten."""
@@ -172,22 +112,31 @@ class CustomerLookup:
         key = msgspec.msgpack.encode(facts.events)
         netted = self._netted.get(key)
         if netted is None:
-            lines = lines_of(facts.events)
-            if shard:
-                lines = merge_events(shard.lines_of(row), lines)
-            people = shard.people.slice(row, 1) if shard else None
+            old = (
+                ShardRecords(shard.lines_of(row), shard.people.slice(row, 1))
+                if shard
+                else ShardRecords()
+            )
+            builder = ShardBuilder(self.catalogue.ids, renamed=self.renamed)
+            records = builder.unmerged(old, ShardRecords(lines_of(facts.events)), ShardRecords())
             if len(self._netted) >= NETTED_HISTORIES:
                 self._netted.clear()
-            netted = self._netted[key] = Shard.build(lines, people, self.catalogue.ids).histories
+            netted = self._netted[key] = builder.build(0, records, NO_CONTACTS)[0].histories
         return netted
 
     def _extended(self, known: Histories, sales: list[Event]) -> Histories:
         numbers = self.catalogue.numbers
         added = [
-            (numbers[line.product], sale.day, line.quantity or 1.0, line.amount)
+            (
+                numbers[product],
+                sale.day,
+                line.quantity or 1.0,
+                line.amount,
+            )
             for sale in sales
             for line in sale.lines
-            if line.product in numbers
+            if line.quantity != 0
+            and (product := self.renamed.get(line.product or "", line.product)) in numbers
         ]
         if not added:
             return known
@@ -200,35 +149,58 @@ class CustomerLookup:
         if self.state is None:
             return rules
         if customers is None:
-            return with_live(rules, self.state.stock(), self.state.hidden())
-        return with_live(rules, self.state.stock(), {c: self.facts(c).hidden for c in customers})
+            hidden = {one: self._current(own) for one, own in self.state.hidden().items()}
+            return with_live(rules, self.state.out_of_stock(), hidden)
+        return with_live(
+            rules, self.state.out_of_stock(), {c: self.facts(c).hidden for c in customers}
+        )
 
-    def shards(self, until: int | None = None) -> Iterator[Shard]:
-        """Yield the ledger's shards with the events before `until`, less forgotten customers."""
-        return map(self.shard_reader(until), range(len(self.ledger)))
+    def newest_order(self) -> int:
+        """Return the day of the newest order in the ledger, or among the live ones that stand."""
+        if self.state is None:
+            return self.ledger.last_day
+        from buyagain.state.events import since
 
-    def shard_reader(self, until: int | None = None) -> Callable[[int], Shard]:
+        latest = {(e.customer, e.id): e for some in since(self.state, self.after) for _, e in some}
+        days = Counter(e.day for e in latest.values() if e.kind == Kind.SALE)
+        # The ledger's last days stand for all that it has.
+        days.update(
+            dict.fromkeys([self.ledger.last_day - 1, self.ledger.last_day], self.ledger.line_count)
+        )
+        return max(self.ledger.last_day, newest_day(days))
+
+    def contacts(self) -> pa.Table:
+        """Return the ledger's contacts, and the choices that the database has recorded."""
+        if self.state is None:
+            return self.ledger.contacts
+        from buyagain.state.events import choices
+
+        return stacked([self.ledger.contacts, choices(self.state)])
+
+    def shards(self) -> Iterator[Shard]:
+        """Yield the ledger's shards with the live events, less forgotten customers."""
+        return map(self.shard_reader(), range(len(self.ledger)))
+
+    def shard_reader(self) -> Callable[[int], Shard]:
         """Read the database once, and return what gives a shard by number, from any thread."""
-        events = read_events(self.state, until, self.after)
-        gone = ForgottenIds.of(self.state).among(self.ledger)
+        builder, events, count = self.shard_builder(), self.events(), len(self.ledger)
         events.lines.ids("customer")  # united once here, not in every thread
+        return lambda n: with_events(builder, n, self.ledger.shard(n), events.records(n, count))
 
-        def read(index: int) -> Shard:
-            shard, new = self.ledger.shard(index), events.lines.shard(index, len(self.ledger))
-            return with_events(shard, new, events.people, gone, self.catalogue.ids)
+    def events(self) -> Events:
+        return read_events(self.state, self.watermark)
 
-        return read
+    def shard_builder(self) -> ShardBuilder:
+        forgotten = self.state.forgotten() if self.state else ForgottenIds()
+        return ShardBuilder(self.catalogue.ids, len(self.ledger), self.renamed, forgotten)
 
 
-def with_events(
-    shard: Shard, events: pa.Table, people: pa.Table, gone: list[str], products: pa.Array
-) -> Shard:
-    """Return a shard with its customers' events, and without the customers who are `gone`."""
-    if not len(events) and not len(gone):
+def with_events(builder: ShardBuilder, index: int, shard: Shard, events: ShardRecords) -> Shard:
+    """Return a shard with its customers' events, and without the forgotten."""
+    if not len(events.lines) and not builder.forgotten.among(shard.people).any():
         return shard
-    lines = merge_events(shard.lines, events)
-    lines = lines.filter(codes_in(lines["customer"], pa.array(gone, pa.string())) < 0)
-    return Shard.build(lines, merge_people(shard.people, people), products)
+    records = builder.unmerged(ShardRecords(shard.lines, shard.people), events, ShardRecords())
+    return builder.build(index, records, NO_CONTACTS)[0]
 
 
 def _are_all_new(events: list[Event], shard: Shard | None, row: int) -> bool:
@@ -236,7 +208,8 @@ def _are_all_new(events: list[Event], shard: Shard | None, row: int) -> bool:
 
     That is the usual case, and spares a request the far slower netting of all a customer's lines.
     """
-    if any(event.kind != Kind.SALE for event in events):
+    ids = {event.id for event in events if event.kind == Kind.SALE}
+    if len(ids) < len(events):
         return False
     if shard is None:
         return True
@@ -245,4 +218,4 @@ def _are_all_new(events: list[Event], shard: Shard | None, row: int) -> bool:
         return False
     if own.type.get_field_index("order") < 0:
         return True
-    return {event.id for event in events}.isdisjoint(own.field("order").to_pylist())
+    return ids.isdisjoint(own.field("order").to_pylist())

@@ -1,7 +1,9 @@
 """The pure scorer: answers for histories that the caller holds. Every interface ends here."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -23,18 +25,34 @@ from buyagain.timing import Timing
 from buyagain.top_k import Scored
 
 CACHED_RULES = 64
+CACHED_FILTER_BYTES = 50_000
 
 
 class Scorer:
     """Fitted models with one day's statistics. It holds no customer, so it is small to send."""
 
     def __init__(
-        self, statistics: ProductStatistics, models: Mapping[Mode, Model], timing: Timing | None
+        self,
+        statistics: ProductStatistics,
+        models: Mapping[Mode, Model],
+        timing: Timing | None,
+        renamed: Mapping[str, str],
     ) -> None:
-        self.statistics, self.models, self.timing = statistics, models, timing
-        self.selector = lru_cache(CACHED_RULES)(
-            lambda mode, rules: Selector(statistics, mode, rules)
+        self.statistics, self.models, self.timing, self.renamed = (
+            statistics,
+            models,
+            timing,
+            renamed,
         )
+        self._selectors = lru_cache(CACHED_RULES)(partial(Selector, statistics))
+
+    def selector(self, mode: Mode, rules: Rules) -> Selector:
+        """Return the rules worked out. Long filters are not kept, or callers could pin memory."""
+        if rules is not NO_RULES:
+            filters = chain(rules.exclude, rules.categories, rules.exclude_categories)
+            if sum(len(text) + 50 for text in filters) > CACHED_FILTER_BYTES:
+                return Selector(self.statistics, mode, rules)
+        return self._selectors(mode, replace(rules, hidden={}) if rules.hidden else rules)
 
     @property
     def catalogue(self) -> Catalogue:
@@ -72,12 +90,14 @@ class Scorer:
     ) -> Histories:
         """Make one history from lines in any order. Unknown products are left out.
 
-        A quantity of 0 counts as bought. Only a basket's total matters, however its lines share it.
+        A quantity of 0 is no purchase. Only a basket's total matters, however its lines share it.
         """
-        known = self.catalogue.numbers
+        known, renamed = self.catalogue.numbers, self.renamed
+        if renamed:
+            products = [renamed.get(product, product) for product in products]
         numbers = np.array([known.get(product, -1) for product in products], np.int32)
         units = np.ones(len(numbers)) if quantities is None else np.array(quantities, np.float64)
-        units[(units == 0) | np.isnan(units)] = 1
+        units[np.isnan(units)] = 1
         paid = np.full(len(numbers), np.nan) if amounts is None else np.array(amounts, np.float64)
         lines: list[AnyArray] = [numbers, np.array(days, np.int32), units, paid]
         if (numbers < 0).any():

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.arrays import owners_of
 from buyagain.days import to_date
+from buyagain.ledger.people import consent_of
 from buyagain.ledger.records import day_numbers
 from buyagain.ledger.shard import Shard
 from buyagain.parallel import thread_map
@@ -50,10 +52,12 @@ class ReminderSelector:
         policy: Policy,
         rules: Rules,
         record: ReminderLog,
+        contacts: pa.Table,
     ) -> None:
         self.statistics, self.catalogue = recommender.statistics, recommender.catalogue
         self.timing, self.policy, self.record, self.day = timing, policy, record, record.today
         self.allowed, self.hidden = rules.allowed(self.catalogue), rules.hidden
+        self.contacts = contacts
         self.left_out: Counter[LeftOut] = Counter()
 
     def entries(self, shard: Shard) -> Iterator[Entry]:
@@ -63,13 +67,16 @@ class ReminderSelector:
         rows = sorted(kept if self.record.is_closed else kept | due.keys())
         earlier = self.record.of(customers[row] for row in rows)
         subscribed = _subscriptions(shard)
-        people = shard.people.select(["email", "consent"]).take(np.array(rows, np.int64))
+        people = shard.people.take(np.array(rows, np.int64))
+        people = consent_of(people, self.contacts).append_column("email", people["email"])
         for row, person in zip(rows, people.to_pylist(), strict=True):
-            customer, consent = customers[row], person["consent"]
+            customer = customers[row]
             email = person["email"] or (customer if "@" in customer else None)
             past = earlier.get(customer, [])
             listed = next((one for one in past if one.day in self.record.open_days), None)
-            excluded = self.policy.exclusion(customer, email, consent)
+            excluded = self.policy.exclusion(
+                customer, email, person["consent"], person["unsubscribed"]
+            )
             if listed:
                 items = self._not_reordered(listed, shard, row, due.get(row, []))
                 excluded = excluded or (None if items else LeftOut.REORDERED)
@@ -90,7 +97,9 @@ class ReminderSelector:
 
     def _due(self, shard: Shard) -> tuple[dict[int, list[Item]], set[int]]:
         """Return the products due, likeliest first, by customer's row, and the lapsed rows."""
-        histories = known_on(shard.histories, self.day + 1, self.statistics.settings)
+        histories = known_on(
+            shard.histories, self.day + 1, self.statistics.settings, undo_returns=False
+        )
         policy, day, ids = self.policy, self.day, self.catalogue.values("product")
 
         def score(run: tuple[int, int]) -> tuple[list[tuple[int, Item]], list[int]]:

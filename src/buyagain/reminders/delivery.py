@@ -4,16 +4,32 @@ The file is made in a folder beside its destination, and the database is told be
 If the next run finds the file still there, the list never arrived.
 """
 
+import os
 import secrets
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from buyagain.progress import log
 from buyagain.state.reminders import Status, list_days, set_day
 from buyagain.state.store import State
 from buyagain.storage.folder import flush
 
 STAGE_PREFIX = ".buyagain-reminders-"
+STALE_ENDING = ".stale"
+
+
+@contextmanager
+def no_stale_list(out: Path | None) -> Iterator[None]:
+    """If the block fails, move the last list out of the way of whatever would send it again."""
+    last = out.stat() if out is not None and out.is_file() else None
+    try:
+        yield
+    except BaseException:
+        if out is not None and last and out.is_file() and os.path.samestat(last, out.stat()):
+            log.warning("Moved the last list to %s.", out.replace(f"{out}{STALE_ENDING}"))
+        raise
 
 
 def deliver(
@@ -35,6 +51,7 @@ def deliver(
         if status == "recorded":
             set_day(state, day, "renaming", str(staged))
         staged.replace(target)
+        Path(f"{out}{STALE_ENDING}").unlink(missing_ok=True)
         flush(target.parent)
     finally:
         settle_deliveries(state)

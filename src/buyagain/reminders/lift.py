@@ -51,13 +51,14 @@ def reminder_lift(
     first = -np.inf if since is None else to_day(since)
     days = {day for day in record.delivered if first <= day <= end - window}
     parts = [np.zeros((0, len(Outcome._fields)))]
-    shards = recommender.lookup.shards(until=end) if days else iter(())
+    shards = recommender.lookup.shards() if days else iter(())
     for shard in track(shards, "Counting reorders", len(recommender.ledger)):
         outcomes, customers = [], shard.customers.to_pylist()
         reminded = record.of(customers)
         for row, customer in enumerate(customers):
             if counted := [one for one in reminded.get(customer, ()) if one.day in days]:
                 history = shard.histories.part(row, row + 1)
+                history = history.where(history.days < end)
                 outcomes.append(_outcome(counted, history, numbers, window))
         parts.append(np.array(outcomes, np.float64).reshape(-1, len(Outcome._fields)))
     held_out, reminders_each, reorders, orders, revenue = np.concatenate(parts).T

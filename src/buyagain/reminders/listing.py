@@ -13,15 +13,16 @@ from pathlib import Path
 import msgspec
 
 from buyagain.days import DateLike, to_date
-from buyagain.errors import DataError, UsageError
+from buyagain.errors import UsageError
 from buyagain.output import check_destination
 from buyagain.progress import track
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import Recommender
 from buyagain.recommender.lookup import CustomerLookup
 from buyagain.reminders.choosing import Entry, ReminderSelector
-from buyagain.reminders.delivery import deliver, settle_deliveries
+from buyagain.reminders.delivery import deliver, no_stale_list, settle_deliveries
 from buyagain.reminders.formats import ListWriter
+from buyagain.reminders.freshness import check_freshness
 from buyagain.reminders.policy import LeftOut, Policy
 from buyagain.state import open_state
 from buyagain.state.reminders import ReminderLog
@@ -58,19 +59,19 @@ def remind(
     """
     check_destination(out)
     path = None if out is None else Path(out)
-    day = recommender.answer_day(date.today() if at is None else at)
-    _check_freshness(recommender, day, policy)
-    writer = ListWriter(recommender.catalogue, day, shop_url)
-    timing = recommender.fitted_timing()
-    if recommender.path is None and not dry_run:
-        raise UsageError("Save the model first: its folder records who has been reminded.")
     if path and recommender.path and path.resolve().is_relative_to(recommender.path.resolve()):
         raise UsageError(
             f"{path} is inside the model folder, where it would keep customers whom `forget` has "
             "removed. Write the list somewhere else."
         )
 
-    with ExitStack() as stack:
+    with no_stale_list(None if dry_run else path), ExitStack() as stack:
+        day = recommender.answer_day(date.today() if at is None else at)
+        check_freshness(recommender.day - 1, recommender.lookup.shards(), day, policy)
+        writer = ListWriter(recommender.catalogue, day, shop_url)
+        timing = recommender.fitted_timing()
+        if recommender.path is None and not dry_run:
+            raise UsageError("Save the model first: its folder records who has been reminded.")
         state = None
         if recommender.path is not None:
             state = open_state(recommender.path, recommender.database, create=not dry_run)
@@ -80,8 +81,10 @@ def remind(
             if not dry_run:
                 settle_deliveries(state)
         lookup, record = CustomerLookup(recommender.contents, state), ReminderLog(state, day)
-        selector = ReminderSelector(recommender, timing, policy, lookup.rules(rules), record)
-        shards = track(lookup.shards(until=day + 1), "Choosing reminders", len(lookup.ledger))
+        selector = ReminderSelector(
+            recommender, timing, policy, lookup.rules(rules), record, lookup.contacts()
+        )
+        shards = track(lookup.shards(), "Choosing reminders", len(lookup.ledger))
         found = _spooled((entry for shard in shards for entry in selector.entries(shard)), stack)
         cutoff = _cutoff(found(), policy.limit)
 
@@ -110,16 +113,6 @@ def remind(
             deliver(state, day, write, path)
     waiting = 0 if record.is_closed else len(carried)
     return ReminderSummary(to_date(day), listed, left_out, record.is_closed, waiting)
-
-
-def _check_freshness(recommender: Recommender, day: int, policy: Policy) -> None:
-    newest = recommender.day - 1
-    if day - newest > policy.max_age_days:
-        raise DataError(
-            f"The model's newest order is from {to_date(newest)}, {day - newest} days before "
-            f"{to_date(day)}, so people who have reordered since would be reminded. Take in newer "
-            "orders with `buyagain update`, or raise --max-age-days if there have been none."
-        )
 
 
 def _spooled(entries: Iterable[Entry], stack: ExitStack) -> Callable[[], Iterator[Entry]]:

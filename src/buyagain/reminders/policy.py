@@ -12,6 +12,7 @@ MAX_DAYS = 3650
 class LeftOut(StrEnum):
     """Why someone with a product due is not on the list."""
 
+    UNSUBSCRIBED = "unsubscribed"
     NO_CONSENT = "no recorded marketing consent"
     SUPPRESSED = "on the suppression list"
     LAPSED = "lapsed"
@@ -39,6 +40,8 @@ class Policy:
     holdout: float = 0.1
     # The newest order in the model may be this many days old.
     max_age_days: int = 3
+    # Days on which the shop took no orders, each as DATE or FIRST..LAST.
+    closed: Collection[str] = ()
     consent_checked_elsewhere: bool = False
     # Customer ids and e-mail addresses, in any case.
     suppress: Collection[str] = frozenset()
@@ -64,8 +67,12 @@ class Policy:
         keys = [self.suppress] if isinstance(self.suppress, str) else self.suppress
         object.__setattr__(self, "suppress", frozenset(str(k).strip().casefold() for k in keys))
 
-    def exclusion(self, customer: str, email: str | None, consent: bool | None) -> LeftOut | None:
+    def exclusion(
+        self, customer: str, email: str | None, consent: bool | None, unsubscribed: bool
+    ) -> LeftOut | None:
         """Return why this person may not be written to, if there is a reason."""
+        if unsubscribed:
+            return LeftOut.UNSUBSCRIBED
         if not (consent or self.consent_checked_elsewhere):
             return LeftOut.NO_CONSENT
         if any(key and key.strip().casefold() in self.suppress for key in (customer, email)):

@@ -20,13 +20,18 @@ SCHEMES = Components(
 )
 KEY: list[SecurityRequirement] = [{"key": []}]
 KEY_OR_TOKEN: list[SecurityRequirement] = [{"key": []}, {"token": []}]
-OPTIONAL: list[SecurityRequirement] = [*KEY_OR_TOKEN, {}]
 
 
 async def key_only(request: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
     """A guard for the routes that a browser must never reach."""
     if _token_holder(request) is not None:
         raise PermissionDeniedException("This needs the API key; a customer's token will not do.")
+
+
+async def key_or_token(request: ASGIConnection[Any, Any, Any, Any], _: object = None) -> None:
+    """A guard for what shows the shop's sales, though no customer's. `--public` lifts it."""
+    if not context_of(request).settings.public:
+        _token_holder(request)
 
 
 def authorised_customer(request: ASGIConnection[Any, Any, Any, Any], named: str | None) -> str:

@@ -23,6 +23,7 @@ from buyagain.storage.folder import CURRENT
 
 POLL_SECONDS = 0.2
 RETRY_SECONDS = 15
+PROBE_SECONDS = 5
 
 
 class ModelWatcher:
@@ -84,6 +85,26 @@ def watch_database(context: Context) -> None:
         context.database_is_up = True
 
 
+class WriteProbe:
+    """Finds out that writes fail, as on a full disk, before an order does, and when they work."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._next = context, 0.0
+
+    def __call__(self) -> None:
+        context = self._context
+        if context.database_is_up and (context.writes_fail or time.monotonic() > self._next):
+            self._next = time.monotonic() + PROBE_SECONDS
+            try:
+                context.state().check_writable()
+            except BuyAgainError as error:
+                if not context.writes_fail:
+                    log_event("writes failing", logging.ERROR, cause=str(error))
+                context.writes_fail = True
+            else:
+                context.writes_fail = False
+
+
 class Pruner:
     """Drops old widget events, once a day."""
 
@@ -116,7 +137,8 @@ async def background_tasks(context: Context, seen: object) -> AsyncIterator[None
             except Exception as error:
                 log_event("background task failed", logging.ERROR, **describe(error))
 
-    for look in (ModelWatcher(context, seen), Pruner(context), lambda: watch_database(context)):
+    watches = ModelWatcher(context, seen), WriteProbe(context), Pruner(context)
+    for look in (*watches, lambda: watch_database(context)):
         threading.Thread(target=repeat, args=[look], daemon=True).start()
     threading.Thread(target=_watch_parent, daemon=True).start()
     _log_model("ready", context)

@@ -1,6 +1,6 @@
 """Which day it is in the shop."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 from buyagain.days import to_day, zone_named
 from buyagain.errors import UsageError
@@ -30,10 +30,19 @@ class Clock:
                 f"{text!r} is not a date. Write it as 2025-03-31 or 2025-03-31T14:05:00+01:00."
             ) from None
 
-    def day_of_event(self, text: str | None) -> int:
-        """One stray date would stretch the model's calendar at the next update."""
+    def instant(self, text: str | None) -> datetime:
+        """Return when something happened: now, unless an earlier time is given."""
+        now = datetime.now(UTC)
         if text is None:
-            return self.today()
+            return now
+        self.day_of_event(text)
+        moment = datetime.fromisoformat(text)
+        return min(
+            now, (moment if moment.tzinfo else moment.replace(tzinfo=self.zone)).astimezone(UTC)
+        )
+
+    def day_of_event(self, text: str) -> int:
+        """Return the shop's day, refusing a date that cannot be right."""
         day = to_day(self.moment(text))
         # A day's grace, as the shop may lie east of this machine.
         if day > max(self.today(), to_day(datetime.now(self.zone))) + 1:

@@ -24,7 +24,7 @@ from buyagain.service.clock import Clock
 from buyagain.service.keys import load_keys, shopify_secrets
 from buyagain.service.settings import ServiceSettings
 from buyagain.settings import Mode
-from buyagain.state import DatabaseUnavailableError, Stock, open_state
+from buyagain.state import DatabaseUnavailableError, open_state
 from buyagain.state.location import SQLITE_FILE
 from buyagain.storage.folder import current_version
 
@@ -63,12 +63,12 @@ class Context:
         self.keys, self.shopify_secrets = load_keys(settings.model), shopify_secrets()
         zone = settings.timezone or recommender.contents.reading.get("timezone")
         self.clock = Clock(zone, settings.at)
-        self.database_is_up = False
+        self.database_is_up, self.writes_fail = False, False
         self._state: State | None = None
         self._file: int | None = None
         self._lookup: CustomerLookup | None = None
         self._opening = threading.Lock()
-        self._stock = -1, Stock()  # with the revision that it dates from
+        self._stock = -1, frozenset[str]()  # the revision, and what was out of stock then
         # Apart, so that reads never queue behind writes that are waiting for a lock.
         self._readers = ThreadPoolExecutor(DATABASE_THREADS, "read")
         self._writers = ThreadPoolExecutor(DATABASE_THREADS, "write")
@@ -101,21 +101,30 @@ class Context:
                 self._file = _inode(folder / SQLITE_FILE)
             return self._state
 
-    async def database(self, work: Callable[["State"], Value], *, writes: bool = True) -> Value:
+    async def database(
+        self,
+        work: Callable[["State"], Value],
+        *,
+        writes: bool = True,
+        seconds: float = DATABASE_SECONDS,
+    ) -> Value:
         """Run blocking work on the live database in a thread, so that no other request waits."""
         threads = self._writers if writes else self._readers
         try:
-            async with asyncio.timeout(DATABASE_SECONDS):
+            async with asyncio.timeout(seconds):
                 return await asyncio.wrap_future(threads.submit(lambda: work(self.state())))
-        except TimeoutError:
+        except (TimeoutError, DatabaseUnavailableError) as error:
+            self.writes_fail |= writes  # until the background's next write succeeds
+            if isinstance(error, DatabaseUnavailableError):
+                raise
             raise DatabaseUnavailableError(
-                f"The live database did not answer within {DATABASE_SECONDS} seconds."
+                f"The live database did not answer within {seconds:g} seconds."
             ) from None
 
     def refresh_stock(self, state: "State") -> None:
         revision = state.revision()
         if revision != self._stock[0]:
-            self._stock = revision, _interned(state.stock(revision))
+            self._stock = revision, _interned(state.out_of_stock(revision))
 
     async def stocked(self, rules: Rules = NO_RULES) -> Rules:
         """Add the stock to the rules without ever depending on a database server."""
@@ -164,7 +173,7 @@ class Context:
 
 
 @lru_cache(CACHED_RULES)
-def _interned(stock: Stock) -> Stock:
+def _interned(stock: frozenset[str]) -> frozenset[str]:
     """Cached rules that hold the very same sets are found without comparing their members."""
     return stock
 

@@ -21,6 +21,9 @@ SHOPIFY_VARIABLE = "BUYAGAIN_SHOPIFY_SECRET"
 # Browsers see signatures made with the key, so it must stand up to guessing offline.
 MIN_KEY_LENGTH = 32
 CLOCK_SKEW_SECONDS = 60
+# Tokens from another clock may be this early or late. Ours name their issuer, and may not.
+LEEWAY_SECONDS = 15
+ISSUER = "buyagain"
 
 
 @dataclass(frozen=True)
@@ -37,19 +40,31 @@ class Keys:
         self, customer: str, seconds: int = DEFAULT_TOKEN_SECONDS
     ) -> tuple[str, datetime]:
         expiry = int(time.time()) + seconds
-        token = jwt.encode({"sub": customer, "exp": expiry}, self.accepted[0], "HS256")
+        token = jwt.encode(
+            {"sub": customer, "exp": expiry, "iss": ISSUER}, self.accepted[0], "HS256"
+        )
         return token, datetime.fromtimestamp(expiry, UTC)
 
     def customer_of(self, token: bytes) -> str | None:
         """Return whom a token stands for, or None if it is forged, expired or too long-lived."""
-        latest = time.time() + MAX_TOKEN_SECONDS + CLOCK_SKEW_SECONDS
-        # A shop that signs its own tokens may have a clock that runs a little ahead of ours.
-        checks: jwt.types.Options = {"require": ["sub", "exp"], "verify_iat": False}
+        now = time.time()
+        # A shop that signs its own tokens may have another clock, and numbers as ids.
+        checks: jwt.types.Options = {
+            "require": ["sub", "exp"],
+            "verify_iat": False,
+            "verify_sub": False,
+        }
         for key in self.accepted:
             with suppress(jwt.InvalidTokenError):
-                claims = jwt.decode(token, key, ["HS256"], checks)
-                if int(claims["exp"]) <= latest:
-                    return claims["sub"] or None
+                claims = jwt.decode(token, key, ["HS256"], checks, leeway=LEEWAY_SECONDS)
+                customer, left = claims["sub"], int(claims["exp"]) - now
+                is_valid = left > 0 or claims.get("iss") != ISSUER
+                if (
+                    is_valid
+                    and left <= MAX_TOKEN_SECONDS + CLOCK_SKEW_SECONDS
+                    and type(customer) in (str, int)
+                ):
+                    return str(customer) or None
         return None
 
 

@@ -159,6 +159,7 @@ class Order(Body):
         Meta(max_length=MAX_ORDER_LINES, examples=[[{"product": "P00001", "quantity": 2}]]),
     ] = []
     date: When | None = None
+    email: Annotated[Id, Meta(description="Their address, if that is not their id.")] | None = None
     cancelled: Annotated[bool, Meta(examples=[False])] = False
     updated_at: Annotated[datetime, Meta(tz=True)] | None = None
 
@@ -192,6 +193,12 @@ class Hiding(Body):
 
 class Customer(Body):
     customer: Id
+
+
+class Consent(Body):
+    customer: Annotated[Id, Meta(description="An id or an e-mail address.")]
+    consent: Annotated[bool, Meta(description="True for a subscription, false for its end.")]
+    at: When | None = None
 
 
 class Erasure(Struct):

@@ -32,6 +32,7 @@ class ServiceSettings:
     timezone: str | None = None
     database: str | None = field(default=None, repr=False)
     origins: tuple[str, ...] = ()
+    public: bool = False  # shows sales counts without a key or token
     log_requests: bool = False
     storefront: bool = False
 

@@ -13,19 +13,21 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from buyagain.days import DateLike
 from buyagain.errors import UsageError
 from buyagain.frames import FrameKind
+from buyagain.ledger.building import ShardRecords
 from buyagain.ledger.histories import Histories
 from buyagain.ledger.ledger import Ledger
 from buyagain.ledger.shard import Shard
 from buyagain.recommender.batches import (
     CustomerBatches,
     Customers,
+    Cutoff,
     buyers_in,
 )
+from buyagain.recommender.builder import reading_options
 from buyagain.recommender.core import Recommender
-from buyagain.recommender.lookup import Events, ForgottenIds, read_events, with_events
-from buyagain.settings import Settings
-from buyagain.spark.live import events_by_shard
-from buyagain.spark.orders import spread
+from buyagain.recommender.events import Events
+from buyagain.recommender.lookup import with_events
+from buyagain.spark.orders import by_shard, spread
 from buyagain.spark.sessions import jobs, keep_to_task_cores, session_for
 from buyagain.storage.version import ShardFile, read_version, shard_files
 
@@ -70,11 +72,9 @@ class RemoteBatches(Iterator[Result]):
 class SparkCustomerBatches(CustomerBatches):
     """Everyone in some shards that only executors will see."""
 
-    def __init__(
-        self, session: SparkSession, shards: "RDD[Shard]", day: int, settings: Settings
-    ) -> None:
-        super().__init__(day, (), shards.getNumPartitions())
-        self._session, self._shards, self._settings = session, shards, settings
+    def __init__(self, session: SparkSession, shards: "RDD[Shard]", cutoff: Cutoff) -> None:
+        super().__init__(cutoff.day, (), shards.getNumPartitions())
+        self._session, self._shards, self._cutoff = session, shards, cutoff
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CustomerBatches, (self.day, (), 0)
@@ -82,11 +82,11 @@ class SparkCustomerBatches(CustomerBatches):
     def map(
         self, work: Callable[[pa.StringArray, Histories], Result], label: str, light: bool = False
     ) -> Iterator[Result]:
-        day, settings = self.day, self._settings
+        cutoff = self._cutoff
 
         def answer(shard: Shard) -> Iterator[Result]:
             keep_to_task_cores()
-            return CustomerBatches(day, [buyers_in(shard, day, settings)], 1).map(
+            return CustomerBatches(cutoff.day, [buyers_in(shard, cutoff)], 1).map(
                 work, label, light
             )
 
@@ -121,7 +121,8 @@ class SparkRecommender(Recommender):
         if customers is not None or not (history is None or on_cluster):
             return super().customer_batches(customers, history, at)  # the driver has them already
         shards, day = self._given(history, at) if on_cluster else self._everyone(at)
-        return SparkCustomerBatches(self.session, shards, day, self.statistics.settings)
+        cutoff = Cutoff(day, self.statistics.settings, undo_returns=on_cluster and bool(at))
+        return SparkCustomerBatches(self.session, shards, cutoff)
 
     def gathered(
         self,
@@ -143,30 +144,27 @@ class SparkRecommender(Recommender):
                 "Save it, and open it again with buyagain.spark.load."
             )
         day, count = self.answer_day(at, self.ledger.last_day), len(self._files)
-        events = events_by_shard(read_events(self.state, day, self.lookup.after), count)
-        forgotten, products = ForgottenIds.of(self.state), self.catalogue.ids
+        builder, events = self.lookup.shard_builder(), self.lookup.events().records(0, 1)
 
-        def read(task: tuple[ShardFile, tuple[pa.Table, pa.Table]]) -> Shard:
-            file, (lines, people) = task
-            shard = Shard.from_table(file())
-            return with_events(shard, lines, people, forgotten.among(shard.customers), products)
+        def read(task: tuple[int, ShardFile, ShardRecords]) -> Shard:
+            index, file, own = task
+            return with_events(builder, index, Shard.from_table(file()), own)
 
-        tasks = list(zip(self._files, events, strict=True))
+        tasks = list(zip(range(count), self._files, by_shard(events, count), strict=True))
         return self.session.sparkContext.parallelize(tasks, count).map(read), day
 
     def _given(self, history: DataFrame | Unread, at: DateLike | None) -> tuple["RDD[Shard]", int]:
         sources, options = history if isinstance(history, Unread) else (history, {})
-        options = self.reading_options(options)
+        options = reading_options(self.contents, options)
         with jobs(self.session), spread(self.session, sources, options) as orders:
             self.note_unknown(orders.sold)
-            shuffled = orders.shuffled(orders.shard_count(), Events())
-            build = orders.builder(self.catalogue, ForgottenIds.of(self.state))
-            shards = shuffled.mapPartitions(lambda partition: build(partition).shards())
+            builder = replace(self.lookup.shard_builder(), count=orders.shard_count())
+            built = orders.built(orders.shuffled(builder.count, Events()), builder, orders.contacts)
             # Only a shard knows its newest purchase: the newest line may be a cancelled one.
-            newest = self.ledger.last_day
-            if at is None:
-                newest = shards.map(lambda shard: shard.histories.last_day).max()
-        return shards, self.answer_day(at, newest)
+            newest = (
+                None if at else Ledger.of([], built.values().collect(), orders.contacts).last_day
+            )
+        return built.keys(), self.answer_day(at, newest)
 
 
 def load(

@@ -1,11 +1,12 @@
 """Fitting on a cluster: executors write the ledger and add it up, and the driver learns."""
 
+import dataclasses
 import math
 import shutil
 import uuid
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,19 +17,20 @@ from pyspark.sql import DataFrame, SparkSession
 from buyagain.arrays import FloatArray
 from buyagain.days import DateLike, to_day
 from buyagain.errors import StorageError, UsageError
-from buyagain.ingest import read_catalogue
+from buyagain.ledger.building import Built
 from buyagain.ledger.catalogue import Catalogue
 from buyagain.ledger.histories import Histories
 from buyagain.ledger.ledger import Ledger
 from buyagain.ledger.scratch import write_arrow
+from buyagain.ledger.shard import Shard
 from buyagain.models.registry import AUTO, shared_settings
 from buyagain.progress import log
-from buyagain.recommender.builder import check_cutoff, ever_sold
-from buyagain.recommender.fitting import fitted_modes, learn
-from buyagain.recommender.lookup import ForgottenIds, read_events
+from buyagain.recommender.builder import LedgerBuilder, reading_options
+from buyagain.recommender.fitting import fitted_modes, learn, note_origin
+from buyagain.recommender.saving import check_same_shop, prune_events, stored_in
 from buyagain.settings import FITTED_MODES
 from buyagain.spark.answers import SparkRecommender, load
-from buyagain.spark.orders import MAX_SHARDS, Delivery, spread
+from buyagain.spark.orders import MAX_SHARDS, spread
 from buyagain.spark.sessions import (
     attempts_folder,
     jobs,
@@ -40,7 +42,7 @@ from buyagain.spark.sessions import (
 from buyagain.state import open_state
 from buyagain.statistics.training_data import TrainingData
 from buyagain.storage import folder
-from buyagain.storage.version import ShardFile, checksum_of, shard_name, write_version
+from buyagain.storage.version import ShardFile, checksum_of, shard_files, shard_name, write_version
 
 Result = TypeVar("Result")
 
@@ -59,6 +61,7 @@ def fit(
     due: bool = True,
     database: str | None = None,
     reading: Mapping[str, Any] | None = None,
+    replace: bool = False,
     session: SparkSession | None = None,
     shards: int | None = None,
     **settings: Any,
@@ -76,63 +79,62 @@ def fit(
     session = session_for(orders, session)
     with ExitStack() as cleanups:
         cleanups.enter_context(jobs(session))
-        if products is not None:
-            described = products.toArrow() if isinstance(products, DataFrame) else products
-            products = read_catalogue(described, **(reading or {}))
-        read = cleanups.enter_context(spread(session, orders, reading or {}))
-        log.info(read.report.summary())
-        check_cutoff(cutoff, read.spans.first)
+        if isinstance(products, DataFrame):
+            products = products.toArrow()
+        reading = reading_options(stored_in(out, replace, verify=False), reading)
+        read = cleanups.enter_context(spread(session, orders, reading))
+        log.info("%s", read.report)
 
-        # The folder stays locked from here on, so nobody is forgotten behind the fit's back.
-        draft = cleanups.enter_context(folder.new_version(out))
-        state = open_state(out, database, create=False)
-        if state:
-            cleanups.enter_context(state)
-        events = read_events(state, cutoff)
-        sold = ever_sold(read.sold, events.lines, read.persistent_options.get("sku_map", {}))
-        catalogue = Catalogue.of(sold, products, read.products)
-        shuffled = read.shuffled(shards or read.shard_count(), events)
-        build = read.builder(catalogue, ForgottenIds.of(state), cutoff)
-        ledger, files = _write_ledger(session, shuffled, build, out, draft.resolve())
-
-        data = SparkTrainingData(
-            ledger, catalogue, ledger.last_day + 1, shared, None, session, files
-        )
-        contents = learn(data, model, wanted, settings, due=due)
-        contents.reading, contents.event_watermark = read.persistent_options, events.watermark
-        write_version(contents, draft, files)
+        # The folder stays locked from here on, so nobody saves or is forgotten behind our back.
+        cleanups.enter_context(folder.writing(out))
+        if (old := stored_in(out, replace)) and len(old.ledger):
+            read.old_files = shard_files(out, folder.current_version(out))
+            check_same_shop(old.ledger, read)
+        state = cleanups.enter_context(open_state(out, database, create=False) or nullcontext())
+        builder = LedgerBuilder.of(read, products, state, cutoff, old, reading=reading)
+        plan = dataclasses.replace(builder.shards, count=shards or read.shard_count())
+        shuffled = read.shuffled(plan.count, builder.events)
+        with folder.new_version(out) as draft:
+            with jobs_on(session, shuffled):
+                built = read.built(shuffled, plan, builder.contacts, len(builder.events.lines) > 0)
+                files, summaries = _write_shards(built, out, draft.resolve())
+            builder.finish(files, summaries)
+            local = builder.training_data(shared)
+            data = SparkTrainingData(
+                local.ledger, local.catalogue, local.day, shared, None, session, files
+            )
+            contents = learn(data, model, wanted, settings, due=due)
+            note_origin(contents, builder, old)
+            write_version(contents, draft, files)
+        prune_events(out, state)
     return load(out, database, session=session)
 
 
-def _write_ledger(
-    session: SparkSession,
-    shuffled: "RDD[tuple[int, Delivery]]",
-    build: Callable[[Iterable[tuple[int, Delivery]]], Ledger],
-    model: Path,
-    draft: Path,
-) -> tuple[Ledger, list[ShardFile]]:
+def _write_shards(
+    shards: "RDD[tuple[Shard, Built]]", model: Path, draft: Path
+) -> tuple[list[ShardFile], Sequence[Built]]:
     """Each attempt at a shard writes a file of its own, and the one that Spark accepts is kept."""
 
-    def write(partition: Iterable[tuple[int, Delivery]]) -> Iterator[tuple[ShardFile, int, int]]:
-        shard, path = build(partition), attempts / str(uuid.uuid4())
+    def write(built: tuple[Shard, Built]) -> tuple[ShardFile, Built]:
+        path = attempts / str(uuid.uuid4())
         try:
             with path.open("xb") as file:
-                write_arrow(shard.table(0), file)
+                write_arrow(built[0].to_table(), file)
         except OSError as error:
             raise StorageError(
                 f"An executor cannot write to {model}: {error.strerror or error}. The folder needs "
                 "room, on a file system that all executors share at the same path, as one user."
             ) from error
-        yield ShardFile(model, path, checksum_of(path)), shard.line_count, shard.last_day
+        return ShardFile(model, path, checksum_of(path)), built[1]
 
-    with attempts_folder(draft) as (attempts, closed), jobs_on(session, shuffled):
-        written, sizes, last_days = zip(*shuffled.mapPartitions(write).collect(), strict=True)
+    with attempts_folder(draft) as (attempts, closed):
+        written, summaries = zip(*shards.map(write).collect(), strict=True)
     files = [
-        replace(file, path=(closed / file.path.name).rename(draft / shard_name(index)))
+        dataclasses.replace(file, path=(closed / file.path.name).rename(draft / shard_name(index)))
         for index, file in enumerate(written)
     ]
     shutil.rmtree(closed)
-    return Ledger(files, sum(sizes), max(last_days)), files
+    return files, summaries
 
 
 @dataclass
@@ -158,10 +160,11 @@ class SparkTrainingData(TrainingData):
         products = Catalogue(self.catalogue.table.select(["product"]))
         empty = TrainingData(Ledger(), products, self.day, self.settings, self.held_out)
 
+        last_day = self.ledger.last_day
+
         def run(files: Iterable[ShardFile]) -> Iterator[Result]:
             keep_to_task_cores()
-            yield work(
-                replace(empty, ledger=Ledger([replace(file, verify=verify) for file in files]))
-            )
+            own = [dataclasses.replace(file, verify=verify) for file in files]
+            yield work(dataclasses.replace(empty, ledger=Ledger(own, last_day=last_day)))
 
         return context.parallelize(self.files, tasks).mapPartitions(run)

@@ -1,34 +1,37 @@
 """Orders spread over a cluster, and their shuffle into shards of whole customers."""
 
-import copy
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark import RDD, StorageLevel
 from pyspark.sql import SparkSession
 
-from buyagain.errors import DataError, UsageError
-from buyagain.frames import as_array, decoded
+from buyagain.arrays import order_by, starts_of
+from buyagain.errors import UsageError
+from buyagain.frames import as_array, as_frame, decoded
 from buyagain.ingest.inference import TableProfile
 from buyagain.ingest.latest_values import LatestValues
 from buyagain.ingest.options import Options
-from buyagain.ingest.pipeline import SourceSpans, count_kept, sales_among
+from buyagain.ingest.pipeline import Attributes, SourceSpans
 from buyagain.ingest.renaming import read_sku_map
 from buyagain.ingest.report import Report, SourceReport
-from buyagain.ledger.catalogue import Catalogue
-from buyagain.ledger.ids import shard_count
-from buyagain.ledger.ledger import Ledger
-from buyagain.ledger.netting import latest_values, merge_people
-from buyagain.ledger.records import PEOPLE, PRODUCTS, stacked
-from buyagain.ledger.spool import LineSpool
-from buyagain.recommender.lookup import Events, ForgottenIds
-from buyagain.spark.live import by_shard, events_by_shard
+from buyagain.ledger import moves
+from buyagain.ledger.building import Built, ShardBuilder, ShardRecords
+from buyagain.ledger.ids import customer_keys, encoded, shard_count, shard_of
+from buyagain.ledger.ledger import Ledger, NewRecords
+from buyagain.ledger.people import merge_people
+from buyagain.ledger.records import PEOPLE, stacked
+from buyagain.ledger.shard import Shard
+from buyagain.recommender.events import Events
 from buyagain.spark.pieces import FRAME, Part, Piece, read_parts
 from buyagain.spark.sessions import jobs_on, keep_to_task_cores, reduced
+from buyagain.storage.version import ShardFile
 
 # A loaded model holds each shard's file open, and each piece sends to every shard.
 MAX_SHARDS = 4096
@@ -38,68 +41,120 @@ class Delivery(NamedTuple):
     """Part of a shard. `place` puts the parts in the order read, and is empty for live events."""
 
     place: tuple[int, ...]
-    lines: pa.Table
-    people: pa.Table
+    records: ShardRecords
 
 
-@dataclass
-class SparkOrders:
+def by_shard(records: ShardRecords, count: int) -> list[ShardRecords]:
+    """Cut records into `count` that share no memory, so that each is small to send."""
+
+    def cut(table: pa.Table) -> list[pa.Table]:
+        customers = encoded(table["customer"])
+        shards = shard_of(customer_keys(customers.dictionary), count).astype(np.int32)
+        shards = shards.take(customers.indices.to_numpy())
+        order, plain = order_by(shards), as_frame(table, "arrow")
+        starts = starts_of(np.bincount(shards, minlength=count))
+        return [plain.take(order[start:end]) for start, end in pairwise(starts)]
+
+    return list(map(ShardRecords, *map(cut, records)))
+
+
+@dataclass(kw_only=True)
+class SparkOrders(NewRecords):
     """Cleaned lines on the executors, and what the driver knows of them."""
 
     chunks: "RDD[Part]"
     profiles: Mapping[tuple[int, int], TableProfile]
     spans: SourceSpans
-    sold: pa.Array
-    products: pa.Table
+    tally: "_Tally"
     report: Report
-    persistent_options: dict[str, Any]
+    # The shards of the model that these are added to.
+    old_files: Sequence[ShardFile] = ()
+
+    @property
+    def line_count(self) -> int:
+        return self.tally.lines
+
+    @property
+    def sold(self) -> pa.Array:
+        return self.tally.sold
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.spans.first, self.spans.last
+
+    def shares_a_customer(self, ledger: Ledger) -> bool:
+        files = self.old_files
+
+        def shares(chunk: tuple[object, pa.Table]) -> bool:
+            customers = decoded(pc.unique(as_array(chunk[1]["customer"])))
+            return any(pc.any(pc.is_in(file()["customer"], customers)).as_py() for file in files)
+
+        return not self.chunks.filter(shares).isEmpty()
 
     def shard_count(self) -> int:
-        return shard_count(self.report.kept + self.report.returns, MAX_SHARDS)
+        return max(shard_count(self.line_count, MAX_SHARDS), len(self.old_files))
 
     def shuffled(self, count: int, events: Events) -> "RDD[tuple[int, Delivery]]":
         """Return a partition for each of `count` shards."""
         profiles, spans = self.profiles, self.spans
 
         def deliveries(chunks: Iterable[Part]) -> Iterator[tuple[int, Delivery]]:
-            for number, (place, lines) in enumerate(chunks):
-                if len(lines := spans.without_outliers(lines, profiles[place])):
-                    people = LatestValues(PEOPLE)
-                    people.add(lines)
-                    tables = spans.for_ledger(lines, profiles[place]), people.table()
-                    parts = zip(*(by_shard(table, count) for table in tables), strict=True)
-                    for index, (own, known) in enumerate(parts):
-                        if len(own):
-                            yield index, Delivery((*place, number), own, known)
+            for number, (place, cleaned) in enumerate(chunks):
+                attributes = Attributes()
+                if len(lines := attributes.take_in(cleaned, profiles[place], spans)):
+                    records = ShardRecords(lines, attributes.people.table())
+                    for index, own in enumerate(by_shard(records, count)):
+                        if len(own.lines):
+                            yield index, Delivery((*place, number), own)
 
         sent = self.chunks.mapPartitions(deliveries)
         if len(events.lines):
-            live = [(n, Delivery((), *own)) for n, own in enumerate(events_by_shard(events, count))]
+            live = [
+                (n, Delivery((), own))
+                for n, own in enumerate(by_shard(events.records(0, 1), count))
+            ]
             sent = sent.union(sent.context.parallelize(live, 1))
         return sent.partitionBy(count, int)
 
-    def builder(
-        self, catalogue: Catalogue, forgotten: ForgottenIds, until: int | None = None
-    ) -> Callable[[Iterable[tuple[int, Delivery]]], Ledger]:
-        """Return what makes a partition of `shuffled` into a ledger of that one shard."""
-        overlaps, products = self.spans.overlaps, Catalogue(catalogue.table.select(["product"]))
+    def built(
+        self,
+        shuffled: "RDD[tuple[int, Delivery]]",
+        builder: ShardBuilder,
+        contacts: pa.Table,
+        has_events: bool = False,
+    ) -> "RDD[tuple[Shard, Built]]":
+        """Return each shard of `shuffled`, merged with the old ledger as the local engine does."""
+        old_files, shared = self.old_files, None
 
-        def build(partition: Iterable[tuple[int, Delivery]]) -> Ledger:
+        def unmerged(
+            index: int, partition: Iterable[tuple[int, Delivery]]
+        ) -> Iterator[ShardRecords]:
             keep_to_task_cores()
             parts = sorted((part for _, part in partition), key=lambda part: part.place)
-            exported, events = LineSpool(), LineSpool()
-            for spool, live in ((exported, False), (events, True)):
-                if own := [part.lines for part in parts if (not part.place) == live]:
-                    spool.add(stacked(own))
-            nobody = PEOPLE.empty_table()
-            people = merge_people(nobody, stacked([nobody, *(part.people for part in parts)]))
-            gone = forgotten.among(exported.ids("customer"))
-            return Ledger().extended(
-                overlaps.resolved(exported), people, products,
-                events=events, until=until, without=gone, shards=1,
-            )  # fmt: skip
+            events, new = (
+                _joined([p.records for p in parts if bool(p.place) == is_new])
+                for is_new in (False, True)
+            )
+            yield builder.unmerged(Ledger(old_files).records(index, builder.count), events, new)
 
-        return build
+        def build(index: int, records: Iterable[ShardRecords]) -> Iterator[tuple[Shard, Built]]:
+            return (builder.build(index, own, contacts, shared) for own in records)
+
+        records = shuffled.mapPartitionsWithIndex(unmerged)
+        if builder.count > 1 and (old_files or has_events or self.spans.overlaps.possible):
+            keys = moves.repeated(records.map(lambda own: moves.order_keys(own.lines)).collect())
+            if len(keys):
+                shared = stacked(
+                    records.map(lambda own: moves.lines_of_orders(own.lines, keys)).collect()
+                )
+        return records.mapPartitionsWithIndex(build)
+
+
+def _joined(parts: list[ShardRecords]) -> ShardRecords:
+    if not parts:
+        return ShardRecords()
+    lines, people = (stacked(own) for own in zip(*parts, strict=True))
+    return ShardRecords(lines, merge_people(PEOPLE.empty_table(), people))
 
 
 @contextmanager
@@ -132,43 +187,44 @@ def _checked(
     for source in report.sources:
         source.refuse_if_unreadable()
     if not any(piece.lines_by_day for piece in pieces.values()):
-        reasons = f": {report.reasons()}" if report.dropped else ""
-        raise DataError(f"No orders were found{reasons}. Check the export.")
+        raise report.no_orders()
     spans = SourceSpans({piece.profile: piece.lines_by_day for piece in pieces.values()})
 
     def tally(chunk: Part) -> _Tally:
-        profile = copy.copy(profiles[chunk[0]])
-        profile.report = SourceReport(profile.report.label, profile.report.format, {})
-        lines = spans.without_outliers(chunk[1], profile)
-        count_kept(lines, profile)
-        sold = decoded(pc.unique(as_array(lines["product"]))).drop_null().cast(pa.string())
-        sales = sales_among(lines)
-        described = sales.select([name for name in PRODUCTS.names if name in sales.column_names])
-        if described.num_columns == 1:
-            return _Tally(profile.report, sold, [])
-        return _Tally(
-            profile.report, sold, [latest_values(described.append_column("as_of", sales["date"]))]
+        profile, attributes = profiles[chunk[0]], Attributes()  # a task has its own copy of these
+        profile.report = SourceReport(
+            profile.report.label, profile.report.format, profile.report.columns
         )
+        lines = attributes.take_in(chunk[1], profile, spans)
+        sold = decoded(pc.unique(as_array(lines["product"]))).drop_null().cast(pa.string())
+        return _Tally(profile.report, len(lines), sold, attributes.products)
 
-    whole_tally = reduced(chunks.map(tally), _Tally.plus)
-    report.sources.append(whole_tally.report)
-    products = stacked([PRODUCTS.empty_table(), *whole_tally.described]).select(PRODUCTS.names)
-    return SparkOrders(chunks, profiles, spans, whole_tally.sold, products, report, persistent)
+    total = reduced(chunks.map(tally), _Tally.plus)
+    report.sources.append(total.report)
+    return SparkOrders(
+        products=total.products.table(),
+        persistent_options=persistent,
+        chunks=chunks,
+        profiles=profiles,
+        spans=spans,
+        tally=total,
+        report=report,
+    )
 
 
 class _Tally(NamedTuple):
-    """The lines that were kept, their products, and at most one table of facts about those."""
+    """The lines that were kept, and their products."""
 
     report: SourceReport
+    lines: int
     sold: pa.Array
-    described: list[pa.Table]
+    products: LatestValues
 
     def plus(self, other: "_Tally") -> "_Tally":
-        described = self.described + other.described
+        self.products.extend(other.products)
+        sold = pc.unique(pa.concat_arrays([self.sold, other.sold]))
         return _Tally(
-            _added([self.report, other.report]),
-            pc.unique(pa.concat_arrays([self.sold, other.sold])),
-            [latest_values(stacked(described))] if len(described) > 1 else described,
+            _added([self.report, other.report]), self.lines + other.lines, sold, self.products
         )
 
 

@@ -7,13 +7,13 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
-from buyagain.state.facts import CustomerState, Event, Line, Stock
+from buyagain.state.facts import CustomerState, Event, Line
 from buyagain.state.location import DatabaseUnavailableError, has_database
 
 if TYPE_CHECKING:
     from buyagain.state.store import State
 
-__all__ = ["CustomerState", "DatabaseUnavailableError", "Event", "Line", "Stock", "open_state"]
+__all__ = ["CustomerState", "DatabaseUnavailableError", "Event", "Line", "open_state"]
 
 
 @overload

@@ -18,6 +18,17 @@ from buyagain.state.location import DatabaseUnavailableError
 WAIT_SECONDS = 60
 CONNECT_SECONDS = 3
 
+# Whatever the server's default, a commit is on its disk before it is acknowledged.
+_LOCK = sa.text(
+    "SELECT pg_advisory_xact_lock(hashtext(:job)), set_config('synchronous_commit', "
+    "replace(current_setting('synchronous_commit'), 'off', 'on'), true)"
+)
+# A job's lock lasts as long as its idle transaction. Not every server has all these settings.
+_NO_TIME_LIMITS = sa.text(
+    "SELECT set_config(name, '0', true) FROM pg_settings WHERE name IN ('lock_timeout', "
+    "'statement_timeout', 'idle_in_transaction_session_timeout', 'transaction_timeout')"
+)
+
 
 class Database(ABC):
     """A database with one writer at a time, so that a check and a write cannot be split."""
@@ -102,7 +113,27 @@ class SQLite(Database):
         )
         sa.event.listen(self.engine, "connect", self._configure)
         # SQLite's own waiting polls, which is slow and unfair among a process's threads.
-        self._turn = threading.Lock()
+        self._thread_lock = threading.Lock()
+        self._file_lock = FileLock(
+            self.path.with_name("state-writer.lock"), mode=0o600, thread_local=False
+        )
+
+    @contextmanager
+    def _only_writer(self) -> Iterator[None]:
+        """Keep other processes from writing while this one commits or checkpoints.
+
+        SQLite lets a checkpoint run beside another connection's commit, which before 3.51.3 can
+        corrupt the file: "the WAL-reset bug". Automatic checkpoints run within a commit.
+        """
+        with self._thread_lock:
+            try:
+                self._file_lock.acquire(WAIT_SECONDS, poll_interval=0.001)
+            except OSError as error:  # which a time-out is too
+                raise self._unavailable(error) from None
+            try:
+                yield
+            finally:
+                self._file_lock.release()
 
     @staticmethod
     def _configure(connection: Any, _: object) -> None:
@@ -111,7 +142,7 @@ class SQLite(Database):
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
-        with self._turn, self.reading() as connection:
+        with self._only_writer(), self.reading() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
@@ -137,7 +168,7 @@ class SQLite(Database):
 
     def scrub(self) -> None:
         # Zeroing deleted rows misses the stale copies that page splits leave, so rewrite all.
-        with self._turn, self.reading() as connection:
+        with self._only_writer(), self.reading() as connection:
             connection.exec_driver_sql("VACUUM")
             if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
                 raise DatabaseUnavailableError(
@@ -176,6 +207,7 @@ class PostgreSQL(Database):
     @contextmanager
     def exclusive(self, job: str) -> Iterator[None]:
         with self.reading() as connection:
+            connection.execute(_NO_TIME_LIMITS)
             self._lock(connection, job)
             yield
 
@@ -187,5 +219,4 @@ class PostgreSQL(Database):
 
     @staticmethod
     def _lock(connection: sa.Connection, job: str) -> None:
-        key = sa.func.hashtext(f"buyagain {job}")
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
+        connection.execute(_LOCK, {"job": f"buyagain {job}"})

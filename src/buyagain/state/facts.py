@@ -2,68 +2,55 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
-from msgspec.structs import replace
 
-from buyagain.days import to_day
 from buyagain.errors import UsageError
+from buyagain.ledger.copies import FIRST_EVENT
 from buyagain.ledger.records import LINES, PEOPLE, Kind
 
 # Two ids make one key, and PostgreSQL indexes no key above about 2,700 bytes.
 MAX_ID_BYTES = 1000
+_NO_VALUES: dict[str, Any] = dict.fromkeys(LINES.names)
+_SOURCED_LINES = LINES.append(pa.field("source", pa.int32()))
 
 
-class Line(msgspec.Struct, frozen=True, array_like=True):
-    """One product of an order or refund. A null means what it means in `orders.lines`."""
+class Line(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
+    """One product of an order or refund, stored by position. Nulls mean what they do in LINES."""
 
     product: str | None
     quantity: float | None = None
     amount: float | None = None
     subscription: bool | None = None
+    # For the catalogue.
+    name: str | None = None
+    variant_id: str | None = None
 
 
 class Event(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One copy of an order, or of a refund.
+    """One copy of an order, or of a refund, as it was reported.
 
     `id` is the order's id as exports write it. A refund has an id of its own and names its order
-    in `refers_to`; without lines it undoes all of it. `updated_at` says when the shop made this
-    copy, so that one delivered late cannot replace a newer. The database sets `seen`.
+    in `refers_to`; without lines it undoes all of it. The other fields are those of LINES.
     """
 
-    customer: str
-    id: str
-    day: int
-    lines: list[Line] = []
-    kind: Kind = Kind.SALE
-    refers_to: str | None = None
-    updated_at: datetime | None = None
-    email: str | None = None
-    consent: bool | None = None
-    seen: int | None = None
+    customer: str = msgspec.field(name="customer")
+    id: str = msgspec.field(name="id")
+    day: int = msgspec.field(name="day")
+    lines: list[Line] = msgspec.field(name="lines", default_factory=list)
+    kind: Kind = msgspec.field(name="kind", default=Kind.SALE)
+    refers_to: str | None = msgspec.field(name="refers_to", default=None)
+    updated_at: datetime | None = msgspec.field(name="updated_at", default=None)
+    email: str | None = msgspec.field(name="email", default=None)
+    consent: bool | None = msgspec.field(name="consent", default=None)
+    seen: int | None = msgspec.field(name="seen", default=None)
+    shop_id: int | None = msgspec.field(name="shop_id", default=None)
 
-    def replacing(self, stored: "Event | None", today: int) -> "Event | None":
-        """Return what to store when this copy arrives, or None if it brings nothing new."""
-        if stored is not None and not self._supersedes(stored):
-            return None
-        # `seen` decides between this copy and an export's: the one that knew more days wins.
-        if self.updated_at is not None:
-            known = to_day(self.updated_at)
-        else:
-            known = today if stored or self.kind == Kind.VOID else self.day
-        newest = replace(self, seen=max(known, self.day, (stored and stored.seen) or self.day))
-        if stored and self.kind == Kind.VOID and not self.lines:
-            # An export without order ids can recognise the cancelled order only by these.
-            return replace(newest, day=stored.day, lines=stored.lines)
-        return newest
-
-    def _supersedes(self, stored: "Event") -> bool:
-        if self.updated_at and stored.updated_at and self.updated_at != stored.updated_at:
-            return self.updated_at.timestamp() > stored.updated_at.timestamp()
-        # With nothing to date the copies, a sale after its cancellation is a late retry.
-        return stored.kind != Kind.VOID and replace(self, seen=stored.seen) != stored
+    @property
+    def order(self) -> str:
+        return self.refers_to or self.id
 
 
 class CustomerState(NamedTuple):
@@ -71,13 +58,6 @@ class CustomerState(NamedTuple):
     hidden: frozenset[str]
     forgotten: bool
     revision: int
-
-
-class Stock(NamedTuple):
-    """The products whose stock was reported. These overrule the catalogue's `available`."""
-
-    unavailable: frozenset[str] = frozenset()
-    available: frozenset[str] = frozenset()
 
 
 def is_storable(text: str) -> bool:
@@ -97,33 +77,52 @@ def check_ids(*ids: str | None) -> None:
             )
 
 
-def lines_of(events: Iterable[Event]) -> pa.Table:
-    """Return the events as a table of LINES."""
-    rows = [
-        {
+def microseconds(moment: datetime) -> int:
+    return round(moment.timestamp() * 1e6)
+
+
+def rows_of(events: Iterable[Event], first_source: int = FIRST_EVENT) -> list[dict[str, Any]]:
+    """Return the events as rows of LINES, each event being a source of its own."""
+    rows = []
+    for source, event in enumerate(events, first_source):
+        shared = _NO_VALUES | {
             "customer": event.customer,
-            "product": line.product,
             "date": event.day,
-            "quantity": line.quantity,
-            "amount": line.amount,
             "order": event.id,
-            "kind": event.kind,
             "refers_to": event.refers_to,
-            "subscription": line.subscription,
-            "seen": event.seen,
+            "shop_id": event.shop_id,
+            "seen": event.seen or event.day,
+            "updated_at": event.updated_at and microseconds(event.updated_at),
+            "live": True,
+            "source": source,
         }
-        for event in events
-        for line in event.lines or [Line(None)]
-    ]
-    return pa.Table.from_pylist(rows, LINES)
+        for line in event.lines or [Line(None)]:
+            is_empty = event.kind == Kind.SALE and line.quantity == 0
+            own = {"product": line.product, "quantity": line.quantity, "amount": line.amount}
+            own |= {"kind": Kind.UNPAID if is_empty else event.kind}
+            rows.append(shared | own | {"subscription": line.subscription})
+    return rows
+
+
+def lines_of(events: Iterable[Event], first_source: int = FIRST_EVENT) -> pa.Table:
+    return pa.Table.from_pylist(rows_of(events, first_source), _SOURCED_LINES)
 
 
 def people_of(events: Iterable[Event]) -> pa.Table:
-    """Return a table of PEOPLE with each customer's latest e-mail address and consent."""
-    people: dict[str, dict[str, object]] = {}
-    for event in sorted(events, key=lambda event: event.day):
-        facts = {"email": event.email, "consent": event.consent}
-        if given := {name: value for name, value in facts.items() if value is not None}:
-            person = people.setdefault(event.customer, {"customer": event.customer})
-            person.update(given, as_of=event.day)
-    return pa.Table.from_pylist(list(people.values()), PEOPLE)
+    """Return a row of PEOPLE for each event that gives an address or a tick box."""
+    rows = [
+        {"customer": one.customer, "email": one.email, "consent": one.consent, "as_of": one.day}
+        for one in events
+        if one.email or one.consent is not None
+    ]
+    return pa.Table.from_pylist(rows, PEOPLE)
+
+
+def products_of(events: Iterable[Event]) -> dict[str, dict[str, str | None]]:
+    """Return a row of PRODUCTS for each product that an event describes."""
+    return {
+        line.product: {"product": line.product, "name": line.name, "variant_id": line.variant_id}
+        for event in events
+        for line in event.lines
+        if line.product and (line.name or line.variant_id)
+    }

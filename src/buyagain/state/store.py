@@ -6,25 +6,26 @@ import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import date
 from functools import partial
 from typing import Any, Literal, Self, TypeVar, cast
 
 import msgspec
 import sqlalchemy as sa
 
-from buyagain.days import to_day
-from buyagain.ledger.records import Kind
+from buyagain.errors import UsageError
+from buyagain.ledger.forgotten import ForgottenIds
 from buyagain.state import tables
 from buyagain.state.database import Database, SQLite
-from buyagain.state.facts import CustomerState, Event, Stock, check_ids, is_storable
+from buyagain.state.facts import CustomerState, Event, check_ids, is_storable
 
 Value = TypeVar("Value")
-Outcome = Literal["recorded", "duplicate", "forgotten"]
+Outcome = Literal["recorded", "duplicate", "forgotten", "ignored"]
 
 ROWS_PER_BATCH = 10_000
 
-_decode = msgspec.json.Decoder(Event).decode
+MAX_HIDDEN = 1_000
+
+decode_event = msgspec.json.Decoder(Event).decode
 _EVENT, _HIDDEN, _FORGOTTEN, _REVISION = range(4)
 _value, _now = tables.counters.c.value, sa.bindparam("now", type_=sa.BigInteger)
 _RAISE_COUNTER = (
@@ -77,7 +78,7 @@ class State:
         """Open a durable transaction. `announce` tells every worker to reload what it cached."""
         with self.database.writing() as connection:
             if announce:
-                self._count(connection, "revision")
+                self.count(connection, "revision")
             yield connection
 
     def secret(self, name: str) -> bytes:
@@ -98,10 +99,10 @@ class State:
         key = customer if is_storable(customer) else ""
         asked = {"customer": key, "after": after, "digest": self.digest(customer)}
         found: tuple[list[str], ...] = ([], [], [], [])
-        for part, text in self.database.fetch(self._customer_sql, asked):
+        for part, _, text in sorted(self.database.fetch(self._customer_sql, asked)):
             found[part].append(text)
         return CustomerState(
-            [_decode(body) for body in found[_EVENT]],
+            [decode_event(body) for body in found[_EVENT]],
             frozenset(found[_HIDDEN]),
             bool(found[_FORGOTTEN]),
             int(found[_REVISION][0]),
@@ -109,7 +110,7 @@ class State:
 
     def revision(self) -> int:
         """Return a number that moves whenever stock or experiments change."""
-        return int(self.database.fetch(self._revision_sql, {})[0][1])
+        return int(self.database.fetch(self._revision_sql, {})[0][-1])
 
     def cached(self, load: Callable[["State"], Value], revision: int | None = None) -> Value:
         """Return `load(self)`, calling it again only once the revision has moved."""
@@ -118,44 +119,6 @@ class State:
         if kept is None or kept[0] != revision:
             kept = self._cache[load] = revision, load(self)
         return cast(Value, kept[1])
-
-    def record(self, events: Iterable[Event]) -> list[Outcome]:
-        """Store orders and refunds, all or none. Each counts once, however often it is sent."""
-        with self.writing() as connection:
-            return [self._record(connection, event) for event in events]
-
-    def _record(self, connection: sa.Connection, event: Event) -> Outcome:
-        products = (line.product for line in event.lines)
-        check_ids(event.customer, event.id, event.refers_to, *products)
-        if self.forgotten_among([event.customer], connection):
-            return "forgotten"
-        table = tables.events
-        key = {"customer": event.customer, "is_refund": event.kind == Kind.RETURN, "id": event.id}
-        stored = connection.scalar(sa.select(table.c.body).filter_by(**key))
-        newest = event.replacing(_decode(stored) if stored else None, to_day(date.today()))
-        if newest is None:
-            return "duplicate"
-        values = {
-            "sequence": self._count(connection, "events"),
-            "body": msgspec.json.encode(newest).decode(),
-        }
-        if stored:
-            connection.execute(table.update().filter_by(**key), values)
-        else:
-            connection.execute(table.insert(), key | values)
-        return "recorded"
-
-    def events(self, after: int = 0) -> Iterator[list[tuple[int, Event]]]:
-        """Yield batches of (sequence number, event) in the order written.
-
-        They come from one query, so an event that is replaced meanwhile comes exactly once.
-        """
-        table = tables.events
-        query = sa.select(table.c.sequence, table.c.body).where(table.c.sequence > after)
-        query = query.order_by(table.c.sequence).execution_options(yield_per=ROWS_PER_BATCH)
-        with self.reading() as connection:
-            for rows in connection.execute(query).partitions():
-                yield [(sequence, _decode(body)) for sequence, body in rows]
 
     def set_stock(self, available: Mapping[str, bool]) -> None:
         check_ids(*available)
@@ -170,7 +133,8 @@ class State:
                 [{"product": key, "available": value} for key, value in available.items()],
             )
 
-    def stock(self, revision: int | None = None) -> Stock:
+    def out_of_stock(self, revision: int | None = None) -> frozenset[str]:
+        """Return the products that were last reported to be out of stock."""
         return self.cached(_load_stock, revision)
 
     def hide(self, customer: str, product: str, hidden: bool = True) -> None:
@@ -182,6 +146,11 @@ class State:
                 connection.execute(tables.hidden.delete().filter_by(**row))
             elif not self.forgotten_among([customer], connection):
                 connection.execute(self.insert(tables.hidden).on_conflict_do_nothing(), row)
+                theirs = sa.select(sa.func.count()).where(tables.hidden.c.customer == customer)
+                if connection.execute(theirs).scalar_one() > MAX_HIDDEN:
+                    raise UsageError(
+                        f"A customer can hide {MAX_HIDDEN:,} products. Show one again first."
+                    )
 
     def hidden(self) -> dict[str, set[str]]:
         """Return every customer's hidden products."""
@@ -191,9 +160,10 @@ class State:
                 products.setdefault(customer, set()).add(product)
         return products
 
-    def forgotten_digests(self) -> frozenset[str]:
+    def forgotten(self) -> ForgottenIds:
         with self.reading() as connection:
-            return frozenset(connection.scalars(tables.forgotten.select()))
+            digests = frozenset(connection.scalars(tables.forgotten.select()))
+        return ForgottenIds(digests, self.digest)
 
     def forgotten_among(self, customers: Iterable[str], connection: sa.Connection) -> set[str]:
         column = tables.forgotten.c.digest
@@ -204,11 +174,10 @@ class State:
             for digest in connection.scalars(sa.select(column).where(column.in_(chunk)))
         }
 
-    def forget(self, customers: Sequence[str]) -> set[str]:
-        """Delete the customers from every table and bar them. Return those who had rows."""
+    def bar(self, customers: Sequence[str]) -> set[str]:
+        """Delete the customers from every table and keep them out. Return those who had rows."""
         deleted: set[str] = set()
-        # A list in the making may name them, so wait for it.
-        with self.database.exclusive("remind"), self.writing() as connection:
+        with self.writing() as connection:
             for chunk in chunks(customers):
                 digests = [{"digest": self.digest(customer)} for customer in chunk]
                 connection.execute(self.insert(tables.forgotten).on_conflict_do_nothing(), digests)
@@ -217,29 +186,37 @@ class State:
                     if "customer" in table.c:
                         theirs = table.delete().where(table.c.customer.in_(stored))
                         deleted.update(connection.scalars(theirs.returning(table.c.customer)))
+        return deleted
+
+    def forget(self, customers: Sequence[str]) -> set[str]:
+        """As `bar`, and leave no trace. It waits for a list in the making, which may name them."""
+        with self.database.exclusive("remind"):
+            deleted = self.bar(customers)
         self.database.scrub()
         return deleted
 
-    def _count(self, connection: sa.Connection, name: str) -> int:
+    def check_writable(self) -> None:
+        with self.writing() as connection:
+            self.count(connection, "events")
+
+    def count(self, connection: sa.Connection, name: str) -> int:
         """Raise a counter, at least to the clock, so that a restored backup reuses no number."""
         asked = {"counter": name, "now": time.time_ns() // 1000}
         return int(connection.execute(_RAISE_COUNTER, asked).scalar_one())
 
 
-def _load_stock(state: State) -> Stock:
+def _load_stock(state: State) -> frozenset[str]:
+    query = sa.select(tables.stock.c.product).where(~tables.stock.c.available)
     with state.reading() as connection:
-        rows = connection.execute(tables.stock.select()).all()
-    return Stock(
-        frozenset(row.product for row in rows if not row.available),
-        frozenset(row.product for row in rows if row.available),
-    )
+        return frozenset(connection.scalars(query))
 
 
 def _frequent_queries() -> tuple[sa.ClauseElement, sa.ClauseElement]:
     """Return the queries for all about one customer, and for the revision alone."""
 
     def part(number: int, column: sa.ColumnElement[str], *where: sa.ColumnElement[bool]) -> Any:
-        return sa.select(sa.literal_column(str(number)), column).where(*where)
+        order = events.sequence if number == _EVENT else sa.literal_column("0")
+        return sa.select(sa.literal_column(str(number)), order, column).where(*where)
 
     events, hidden, counters = tables.events.c, tables.hidden.c, tables.counters.c
     customer, digest = sa.bindparam("customer", type_=sa.Text), tables.forgotten.c.digest

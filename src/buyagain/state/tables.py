@@ -32,15 +32,25 @@ counters = Table(
     Column("value", BigInteger, nullable=False),
 )
 
-# The newest copy of each order and refund. `sequence` rises with every write, in commit order.
+# Copies of orders and refunds, until the ledger holds them. `sequence` rises in commit order.
 events = Table(
     "events",
     metadata,
-    Column("customer", Text, primary_key=True),
-    Column("is_refund", Boolean, primary_key=True),
-    Column("id", Text, primary_key=True),
-    Column("sequence", BigInteger, nullable=False, index=True),
+    Column("sequence", BigInteger, primary_key=True, autoincrement=False),
+    Column("customer", Text, nullable=False, index=True),
+    Column("order", Text, nullable=False, index=True),  # for a refund, the order that it undoes
+    Column("shop_id", BigInteger, index=True),
     Column("body", Text, nullable=False),
+)
+
+# Each person's latest choice, under an id or an address. `at` counts microseconds from 1970.
+consents = Table(
+    "consents",
+    metadata,
+    Column("customer", Text, primary_key=True),
+    Column("subscribed", Boolean, nullable=False),
+    Column("at", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 stock = Table(

@@ -23,9 +23,15 @@ KEPT_SUMS_BYTES = 256 << 20
 KEPT_BYTES_PER_LINE = 16
 
 
-def known_on(histories: Histories, day: int, settings: Settings) -> Histories:
-    """Return the purchases before `day`, within the look-back window."""
-    known = histories.before(day)
+def known_on(
+    histories: Histories, day: int, settings: Settings, *, undo_returns: bool = True
+) -> Histories:
+    """Return the purchases before `day`, within the look-back window.
+
+    A replay of the past undoes the returns that came later. An answer for now does not: the newest
+    return may well be later than the newest purchase.
+    """
+    known = histories.before(day) if undo_returns else histories.where(histories.days < day)
     return known.since(day - settings.lookback_days) if settings.lookback_days else known
 
 
@@ -80,27 +86,25 @@ class TrainingData:
         def add_every_nth(first: int) -> FloatArray:
             sums = empty_sums(len(self.catalogue))
             for index in range(first, len(self.ledger), threads):
-                add_sums(sums, known_on(self._training(index), day, self.settings), day)
+                add_sums(sums, self._known_on(self._training(index), day), day)
             return sums
 
         return reduce(lambda a, b: np.add(a, b, out=a), thread_map(add_every_nth, range(threads)))
 
     def sample_parts(self, share: float) -> list[Histories]:
         def part(index: int) -> Histories:
-            return sample_of(self._training(index), share, self.day, self.settings)
+            histories = self._training(index)
+            chosen = histories.take(np.flatnonzero(in_sample(histories.keys, share)))
+            known = self._known_on(chosen, self.day)
+            return known.take(np.flatnonzero(np.diff(known.starts)))
 
         return list(thread_map(part, range(len(self.ledger))))
+
+    def _known_on(self, histories: Histories, day: int) -> Histories:
+        return known_on(histories, day, self.settings, undo_returns=day <= self.ledger.last_day)
 
     def _training(self, index: int) -> Histories:
         histories = self.ledger.shard(index).histories
         if self.held_out is None:
             return histories
         return histories.take(np.flatnonzero(~self.held_out(histories.keys)))
-
-
-def sample_of(histories: Histories, share: float, day: int, settings: Settings) -> Histories:
-    """Return one shard's part of the sample."""
-    known = known_on(
-        histories.take(np.flatnonzero(in_sample(histories.keys, share))), day, settings
-    )
-    return known.take(np.flatnonzero(np.diff(known.starts)))

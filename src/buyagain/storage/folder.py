@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from buyagain.errors import StorageError
+from buyagain.errors import DamagedModelError, StorageError
 
 CURRENT = "CURRENT"
 VERSIONS = "versions"
@@ -48,8 +48,12 @@ def current_version(path: Path) -> str:
     return version
 
 
-def damaged(path: Path, cause: object) -> StorageError:
-    return StorageError(
+def versions(path: Path) -> list[str]:
+    return [str(number) for number in sorted(_numbers(path))]
+
+
+def damaged(path: Path, cause: object) -> DamagedModelError:
+    return DamagedModelError(
         f"The model folder {path} is damaged: {cause}. Restore it from a backup, or fit it again."
     )
 

@@ -1,6 +1,14 @@
-"""Read the manifest of format 1, whose parts were named after release 1.0's classes and fields."""
+"""Read format 1, whose parts were named after release 1.0's classes and fields."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from buyagain.ledger.records import CONTACTS, stacked
+from buyagain.ledger.scratch import TableLoader
+from buyagain.ledger.shard import Shard
 
 
 class Renaming(NamedTuple):
@@ -60,6 +68,22 @@ def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
         "models": models,
         **{name: _part(manifest[name]) for name in ("settings", "timing", "together")},
     }
+
+
+def contacts(shards: Iterable[TableLoader]) -> pa.Table:
+    """Recover the choices from lists of customers, which 1.0 dated after their last order."""
+    parts = [CONTACTS.empty_table()]
+    for shard in (Shard.from_table(table(), copy=False) for table in shards):
+        if shard.people["consent"].null_count < len(shard.people):
+            last = shard.lines.group_by("customer").aggregate([("date", "max")])
+            last = last.take(pc.index_in(shard.customers, last["customer"].cast(pa.string())))
+            listed = shard.people.filter(pc.greater(shard.people["as_of"], last["date_max"]))
+            own = listed.select(["customer", "email", "consent", "as_of"])
+            at = own["as_of"].cast(CONTACTS.field("at").type)
+            parts.append(
+                own.rename_columns(["person", "email", "subscribed", "day"]).append_column("at", at)
+            )
+    return stacked(parts)
 
 
 def _part(stored: Any) -> Any:

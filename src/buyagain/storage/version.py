@@ -1,10 +1,12 @@
 """One version of a model: a manifest, arrays, trees as LightGBM's text, and the ledger."""
 
+import hashlib
 import json
 import weakref
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +31,7 @@ from buyagain.timing import Timing
 
 FORMAT = 2
 CATALOGUE = "products.arrow"
+CONTACTS = "contacts.arrow"
 
 
 @dataclass
@@ -47,6 +50,13 @@ class Contents:
     event_watermark: str = ""
     # Left to first use where the fit had to be quick.
     together: BoughtTogether | None = None
+    # Names the stored version whose ledger this one holds in full, if there is one.
+    ancestor: str = ""
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """Each old SKU's current one."""
+        return dict(self.reading.get("sku_map", {}))
 
 
 def shard_name(index: int) -> str:
@@ -70,9 +80,21 @@ class ShardFile:
             return pa.ipc.open_file(mapped(file)).read_all()
 
 
+def read_manifest(path: Path, version: str) -> dict[str, Any]:
+    """Return a version's manifest as today's format has it, with its `fingerprint`."""
+    text = (path / folder.VERSIONS / version / folder.MANIFEST).read_bytes()
+    manifest: dict[str, Any] = json.loads(text) | {"fingerprint": hashlib.sha256(text).hexdigest()}
+    if manifest["format"] > FORMAT:
+        raise StorageError(
+            f"{path} has format {manifest['format']}, from a newer buyagain; this one reads up to "
+            f"{FORMAT}. Upgrade buyagain."
+        )
+    return format_1.upgraded(manifest) if manifest["format"] == 1 else manifest
+
+
 def shard_files(path: Path, version: str) -> list[ShardFile]:
     directory = path.resolve() / folder.VERSIONS / version
-    manifest = json.loads((directory / folder.MANIFEST).read_text())
+    manifest = read_manifest(path, version)
     names = map(shard_name, range(manifest["ledger"]["shards"]))
     return [ShardFile(path, directory / name, manifest["files"][name]) for name in names]
 
@@ -89,6 +111,7 @@ def write_version(contents: Contents, directory: Path, stored: Sequence[ShardFil
     shards = thread_map(lambda n: write_table(shard_name(n), ledger.table(n)), unwritten)
     list(track(shards, "Saving", len(unwritten)))
     write_table(CATALOGUE, statistics.catalogue.table)
+    write_table(CONTACTS, ledger.contacts)
     written: dict[int, Any] = {}  # a model that serves both modes is written once
     for mode, model in contents.models.items():
         if id(model) not in written:
@@ -133,23 +156,16 @@ def read_version(path: Path, *, verify: bool = False) -> tuple[Contents, str]:
 
 
 def _read(path: Path, directory: Path, verify: bool) -> Contents:
-    manifest = json.loads((directory / folder.MANIFEST).read_text())
-    if manifest["format"] > FORMAT:
-        raise StorageError(
-            f"{path} has format {manifest['format']}, from a newer buyagain; this one reads up to "
-            f"{FORMAT}. Upgrade buyagain."
-        )
-    if manifest["format"] == 1:
-        manifest = format_1.upgraded(manifest)
-    checksums, names = manifest["files"], map(shard_name, range(manifest["ledger"]["shards"]))
-    shards = {name: _StoredFile(path, directory / name, checksums[name]) for name in names}
-    for name in checksums.keys() - shards.keys():
-        _StoredFile(path, directory / name, checksums[name]).checked()
-    for shard in shards.values() if verify else ():
-        shard.checked()
-    day = to_day(manifest["day"])
-    ledger = Ledger([file.table for file in shards.values()], manifest["ledger"]["lines"], day - 1)
-    catalogue = Catalogue(_StoredFile(path, directory / CATALOGUE, checksums[CATALOGUE]).table())
+    manifest = read_manifest(path, directory.name)
+    checksums, names = manifest["files"], list(map(shard_name, range(manifest["ledger"]["shards"])))
+    files = {name: _StoredFile(path, directory / name, checksums[name]) for name in checksums}
+    for name, file in files.items():
+        if verify or not name.endswith(".arrow"):
+            file.checked()
+    day, shards = to_day(manifest["day"]), [files[name].table for name in names]
+    contacts = files[CONTACTS].table if CONTACTS in files else partial(format_1.contacts, shards)
+    ledger = Ledger(shards, manifest["ledger"]["lines"], day - 1, contacts)
+    catalogue = Catalogue(files[CATALOGUE].table())
     settings = read_part(manifest["settings"], directory)
     if manifest["sum_columns"] == COLUMN_NAMES:
         sums = read_part(manifest["product_sums"], directory)
@@ -165,6 +181,7 @@ def _read(path: Path, directory: Path, verify: bool) -> Contents:
         manifest["reading"],
         manifest["event_watermark"],
         read_part(manifest["together"], directory),
+        manifest["fingerprint"],
     )
 
 

@@ -25,6 +25,9 @@ def fit(
         list[str] | None, typer.Option(help="Fit only again or only basket.", show_default="both")
     ] = None,
     due: Annotated[bool, typer.Option(help="Also learn due dates.")] = True,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Give up the orders that the folder holds already.")
+    ] = False,
     threshold: options.Threshold = None,
     lookback_days: options.Lookback = None,
     setting: options.Set = None,
@@ -42,7 +45,12 @@ def fit(
     shared_settings([model], settings)  # refuse a mistake before the orders are read
     check_destination(out)
     settings |= {"products": products, "model": model, "until": until, "due": due, "out": out}
-    settings |= {"modes": mode or FITTED_MODES, "database": database, "reading": reading}
+    settings |= {
+        "modes": mode or FITTED_MODES,
+        "database": database,
+        "reading": reading,
+        "replace": replace,
+    }
     if engines.on_spark(engine, master):
         from buyagain import spark
         from buyagain.spark.sessions import command_session
@@ -50,9 +58,7 @@ def fit(
         with command_session(master) as session:
             day = spark.fit(orders, session=session, **settings).day
     else:
-        read = buyagain.read_orders(*orders, **reading)
-        note(read.report.summary())
-        day = buyagain.fit(read, **settings).day
+        day = buyagain.fit(orders, **settings).day
     note(f"Saved the model in {out}, with orders through {to_date(day - 1)}.")
 
 

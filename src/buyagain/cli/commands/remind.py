@@ -52,6 +52,9 @@ def remind(
         _who("Your e-mail tool checks consent, so ignore it here.", "--consent-checked-elsewhere"),
     ] = False,
     max_age_days: Annotated[int, _who("Refuse to run if the newest order is older.")] = 3,
+    closed: Annotated[
+        list[str] | None, _who("Days without orders, as FIRST..LAST.", metavar="DATES")
+    ] = None,
     lift: Annotated[
         bool,
         typer.Option("--lift", help="Report the lift, and make no list.", rich_help_panel=LIFT),
@@ -70,25 +73,30 @@ def remind(
     from buyagain.output import check_destination
     from buyagain.ranking.rules import Rules
     from buyagain.recommender import load
+    from buyagain.reminders.delivery import no_stale_list
 
     check_destination(out, suppress or ())
-    recommender = load(model, database)
     if lift:
-        print_reminder_lift(reminders.reminder_lift(recommender, window, since))
+        print_reminder_lift(reminders.reminder_lift(load(model, database), window, since))
         note("An interval that includes 0% does not show that reminders make a difference.")
         return
-    policy = reminders.Policy(
-        lead_days=lead_days,
-        cooldown_days=cooldown_days,
-        max_products=max_products,
-        limit=limit,
-        min_probability=min_probability,
-        max_lapse_risk=max_lapse_risk,
-        holdout=holdout,
-        max_age_days=max_age_days,
-        consent_checked_elsewhere=consent_checked_elsewhere,
-        suppress={key for path in suppress or () for key in reminders.read_suppression_list(path)},
-    )
+    with no_stale_list(None if dry_run else out):
+        recommender = load(model, database)
+        policy = reminders.Policy(
+            lead_days=lead_days,
+            cooldown_days=cooldown_days,
+            max_products=max_products,
+            limit=limit,
+            min_probability=min_probability,
+            max_lapse_risk=max_lapse_risk,
+            holdout=holdout,
+            max_age_days=max_age_days,
+            closed=closed or (),
+            consent_checked_elsewhere=consent_checked_elsewhere,
+            suppress={
+                key for path in suppress or () for key in reminders.read_suppression_list(path)
+            },
+        )
     # A list that was only looked at must not count as sent.
     is_preview = out is None and sys.stdout.isatty()
     summary = reminders.remind(

@@ -28,6 +28,13 @@ def serve(
         list[str] | None,
         typer.Option(metavar="URL", help="A site whose pages may call the service. Repeatable."),
     ] = None,
+    public: Annotated[
+        bool,
+        typer.Option(
+            "--public",
+            help="Let anyone see metrics, bought-together and posted histories' answers.",
+        ),
+    ] = False,
     log_requests: Annotated[
         bool, typer.Option("--log-requests", help="Log each request's route, status and time.")
     ] = False,
@@ -46,6 +53,7 @@ def serve(
         timezone=timezone,
         database=database,
         origins=tuple(origin or ()),
+        public=public,
         log_requests=log_requests,
         storefront=storefront,
     )

@@ -18,7 +18,7 @@ from buyagain.ledger.records import Kind
 #   payment_status, status_or_region, void     whether it counts, beside `status`
 #   date, instant (a UTC stamp, used with a time zone), cancelled_at     when
 #   quantity, amount, price, discount     how much
-#   order, status, refers_to, returned, subscription, consent, age, gender
+#   order, shop_id, status, refers_to, returned, subscription, consent, age, gender
 NUMBERS = ("quantity", "amount", "price", "discount", "cancelled", "refunded", "total", "age")
 DATES = ("date", "instant", "cancelled_at")
 PHONES = ("phone", "other_phone", "shipping_phone")
@@ -53,6 +53,8 @@ class Format:
     verbatim: bool = False
     # Whether a file holds each of its orders whole, so that a later copy can remove a line.
     whole_orders: bool = True
+    # The quantity columns that have refunds taken off already.
+    net_quantities: str = ""
     # Whether times without a zone are the shop's own, rather than UTC.
     local_time: bool = True
     # How the export writes 01/02/2025, for a file whose own dates do not show it.
@@ -64,6 +66,11 @@ class Format:
     # Rows that are not order lines, by reason.
     drop_rules: Mapping[str, Callable[[Cells], BoolArray]] = field(default_factory=dict)
     no_customer_advice: str = "Name it with --customer-column NAME."
+
+    def is_net(self, columns: Mapping[str, str]) -> bool:
+        """Say whether quantities are net of refunds, given each role's column."""
+        names = [columns[role] for role in ("quantity", "refunded") if role in columns]
+        return bool(self.net_quantities) and find_column(self.net_quantities, names) is not None
 
     def fits(self, names: list[str]) -> bool:
         return all(find_column(choices, names) is not None for choices in self.signature)

@@ -36,6 +36,7 @@ FORMAT = Format(
         "refunded": "qty_refunded",
         "price": "price",
     },
+    net_quantities="qty_refunded",
     void="closed",
     sale="holded|payment_review",
     order_fields=(),

@@ -20,6 +20,7 @@ FORMAT = Format(
     signature=("Lineitem quantity", "Lineitem name|Lineitem sku"),
     columns={
         "order": "Name",
+        "shop_id": "Id",
         "email": "Email",
         "phone": "Phone",
         "other_phone": "Billing Phone",
@@ -41,6 +42,6 @@ FORMAT = Format(
         "tags": "Tags",
     },
     void="refunded|voided|expired",
-    order_fields=(*Format.order_fields, "cancelled_at", "consent", "source", "tags"),
+    order_fields=(*Format.order_fields, "shop_id", "cancelled_at", "consent", "source", "tags"),
     adjust=_adjust,
 )

@@ -21,5 +21,6 @@ FORMAT = Format(
         "quantity": "Quantity (- Refund)|Quantity",
         "price": "Item Cost",
     },
+    net_quantities="Quantity (- Refund)",
     unpaid="(wc-)?pending|pendi?ente",
 )

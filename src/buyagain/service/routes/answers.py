@@ -15,7 +15,7 @@ from buyagain.days import to_date, to_day
 from buyagain.errors import UsageError
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender.due import DueSettings
-from buyagain.service.access import KEY, KEY_OR_TOKEN, OPTIONAL, authorised_customer, key_only
+from buyagain.service.access import KEY, KEY_OR_TOKEN, authorised_customer, key_only, key_or_token
 from buyagain.service.context import CustomerView, ServiceRequest, context_of
 from buyagain.service.schemas import (
     Answer,
@@ -52,11 +52,11 @@ async def recommendations(
     return await _answer(request, RecommendationRequest(customer=customer, mode=mode, k=k, at=at))
 
 
-@post("/recommendations", status_code=200, security=OPTIONAL, summary="Recommendations")
+@post("/recommendations", status_code=200, security=KEY_OR_TOKEN, summary="Recommendations")
 async def ask_recommendations(
     request: ServiceRequest, data: JSONBody[RecommendationRequest]
 ) -> Answer:
-    """For a stored `customer`, or for a posted `history`, which needs no key."""
+    """For a stored `customer`, or for a posted `history`."""
     return await _answer(request, data)
 
 
@@ -84,23 +84,28 @@ async def due(
     return await _due(request, body)
 
 
-@post("/due", status_code=200, security=OPTIONAL, summary="Due dates")
+@post("/due", status_code=200, security=KEY_OR_TOKEN, summary="Due dates")
 async def ask_due(request: ServiceRequest, data: JSONBody[DueRequest]) -> DueAnswer:
-    """For a stored `customer`, or for a posted `history`, which needs no key."""
+    """For a stored `customer`, or for a posted `history`."""
     return await _due(request, data)
 
 
-@get("/bought-together", summary="Bought together")
+@get("/bought-together", security=KEY_OR_TOKEN, summary="Bought together")
 async def bought_together(
     request: ServiceRequest, product: QueryId, k: QueryCount = 10
 ) -> Partners:
-    """The products that most often share a basket with this one. It needs no key."""
+    """The products that most often share a basket with this one."""
     return await _partners(request, PartnersRequest(product=product, k=k))
 
 
-@post("/bought-together", status_code=200, summary="Bought together, with filters")
+@post(
+    "/bought-together",
+    status_code=200,
+    security=KEY_OR_TOKEN,
+    summary="Bought together, with filters",
+)
 async def ask_bought_together(request: ServiceRequest, data: JSONBody[PartnersRequest]) -> Partners:
-    """It needs no key."""
+    """As GET, under filters such as `exclude`."""
     return await _partners(request, data)
 
 
@@ -115,6 +120,7 @@ async def _due(request: ServiceRequest, body: DueRequest) -> DueAnswer:
 
 
 async def _partners(request: ServiceRequest, body: PartnersRequest) -> Partners:
+    await key_or_token(request)
     context = context_of(request)
     rules = await context.stocked(_rules_of(body))
     rows = context.recommender.partners(body.product, body.k, rules).to_pylist()
@@ -134,6 +140,7 @@ async def _view_of(request: ServiceRequest, body: CustomerRequest) -> CustomerVi
     elif body.customer is not None:
         raise UsageError("Both `customer` and `history` are given. Give one of them.")
     else:
+        await key_or_token(request)
         recommender, lines = context.recommender, body.history
         days = {text: to_day(context.clock.moment(text)) for text in {line.date for line in lines}}
         check_history_size(len(lines), days.values())

@@ -4,15 +4,17 @@ import asyncio
 
 from litestar import Router, delete, post
 from litestar.params import JSONBody
-from msgspec.structs import replace
 
 from buyagain.errors import UsageError
+from buyagain.ingest.identity import email_id
 from buyagain.ledger.records import Kind
+from buyagain.recommender import recording
 from buyagain.recommender.forgetting import forget
 from buyagain.service.access import KEY, KEY_OR_TOKEN, authorised_customer, key_only
-from buyagain.service.context import Context, ServiceRequest, context_of
+from buyagain.service.context import DATABASE_SECONDS, Context, ServiceRequest, context_of
 from buyagain.service.metrics import EVENTS
 from buyagain.service.schemas import (
+    Consent,
     Customer,
     Erasure,
     Hiding,
@@ -26,25 +28,39 @@ from buyagain.service.schemas import (
     TokenRequest,
 )
 from buyagain.state import Event, Line
+from buyagain.state.events import choose
 
 
-async def record(context: Context, events: list[Event]) -> Receipt:
+async def record(
+    context: Context, events: list[Event], seconds: float = DATABASE_SECONDS
+) -> Receipt:
     """Store the events of one customer, all or none, and acknowledge them once they are on disk."""
-    if renamed := context.recommender.contents.reading.get("sku_map"):
-        events = [
-            replace(
-                event,
-                lines=[
-                    replace(line, product=renamed.get(line.product, line.product))
-                    for line in event.lines
-                ],
-            )
-            for event in events
-        ]
-    outcomes = await context.database(lambda state: state.record(events))
+    today = context.clock.today()
+    outcomes = await context.database(
+        lambda _: recording.record(context.lookup(), events, today), seconds=seconds
+    )
     for event, outcome in zip(events, outcomes, strict=True):
         EVENTS.labels(event.kind.name.lower(), outcome).inc()
     return Receipt("recorded" if "recorded" in outcomes else outcomes[0])
+
+
+async def record_choice(
+    context: Context,
+    person: str,
+    subscribed: bool,
+    at: str | None,
+    seconds: float = DATABASE_SECONDS,
+) -> Receipt:
+    person, moment = context.lookup().stored_id(person), context.clock.instant(at)
+    return Receipt(
+        await context.database(
+            lambda state: choose(state, person, subscribed, moment), seconds=seconds
+        )
+    )
+
+
+def _day(context: Context, text: str | None) -> int:
+    return recording.UNDATED if text is None else context.clock.day_of_event(text)
 
 
 async def record_order(context: Context, order: Order) -> Receipt:
@@ -53,13 +69,14 @@ async def record_order(context: Context, order: Order) -> Receipt:
     event = Event(
         context.lookup().stored_id(order.customer),
         order.order,
-        context.clock.day_of_event(order.date),
+        _day(context, order.date),
         [
             Line(one.product, one.quantity, one.amount, one.subscription or None)
             for one in order.lines
         ],
         Kind.VOID if order.cancelled else Kind.SALE,
         updated_at=order.updated_at,
+        email=email_id(order.email),
     )
     return await record(context, [event])
 
@@ -77,7 +94,7 @@ async def add_refund(request: ServiceRequest, data: JSONBody[Refund]) -> Receipt
     event = Event(
         context.lookup().stored_id(data.customer),
         data.refund,
-        context.clock.day_of_event(data.date),
+        _day(context, data.date),
         [Line(line.product, line.quantity) for line in data.lines or ()],
         Kind.RETURN,
         refers_to=data.order,
@@ -85,9 +102,15 @@ async def add_refund(request: ServiceRequest, data: JSONBody[Refund]) -> Receipt
     return await record(context, [event])
 
 
+@post("/consent", status_code=200, summary="Report a subscription to e-mail, or its end")
+async def change_consent(request: ServiceRequest, data: JSONBody[Consent]) -> Receipt:
+    """The latest choice holds. An unsubscription beats any order's tick box."""
+    return await record_choice(context_of(request), data.customer, data.consent, data.at)
+
+
 @post("/stock", status_code=204, summary="Report stock changes")
 async def change_stock(request: ServiceRequest, data: JSONBody[StockChange]) -> None:
-    """Products that are not named stay as they were. This overrules the catalogue."""
+    """Products that are not named stay as they were. What the catalogue rules out stays out."""
     if both := set(data.available) & set(data.unavailable):
         raise UsageError(f"{min(both)!r} is both available and unavailable. List it once.")
     context = context_of(request)
@@ -129,7 +152,14 @@ async def unhide(request: ServiceRequest, product: QueryId, customer: QueryCusto
 
 _shop = Router(
     "/",
-    route_handlers=[add_order, add_refund, change_stock, forget_customer, make_token],
+    route_handlers=[
+        add_order,
+        add_refund,
+        change_consent,
+        change_stock,
+        forget_customer,
+        make_token,
+    ],
     guards=[key_only],
     security=KEY,
     tags=["The shop's servers"],

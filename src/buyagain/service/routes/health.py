@@ -2,11 +2,13 @@
 
 import time
 from datetime import date
+from typing import Annotated
 
 from litestar import Router, get
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from buyagain.days import to_date
+from buyagain.service.access import key_or_token
 from buyagain.service.context import ServiceRequest, context_of
 from buyagain.service.metrics import exposition
 
@@ -17,7 +19,7 @@ DAY_SECONDS = 86_400
 class Readiness(Struct):
     model_version: str | None
     newest_order: date
-    database_up: bool
+    database_up: Annotated[bool, Meta(description="False if reads or writes fail.")]
 
 
 @get("/ready", summary="Can it answer?")
@@ -25,10 +27,16 @@ async def ready(request: ServiceRequest) -> Readiness:
     """200 whenever posted histories can be answered, also while the database is down."""
     context = context_of(request)
     recommender = context.recommender
-    return Readiness(recommender.version, to_date(recommender.day - 1), context.database_is_up)
+    works = context.database_is_up and not context.writes_fail
+    return Readiness(recommender.version, to_date(recommender.day - 1), works)
 
 
-@get(["/metrics", "/v1/metrics"], media_type=PROMETHEUS_TEXT, include_in_schema=False)
+@get(
+    ["/metrics", "/v1/metrics"],
+    media_type=PROMETHEUS_TEXT,
+    guards=[key_or_token],
+    include_in_schema=False,
+)
 async def metrics(request: ServiceRequest) -> bytes:
     context = context_of(request)
     recommender = context.recommender
@@ -37,7 +45,10 @@ async def metrics(request: ServiceRequest) -> bytes:
         {
             "buyagain_model_age_seconds": ("Since the end of the newest order's day, in UTC.", age),
             "buyagain_model_version": ("The version being served.", int(recommender.version or 0)),
-            "buyagain_database_up": ("1 if the live database answers.", context.database_is_up),
+            "buyagain_database_up": (
+                "1 if the live database can be read and written.",
+                context.database_is_up and not context.writes_fail,
+            ),
         }
     )
 

@@ -71,7 +71,11 @@ def _history_of(query: Query, recommender: Recommender, clock: Clock) -> tuple[H
             days += [to_day(moment)] * size
             amounts += [total / size] * size
     check_history_size(len(items), days)
-    products, quantities = [item.product_id for item in items], [item.quantity for item in items]
+    # In this protocol, goods sold by weight are rounded down to 0.
+    products, quantities = (
+        [item.product_id for item in items],
+        [item.quantity or 1 for item in items],
+    )
     history = recommender.history_from(products, days, quantities, amounts, query.age, query.gender)
     return history, to_day(now)
 

@@ -1,86 +1,110 @@
-"""Shopify's order webhooks, read by the same rules as its export so that an order counts once."""
+"""Shopify's webhooks: orders, their deletion, consent and erasure."""
 
 import base64
 import hmac
+import logging
 import re
-from collections import Counter
-from datetime import datetime
-from typing import Annotated
+import threading
 
-import pyarrow.compute as pc
 from litestar import Router, post
 from litestar.exceptions import NotAuthorizedException
-from msgspec import Meta, Struct
+from msgspec import Struct
 
-from buyagain.ingest.formats.shopify import FORMAT, SUBSCRIPTION_SOURCE, SUBSCRIPTION_TAG
-from buyagain.ingest.identity import customer_id, email_id, is_product
-from buyagain.ledger.catalogue import Catalogue
-from buyagain.ledger.records import Kind
+from buyagain.errors import BuyAgainError
+from buyagain.ingest.identity import customer_id, email_id, phone_id
+from buyagain.recommender.forgetting import forget
+from buyagain.recommender.recording import deletion_of
 from buyagain.service.context import Context, ServiceRequest, context_of, decoded
 from buyagain.service.keys import SHOPIFY_VARIABLE
-from buyagain.service.routes.events import record
-from buyagain.service.schemas import Amount, Id, Quantity, Receipt, When
-from buyagain.state import Event, Line
+from buyagain.service.logs import log_event
+from buyagain.service.routes.events import record, record_choice
+from buyagain.service.schemas import Receipt, When
+from buyagain.service.shopify_orders import Customer, Order, ShopId, events_of
 
-# The topics whose payload is a whole order.
+# The topics whose payload is a whole order, and those that hold a choice about e-mail.
 ORDER_TOPICS = r"orders/(create|updated|paid|cancelled|fulfilled|partially_fulfilled)"
+CONSENT_TOPICS = r"customers_email_marketing_consent/update|customers/(create|update)"
+# Shopify waits five seconds. What takes longer gets a 503 in time, and is sent again.
+ANSWER_SECONDS = 4
+IGNORED = Receipt("ignored")
 
 
-class Item(Struct):
-    quantity: Quantity
-    id: int | None = None
-    sku: str | None = None
-    name: str | None = None
-    price: Amount | None = None
-    total_discount: Amount | None = None
-    current_quantity: Quantity | None = None
-    gift_card: bool | None = None
+class Deletion(Struct):
+    id: ShopId
 
 
-class RefundedItem(Struct):
-    line_item_id: int
-    quantity: Quantity
+class Choice(Struct):
+    state: str | None = None
+    consent_updated_at: When | None = None
 
 
-class Refund(Struct):
-    id: int
-    created_at: When
-    refund_line_items: list[RefundedItem] = []
+class ConsentUpdate(Customer):
+    email_address: str | None = None
+    email_marketing_consent: Choice | None = None
 
 
-class Address(Struct):
-    phone: str | None = None
+class Redaction(Struct):
+    customer: Customer
 
 
-class Order(Struct):
-    name: Id
-    created_at: When
-    line_items: list[Item]
-    updated_at: Annotated[datetime, Meta(tz=True)] | None = None
-    cancelled_at: str | None = None
-    financial_status: str | None = None
-    email: str | None = None
-    phone: str | None = None
-    billing_address: Address | None = None
-    shipping_address: Address | None = None
-    buyer_accepts_marketing: bool | None = None
-    source_name: str | None = None
-    tags: str | None = None
-    refunds: list[Refund] = []
-    test: bool = False
-
-
-@post("/webhooks/shopify", status_code=200, summary="Shopify's order webhooks")
+@post("/webhooks/shopify", status_code=200, summary="Shopify's webhooks")
 async def shopify_webhook(request: ServiceRequest) -> Receipt:
-    """Takes the topics orders/create and orders/updated, signed in `X-Shopify-Hmac-SHA256`."""
+    """Takes orders/create, orders/updated, orders/delete, customers/redact and
+    customers_email_marketing_consent/update, signed in `X-Shopify-Hmac-SHA256`."""
     context, body = context_of(request), await request.body()
     _check_signature(context, body, request.headers.get("x-shopify-hmac-sha256", ""))
+    topic = request.headers.get("x-shopify-topic", "orders/create")
+    if re.fullmatch(ORDER_TOPICS, topic):
+        events = events_of(decoded(body, Order, strict=False), context)  # prices come as text
+        return await record(context, events, ANSWER_SECONDS) if events else IGNORED
+    if re.fullmatch(CONSENT_TOPICS, topic):
+        return await _choose(context, decoded(body, ConsentUpdate))
+    if topic == "orders/delete":
+        return await _delete(context, decoded(body, Deletion, strict=False).id)
+    if topic == "customers/redact":
+        return await _redact(context, decoded(body, Redaction).customer)
     # Shopify sends again whatever is not acknowledged, and in the end drops the subscription.
-    if not re.fullmatch(ORDER_TOPICS, request.headers.get("x-shopify-topic", "orders/create")):
-        return Receipt("ignored")
-    # Not strict, since prices come as text.
-    events = _events_of(decoded(body, Order, strict=False), context)
-    return await record(context, events) if events else Receipt("ignored")
+    return IGNORED
+
+
+async def _choose(context: Context, update: ConsentUpdate) -> Receipt:
+    person = customer_id(update.email_address or update.email, update.phone)
+    choice = update.email_marketing_consent or Choice()
+    state = (choice.state or "").lower()
+    # Any other state with a time, such as `pending`, has ended what went before.
+    if person is None or not (state in ("subscribed", "unsubscribed") or choice.consent_updated_at):
+        return IGNORED
+    return await record_choice(
+        context, person, state == "subscribed", choice.consent_updated_at, ANSWER_SECONDS
+    )
+
+
+async def _delete(context: Context, shop_id: int) -> Receipt:
+    seconds = ANSWER_SECONDS / 2
+    event = await context.database(
+        lambda _: deletion_of(context.lookup(), shop_id), writes=False, seconds=seconds
+    )
+    return await record(context, [event], seconds) if event else IGNORED
+
+
+async def _redact(context: Context, customer: Customer) -> Receipt:
+    """Bar them at once, and rewrite the model afterwards, which may have to wait for a refit."""
+    ids, settings = (
+        list(filter(None, [email_id(customer.email), phone_id(customer.phone)])),
+        context.settings,
+    )
+    if not ids:
+        return IGNORED
+    await context.database(lambda state: state.bar(ids), seconds=ANSWER_SECONDS)
+
+    def erase() -> None:
+        try:
+            forget(settings.model, ids, settings.database)
+        except BuyAgainError as error:  # the next `update` erases whoever is barred
+            log_event("erasure postponed", logging.ERROR, cause=str(error))
+
+    threading.Thread(target=erase).start()
+    return Receipt("forgotten")
 
 
 def _check_signature(context: Context, body: bytes, offered: str) -> None:
@@ -93,66 +117,6 @@ def _check_signature(context: Context, body: bytes, offered: str) -> None:
         if hmac.compare_digest(expected, offered.encode()):
             return
     raise NotAuthorizedException(f"The signature does not match. Check {SHOPIFY_VARIABLE}.")
-
-
-def _events_of(order: Order, context: Context) -> list[Event]:
-    """Return the order and its refunds, or nothing if it is a test or has no buyer."""
-    addresses = filter(None, [order.billing_address, order.shipping_address])
-    customer = customer_id(order.email, order.phone, *(address.phone for address in addresses))
-    if customer is None or order.test:
-        return []
-    goods = [
-        (item, product)
-        for item in order.line_items
-        if (product := _product_of(item, context.recommender.catalogue))
-    ]
-    products = {item.id: product for item, product in goods}
-    refunds, refunded = [], Counter[int | None]()
-    for refund in order.refunds:
-        items = [item for item in refund.refund_line_items if item.line_item_id in products]
-        for item in items:
-            refunded[item.line_item_id] += round(item.quantity)
-        if items:  # without lines it would stand for the whole order, not for its postage
-            day = context.clock.day_of_event(refund.created_at)
-            back = [Line(products[item.line_item_id], item.quantity) for item in items]
-            refunds.append(Event(customer, str(refund.id), day, back, Kind.RETURN, order.name))
-    renewed = re.fullmatch(SUBSCRIPTION_SOURCE, order.source_name or "", re.I) or re.fullmatch(
-        SUBSCRIPTION_TAG, order.tags or "", re.I
-    )
-    lines = [_line_of(item, product, refunded[item.id], bool(renewed)) for item, product in goods]
-    lines = [line for line in lines if line.quantity]
-    void = order.cancelled_at or re.fullmatch(FORMAT.void, order.financial_status or "")
-    sale = Event(
-        customer,
-        order.name,
-        context.clock.day_of_event(order.created_at),
-        lines,
-        Kind.VOID if void or not lines else Kind.SALE,
-        updated_at=order.updated_at,
-        email=email_id(order.email),
-        consent=order.buyer_accepts_marketing,
-    )
-    return [sale, *refunds] if goods else []
-
-
-def _line_of(item: Item, product: str, refunded: int, renewed: bool) -> Line:
-    # An edit lowers `current_quantity` as a refund does, but refunds are events of their own.
-    units = item.quantity
-    if item.current_quantity is not None:
-        units = min(units, item.current_quantity + refunded)
-    paid = None if item.price is None else max(0, item.price * units - (item.total_discount or 0))
-    return Line(product, units, paid, renewed or None)
-
-
-def _product_of(item: Item, catalogue: Catalogue) -> str | None:
-    """Return the SKU, or else that of the one product with this name, or else the name."""
-    sku, name = (item.sku or "").strip(), (item.name or "").strip()
-    if item.gift_card or not is_product(name):
-        return None
-    if sku or not name:
-        return sku or None
-    namesakes = catalogue.table.filter(pc.field("name") == name)["product"].to_pylist()
-    return str(namesakes[0]) if len(namesakes) == 1 else name
 
 
 router = Router("/v1", route_handlers=[shopify_webhook], tags=["The shop's servers"])

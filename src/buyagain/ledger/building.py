@@ -1,0 +1,89 @@
+"""Building one shard from the ledger's lines and new ones, here or on a Spark executor."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from buyagain.days import to_date
+from buyagain.ledger.calendar import purchases_by_day
+from buyagain.ledger.copies import FIRST_FILE, LEDGER
+from buyagain.ledger.forgotten import ForgottenIds
+from buyagain.ledger.histories import LONG_AGO
+from buyagain.ledger.ids import codes_in, encoded, ids_in
+from buyagain.ledger.merge import from_source
+from buyagain.ledger.moves import merge_shard
+from buyagain.ledger.people import merge_people, with_contacts
+from buyagain.ledger.records import LINES, PEOPLE, stacked, with_column
+from buyagain.ledger.shard import Shard, people_of
+
+
+class ShardRecords(NamedTuple):
+    """One shard's part of a ledger, of the live events, or of the orders that were read."""
+
+    lines: pa.Table = LINES.empty_table()
+    people: pa.Table = PEOPLE.empty_table()
+
+
+class Built(NamedTuple):
+    """What a ledger must know of a new shard."""
+
+    lines: int  # that stand
+    purchases: dict[int, int]  # by day
+    forgotten: list[str]  # the customers who were left out
+
+
+@dataclass(frozen=True)
+class ShardBuilder:
+    """What holds for every shard. It is small enough to send to another machine."""
+
+    products: pa.Array  # the catalogue's ids
+    count: int = 1  # of shards
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    forgotten: ForgottenIds = field(default_factory=ForgottenIds)
+    until: int | None = None  # exported lines from this day on are left out
+    last_day: int = LONG_AGO  # of the old ledger
+
+    def unmerged(self, old: ShardRecords, events: ShardRecords, new: ShardRecords) -> ShardRecords:
+        """Join the records, with lines marked by source and under their current SKUs."""
+        lines = new.lines
+        if self.until is not None:
+            lines = lines.filter(pc.less(lines["date"], to_date(self.until)))
+        if len(old.lines) or len(events.lines):
+            parts = from_source(old.lines, LEDGER), events.lines, from_source(lines, FIRST_FILE)
+            lines = stacked([part for part in parts if len(part)])
+        known = [part.people for part in (old, events, new) if len(part.people)] or [new.people]
+        return ShardRecords(renamed_products(lines, self.renamed), reduce(merge_people, known))
+
+    def build(
+        self, index: int, unmerged: ShardRecords, contacts: pa.Table, shared: pa.Table | None = None
+    ) -> tuple[Shard, Built]:
+        """`shared` has the orders that other shards hold too; see `moves`."""
+        lines = unmerged.lines
+        if "source" in lines.column_names:
+            lines = merge_shard(lines, shared, index, self.count, self.last_day)
+        # An empty column would cost the ledger its bytes.
+        used = [name for name in lines.column_names if lines[name].null_count < len(lines)]
+        lines = lines.select([n for n in LINES.names if n in used or n in LINES.names[:3]])
+        people = people_of(ids_in(lines["customer"]), unmerged.people)
+        if len(contacts):
+            people = with_contacts(people, contacts)
+        is_gone, gone = self.forgotten.among(people), []
+        if is_gone.any():
+            gone, people = people["customer"].filter(is_gone).to_pylist(), people.filter(~is_gone)
+            lines = lines.filter(codes_in(lines["customer"], pa.array(gone, pa.string())) < 0)
+        shard = Shard.build(lines, people, self.products)
+        replaced = len(lines) - lines["replaced"].null_count if "replaced" in used else 0
+        return shard, Built(len(lines) - replaced, purchases_by_day(shard.histories.days), gone)
+
+
+def renamed_products(table: pa.Table, renamed: Mapping[str, str]) -> pa.Table:
+    if not renamed or not len(table):
+        return table
+    products = encoded(table["product"])
+    current = [renamed.get(old, old) for old in products.dictionary.to_pylist()]
+    column = pa.array(current, pa.string()).dictionary_encode().take(products.indices)
+    return with_column(table, "product", column)

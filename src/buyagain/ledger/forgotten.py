@@ -1,0 +1,36 @@
+"""Who has been forgotten, in a form that names nobody and can travel without the database."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from buyagain.arrays import BoolArray
+from buyagain.frames import decoded
+
+
+@dataclass(frozen=True)
+class ForgottenIds:
+    """Keyed hashes of ids and addresses."""
+
+    digests: frozenset[str] = frozenset()
+    digest: Callable[[str], str] = str
+
+    def __bool__(self) -> bool:
+        return bool(self.digests)
+
+    def __contains__(self, id: str) -> bool:
+        return self.digest(id) in self.digests
+
+    def including(self, ids: Collection[str]) -> "ForgottenIds":
+        return replace(self, digests=self.digests | set(map(self.digest, ids)))
+
+    def among(self, people: pa.Table) -> BoolArray:
+        """Mark the rows whose id, in the first column, or whose `email` is forgotten."""
+        found = np.zeros(len(people), bool)
+        for column in (people.column(0), people["email"]) if self else ():
+            rows = np.flatnonzero(column.is_valid())
+            ids = decoded(column).take(rows).to_pylist()
+            found[rows] |= np.array([one in self for one in ids], bool)
+        return found
