@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.ledger.records import CONTACTS, stacked
+from buyagain.ledger.records import CONTACTS, Kind, kinds_of, stacked
 from buyagain.ledger.scratch import TableLoader
 from buyagain.ledger.shard import Shard
 
@@ -75,7 +75,12 @@ def contacts(shards: Iterable[TableLoader]) -> pa.Table:
     parts = [CONTACTS.empty_table()]
     for shard in (Shard.from_table(table(), copy=False) for table in shards):
         if shard.people["consent"].null_count < len(shard.people):
-            last = shard.lines.group_by("customer").aggregate([("date", "max")])
+            lines = shard.lines
+            last = (
+                lines.filter(kinds_of(lines) != Kind.RETURN)
+                .group_by("customer")
+                .aggregate([("date", "max")])
+            )
             last = last.take(pc.index_in(shard.customers, last["customer"].cast(pa.string())))
             listed = shard.people.filter(pc.greater(shard.people["as_of"], last["date_max"]))
             own = listed.select(["customer", "email", "consent", "as_of"])
