@@ -227,15 +227,15 @@ def test_stripe(write, bought):
     text = """\
 id,Created date (UTC),Amount,Amount Refunded,Description,Status,Customer ID,Customer Email
 ch_1,2025-01-06 02:00:00,"9,00","0,00",Tea box,Paid,cus_1,a@x.org
-ch_2,2025-02-06 12:00:00,"9,00","2,00",Tea box,Paid,cus_2,A@x.org
+ch_2,2025-02-06 12:00:00,"9,00","2,00",Tea box,Paid,,A@x.org
 ch_3,2025-03-06 12:00:00,"9,00","9,00",Tea box,Paid,,a@x.org
 ch_4,2025-03-07 12:00:00,"9,00","0,00",Tea box,Failed,,a@x.org
 ch_5,2025-03-08 12:00:00,"9,00","0,00",Tea box,requires_payment_method,,a@x.org
 ch_6,2025-03-09 12:00:00,"9,00","0,00",Tea Shop - Order 1042,Paid,,a@x.org
 """
     assert bought(write(text), timezone="America/Chicago") == [
-        ("a@x.org", "Tea box", "2025-01-05", 1),
-        ("a@x.org", "Tea box", "2025-02-06", 1),
+        ("cus_1", "Tea box", "2025-01-05", 1),
+        ("cus_1", "Tea box", "2025-02-06", 1),
     ]
     assert bought.report.dropped == {"not paid": 2, "cancelled or refunded": 1, "no product": 1}
 

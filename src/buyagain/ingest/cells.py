@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.arrays import BoolArray
-from buyagain.frames import array_of, decoded, encoded
+from buyagain.frames import array_of, as_array, decoded, encoded
 from buyagain.output import GUARDED
 
 # A chunk's columns by role, such as "customer". "row" numbers the rows as their source does.
@@ -20,6 +20,16 @@ NULL_VALUES = pa.array(["", "NULL", "\\N", "#N/A", "(not set)"])
 
 _YES = "yes|y|true|t|1|1.0|x|on|ja|oui|si|sí|wahr|vrai"
 _NO = "no|n|false|f|0|0.0|off|nein|non|falsch|faux"
+
+
+def as_cells(table: pa.Table) -> Cells:
+    return {name: as_array(table[name]) for name in table.column_names}
+
+
+def distinct_rows(cells: Cells, roles: list[str], aggregates: Sequence[Any] = ()) -> pa.Table:
+    """Return each combination of the roles' values once, as plain columns."""
+    rows = pa.table(cells).group_by(roles, use_threads=False).aggregate(list(aggregates))
+    return pa.table({name: decoded(rows[name]) for name in rows.column_names})
 
 
 def map_distinct(column: pa.DictionaryArray, rule: Callable[[pa.Array], pa.Array]) -> pa.Array:
@@ -84,6 +94,21 @@ def regex_replace(values: pa.Array, pattern: str, replacement: str) -> pa.Array:
     return pc.replace_substring_regex(values, pattern, replacement)
 
 
+def normalize_unicode(names: pa.Array) -> pa.Array:
+    return pc.utf8_normalize(pc.replace_substring(names, "\N{NO-BREAK SPACE}", " "), "NFC")
+
+
+def name_keys(names: pa.Array) -> pa.Array:
+    """Return what is left of names without letter case, extra spaces and a final full stop."""
+    lower = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(names, "NFKC")), ". ")
+    return pc.binary_join(pc.utf8_split_whitespace(lower), " ")
+
+
+def integer_ids(values: pa.Array) -> pa.Array:
+    """Turn 17850.0 and '17850 back into 17850."""
+    return regex_replace(values, r"^'(\d+)$|^(\d+)[.,]00?$", r"\1\2")
+
+
 def drop_unused_values(column: pa.DictionaryArray) -> pa.DictionaryArray:
     """Drop the dictionary's values that no row uses."""
     used = np.zeros(len(column.dictionary), bool)
@@ -100,11 +125,16 @@ def to_mask(flags: pa.Array) -> BoolArray:
     return np.asarray(flags.fill_null(False).to_numpy(zero_copy_only=False))
 
 
+def no_rows(cells: Cells) -> BoolArray:
+    """Return a mask that marks none of the rows."""
+    return np.zeros(len(next(iter(cells.values()))), bool)
+
+
 def is_missing(cells: Cells, role: str) -> BoolArray:
     """Mark the rows with no value for a role: all rows, if no column has that role."""
     column = cells.get(role)
     if column is None:
-        return np.ones(len(cells["row"]), bool)
+        return ~no_rows(cells)
     return to_mask(column.is_null()) if column.null_count else np.zeros(len(column), bool)
 
 
@@ -115,7 +145,13 @@ def matches(cells: Cells, role: str, pattern: str) -> BoolArray:
         found = pc.match_substring_regex(column.dictionary, f"(?is)^(?:{pattern})$")
         if found.true_count:
             return to_mask(found.take(column.indices))
-    return np.zeros(len(cells["row"]), bool)
+    return no_rows(cells)
+
+
+def is_among(column: pa.DictionaryArray, values: Collection[str] | pa.Array) -> BoolArray:
+    """Mark the rows whose text is one of the values."""
+    choices = values if isinstance(values, pa.Array) else pa.array(list(values), pa.string())
+    return to_mask(pc.is_in(column.dictionary, choices).take(column.indices))
 
 
 def parse_booleans(cells: Cells, role: str, *, yes: str = _YES, no: str = _NO) -> pa.Array:

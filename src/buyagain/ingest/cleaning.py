@@ -13,12 +13,14 @@ from buyagain.arrays import BoolArray
 from buyagain.days import to_day
 from buyagain.frames import decoded
 from buyagain.ingest import identity
+from buyagain.ingest.add_ons import COVER_WORDS, product_keys
 from buyagain.ingest.cells import (
     Cells,
     coalesce,
-    elementwise,
+    is_among,
     is_missing,
     matches,
+    no_rows,
     null_where,
     parse_booleans,
     to_mask,
@@ -27,6 +29,7 @@ from buyagain.ingest.dates import minute_of_day
 from buyagain.ingest.formats.format import DATES, NUMBERS, STATUSES
 from buyagain.ingest.ids import person_attributes, resolve_ids
 from buyagain.ingest.inference import TableProfile
+from buyagain.ingest.joins import ORDER_NOT_FOUND
 from buyagain.ingest.order_fields import TOTALS, fill_order_fields
 from buyagain.ledger.records import Kind, day_numbers, stacked
 
@@ -35,6 +38,7 @@ _OPTIONAL = ("subscription", "minute", "shop_id")
 _ATTRIBUTES = ("name", "category", "price", "variant_id", "email", "consent", "age", "gender")
 _ROUNDED = r"\d[.,]\d+e\+\d\d"
 _FOOTER_ROWS = 3
+_MANY_NAMES = 500
 _NOT_A_PRODUCT = "not a product"
 
 
@@ -47,7 +51,7 @@ def clean(raw: Cells, profile: TableProfile, renamed: Mapping[str, str]) -> pa.T
     raw = fill_order_fields(raw, format, profile.shared.order_fields(profile.order_scope))
     cells = raw | {role: profile.numbers.read(raw[role]) for role in NUMBERS if role in raw}
     cells |= {role: profile.dates.read(raw[role]) for role in DATES if role in raw}
-    cells |= resolve_ids(cells, profile, renamed) | person_attributes(cells)
+    cells |= resolve_ids(cells, profile, renamed) | person_attributes(cells, profile)
     if (minutes := minute_of_day(raw["date"])) is not None:
         cells["minute"] = minutes
     if "shop_id" in raw:
@@ -70,6 +74,8 @@ def clean(raw: Cells, profile: TableProfile, renamed: Mapping[str, str]) -> pa.T
     for reason, marked, shown in _drop_reasons(raw, cells, profile):
         if marked.any():
             profile.report.drop(reason, marked & keep, raw["row"], shown)
+            if reason == _NOT_A_PRODUCT:
+                profile.report.note(reason, marked & keep, cells["product"])
             if reason == _NOT_A_PRODUCT and "consent" in cells:
                 withdrawals = marked & keep & to_mask(pc.invert(cells["consent"]))
             keep &= ~marked
@@ -104,11 +110,11 @@ def _drop_reasons(
     no_customer, no_product, undated = (
         is_missing(cells, role) for role in ("customer", "product", "date")
     )
-    reasons = (
-        [("malformed row", ~is_missing(raw, "malformed"), raw["malformed"])]
-        if "malformed" in raw
-        else []
-    )
+    unjoined = matches(raw, "malformed", ORDER_NOT_FOUND)
+    reasons = [
+        (ORDER_NOT_FOUND, unjoined & ~no_product, raw.get("order")),
+        ("malformed row", ~is_missing(raw, "malformed") & ~unjoined, raw.get("malformed")),
+    ]
     if undated.any():
         empty = np.all([is_missing(raw, role) for role in raw if role != "row"], axis=0)
         header = matches(raw, "date", re.escape(profile.report.columns["date"]))
@@ -132,11 +138,32 @@ def _drop_reasons(
         reasons.append(("id rounded by a spreadsheet", matches(cells, role, _ROUNDED), cells[role]))
     reasons.append(("no customer", no_customer, cells.get("order")))
     reasons.append(("no product", no_product & ~_is_true(cells, "returned"), cells.get("order")))
-    if not format.verbatim:
-        names = coalesce([named, cells["product"]])
-        goods = elementwise(identity.is_product, pa.bool_())(names.dictionary)
-        reasons.append((_NOT_A_PRODUCT, to_mask(pc.invert(goods).take(names.indices)), names))
+    names = coalesce([named, cells["product"]])
+    reasons.append((_NOT_A_PRODUCT, _not_products(raw, cells["product"], names, profile), names))
     return reasons
+
+
+def _not_products(raw: Cells, ids: pa.Array, names: pa.Array, profile: TableProfile) -> BoolArray:
+    """Mark charges, by their names, and add-ons. Plain orders lose only the add-ons named."""
+    learned, rows = profile.options.learned, no_rows(raw)
+    kept = no_rows(raw)
+    if not profile.format.verbatim:
+        candidates = names.dictionary
+        if len(candidates) > _MANY_NAMES:
+            # Arrow's engine is quicker over many names, and matches all that Python's does.
+            spaced = pc.binary_join(pc.utf8_split_whitespace(candidates), " ")
+            candidates = candidates.filter(
+                pc.match_substring_regex(spaced, f"(?i)^({identity.NOT_A_PRODUCT})$")
+            )
+        rows = is_among(names, [n for n in candidates.to_pylist() if not identity.is_product(n)])
+    if learned.add_ons or learned.goods:
+        keys = product_keys(raw)
+        rows = rows | is_among(keys, learned.add_ons) | is_among(ids, learned.add_ons)
+        kept = is_among(keys, learned.goods) | is_among(ids, learned.goods)
+    if profile.format.verbatim and ("name" in raw or profile.may_hold_names):
+        likely = matches({"name": names}, "name", COVER_WORDS)
+        profile.report.note("possible add-on", likely & ~rows & ~kept, ids)
+    return rows & ~kept
 
 
 def _footer_rows(dated: BoolArray, sparse: BoolArray) -> BoolArray:
@@ -146,7 +173,7 @@ def _footer_rows(dated: BoolArray, sparse: BoolArray) -> BoolArray:
 
 
 def _is_true(cells: Cells, role: str) -> BoolArray:
-    return to_mask(cells[role]) if role in cells else np.zeros(len(cells["row"]), bool)
+    return to_mask(cells[role]) if role in cells else no_rows(cells)
 
 
 def _classify_lines(cells: Cells, keep: BoolArray, profile: TableProfile) -> pa.Table:

@@ -38,7 +38,9 @@ def read_contacts(table: RawTable, mapping: ColumnMapping, options: Options) -> 
     positions = {role: place for role, place in mapping.positions.items() if role in wanted}
     if (place := find_column(CHOSEN_AT, table.names)) is not None:
         positions["date"] = place
-    profile = TableProfile(table, replace(mapping, positions=positions), options, SharedLookups())
+    profile = TableProfile(
+        table, replace(mapping, positions=positions), options, SharedLookups(options)
+    )
     parts = [part for cells in list(profile.chunks(table)) for part in _contacts(cells, profile)]
     contacts = stacked([CONTACTS.empty_table(), *parts])
     return contacts.filter(contacts["person"].is_valid())
@@ -48,7 +50,7 @@ def _contacts(cells: Cells, profile: TableProfile) -> Iterator[pa.Table]:
     if "age" in cells:
         cells["age"] = profile.numbers.read(cells["age"])
     cells |= restore_integer_ids(cells, profile)
-    facts = {name: decoded(column) for name, column in person_attributes(cells).items()}
+    facts = {name: decoded(column) for name, column in person_attributes(cells, profile).items()}
     if "consent" in facts:
         facts["subscribed"] = facts.pop("consent")
     if "date" in cells:

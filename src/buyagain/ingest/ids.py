@@ -8,21 +8,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.arrays import BoolArray
+from buyagain.frames import decoded
 from buyagain.ingest import identity
 from buyagain.ingest.cells import (
     Cells,
     as_text,
     coalesce,
-    elementwise,
+    drop_unused_values,
+    integer_ids,
     is_missing,
     map_distinct,
     matches,
     null_where,
     parse_booleans,
-    regex_replace,
     to_mask,
 )
-from buyagain.ingest.inference import IDS, TableProfile
+from buyagain.ingest.inference import TableProfile
 
 # Among this many customers, no one person has this share of the lines.
 MANY_CUSTOMERS = 100
@@ -31,25 +32,21 @@ SHARED_ID_SHARE = 0.1
 
 def customer_ids(cells: Cells, profile: TableProfile) -> pa.Array:
     """Return each row's customer: the first of the format's identities that names one person."""
-    found = []
+    found: list[pa.Array] = []
     for role in profile.format.identity:
         if role not in cells:
             continue
         column = cells[role]
         if role == "customer":
-            column = null_where(column, _guests(cells, profile))
+            column = null_where(column, is_guest(cells, profile))
         else:
-            rule = identity.email_id if role == "email" else identity.phone_id
-            column = map_distinct(column, elementwise(rule, pa.string()))
-            if guests := [rule(str(guest)) for guest in profile.options.guests]:
-                column = null_where(
-                    column, to_mask(pc.is_in(column, pa.array(guests, pa.string())))
-                )
+            named = to_mask(coalesce(found).is_valid()) if found else None
+            column = profile.shared.customers.personal(column, role, unless=named)
         found.append(column)
-    return coalesce(found)
+    return _replaced_ids(coalesce(found), profile.shared.customers.joined)
 
 
-def _guests(cells: Cells, profile: TableProfile) -> BoolArray:
+def is_guest(cells: Cells, profile: TableProfile) -> BoolArray:
     """Mark the rows whose customer id stands for anyone who gave none."""
     named = [re.escape(str(guest)) for guest in profile.options.guests]
     distinct = len(cells["customer"].dictionary)
@@ -66,12 +63,10 @@ def _guests(cells: Cells, profile: TableProfile) -> BoolArray:
     return guests
 
 
-def person_attributes(cells: Cells) -> Cells:
+def person_attributes(cells: Cells, profile: TableProfile) -> Cells:
     attributes = {}
     if "email" in cells:
-        attributes["email"] = map_distinct(
-            cells["email"], elementwise(identity.email_id, pa.string())
-        )
+        attributes["email"] = profile.shared.customers.personal(cells["email"], "email")
     if "consent" in cells:
         attributes["consent"] = parse_booleans(
             cells, "consent", yes="subscribed", no="(un|not.)subscribed"
@@ -88,28 +83,37 @@ def person_attributes(cells: Cells) -> Cells:
 
 
 def restore_integer_ids(cells: Cells, profile: TableProfile) -> Cells:
-    """Turn 17850.0 back into 17850; in plain orders, only if the whole column is numbers."""
-    roles = profile.numeric_ids if profile.format.verbatim else set(IDS)
-
-    def restore(values: pa.Array) -> pa.Array:
-        return regex_replace(values, r"^'(\d+)$|^(\d+)[.,]00?$", r"\1\2")
-
-    return {role: map_distinct(cells[role], restore) for role in cells.keys() & roles}
+    roles = cells.keys() & profile.restored_ids
+    return {role: map_distinct(cells[role], integer_ids) for role in roles}
 
 
 def resolve_ids(cells: Cells, profile: TableProfile, renamed: Mapping[str, str]) -> Cells:
-    """Return each row's ids. A blank SKU is the one that its name has elsewhere, or the name."""
-    products = [cells["product"]] if "product" in cells else []
-    if "name" in cells and is_missing(cells, "product").any():
-        names = cells["name"]
-        if profile.shared.name_sku_pairs:
-            skus = profile.shared.skus()
-            known = skus["product_min"].take(pc.index_in(names.dictionary, skus["name"]))
-            products.append(as_text(known.take(names.indices)))
-        products.append(names)
-    cells = cells | {"product": coalesce(products)}
+    """Return each row's ids, under their current names."""
+    cells = cells | {"product": _product_ids(cells, profile)}
     found = {"product": cells["product"]} | restore_integer_ids(cells, profile)
-    if renamed:
-        current = elementwise(lambda sku: renamed.get(sku, sku), pa.string())
-        found["product"] = map_distinct(found["product"], current)
+    found["product"] = _replaced_ids(found["product"], renamed)
     return found | {"customer": customer_ids(cells | found, profile)}
+
+
+def _product_ids(cells: Cells, profile: TableProfile) -> pa.Array:
+    """Return each row's SKU, or else the id that its listing or its name stands for."""
+    lookup, ids = profile.shared.names, [cells["product"]] if "product" in cells else []
+    if (words := profile.names_as_ids(cells)).any():
+        names = drop_unused_values(null_where(cells["product"], ~words))
+        ids.insert(0, map_distinct(names, lookup.respelled))
+    if "name" in cells and (no_sku := is_missing(cells, "product")).any():
+        names = drop_unused_values(null_where(cells["name"], ~no_sku))
+        if "listing" in cells:
+            listed = lookup.ids_of_listings(
+                decoded(cells["listing"]), decoded(cells.get("title", names))
+            )
+            ids.append(as_text(listed))
+        ids.append(map_distinct(names, lookup.ids_of_names))
+    return coalesce(ids)
+
+
+def _replaced_ids(ids: pa.Array, replacements: Mapping[str, str]) -> pa.Array:
+    if not replacements:
+        return ids
+    old, new = (pa.array(list(side), pa.string()) for side in (replacements, replacements.values()))
+    return map_distinct(ids, lambda values: pc.coalesce(new.take(pc.index_in(values, old)), values))

@@ -1,8 +1,9 @@
 """What a user can say about how orders are to be read."""
 
 import codecs
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,9 +11,24 @@ from buyagain.days import zone_named
 from buyagain.errors import UsageError
 
 
+@dataclass
+class Learned:
+    """What a reading was told or worked out, and a small later export could not show again.
+
+    A reading adds to it. A model stores it, so it holds nothing about a customer.
+    """
+
+    columns: dict[str, str] = field(default_factory=dict)  # the user's choice for a role
+    basket_columns: dict[str, str] = field(default_factory=dict)  # each one's layout, or ""
+    add_ons: list[str] = field(default_factory=list)
+    goods: list[str] = field(default_factory=list)  # products that only look like add-ons
+    shared_contacts: list[str] = field(default_factory=list)  # digests, of the shop's own address
+    phone_region: str | None = None
+
+
 @dataclass(frozen=True)
 class Options:
-    """The keywords of `read_orders`; all but the last are also flags. None means: work it out."""
+    """The keywords of `read_orders`, which are also flags. None means: work it out."""
 
     # A column's name, or "" to use no column for this.
     customer_column: str | None = None
@@ -33,7 +49,16 @@ class Options:
     guests: Sequence[str] = ()
     # What a shop's own statuses mean: "sale", "void" or "unpaid".
     statuses: Mapping[str, str] = field(default_factory=dict)
+    add_ons: Sequence[str] = ()
+    keep_products: Sequence[str] = ()
+    item_separator: str | None = None
+    phone_region: str | None = None
     query: str | None = None
+
+    # A model gives the rest, so that later orders get the ids that it has.
+    learned: Learned = field(default_factory=Learned)
+    # Returns a table of `customer` and `email`. It is called only if ids may need joining.
+    known_customers: Callable[[], Any] | None = None
     # A table of `product` and `name`, in which a line without a SKU can look its name up.
     known_products: Any = None
 
@@ -45,8 +70,20 @@ class Options:
         return cls(**{name: value for name, value in keywords.items() if value is not None})
 
     def __post_init__(self) -> None:
-        if isinstance(self.guests, str | int):
-            object.__setattr__(self, "guests", [self.guests])
+        for name in ("guests", "add_ons", "keep_products"):
+            if isinstance(getattr(self, name), str | int):
+                object.__setattr__(self, name, [getattr(self, name)])
+        if isinstance(self.learned, Mapping):
+            object.__setattr__(self, "learned", Learned(**copy.deepcopy(self.learned)))
+        self.learned.columns |= self.columns
+        if self.phone_region is not None:
+            from phonenumbers import SUPPORTED_REGIONS
+
+            object.__setattr__(self, "phone_region", self.phone_region.upper())
+            if self.phone_region not in SUPPORTED_REGIONS:
+                raise UsageError(
+                    f"{self.phone_region!r} is not a region. Give two letters, such as GB or US."
+                )
         if not isinstance(self.statuses, Mapping):
             pairs = (pair.rpartition("=") for pair in self.statuses)
             object.__setattr__(self, "statuses", {name: kind for name, _, kind in pairs})
@@ -70,7 +107,13 @@ class Options:
         guests = [str(guest) for guest in self.guests]
         persistent = {"timezone": self.timezone, "sku_map": renamed, "guests": guests}
         persistent["statuses"] = dict(self.statuses)
+        persistent["learned"] = {name: v for name, v in asdict(self.learned).items() if v}
         return {name: value for name, value in persistent.items() if value}
+
+    @property
+    def is_first_reading(self) -> bool:
+        """Whether the orders are a shop's whole history, rather than what is new to a model."""
+        return self.known_products is None or not len(self.known_products)
 
     @property
     def columns(self) -> dict[str, str]:

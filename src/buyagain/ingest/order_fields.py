@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.frames import as_array, decoded, encoded
-from buyagain.ingest.cells import Cells, coalesce, is_missing, matches, null_where
+from buyagain.ingest.cells import Cells, as_cells, coalesce, is_missing, matches, null_where
 from buyagain.ingest.formats.format import STATUSES, Format
 from buyagain.ledger.records import stacked
 
@@ -19,11 +19,18 @@ def chunks_of_whole_orders(chunks: Iterable[Cells]) -> Iterator[Cells]:
     """Move each chunk's last order to the start of the next, where it may continue."""
     held = None
     for cells in chunks:
-        if held is None or "order" not in cells:
+        follows_on = "date" in cells and not cells["date"][0].is_valid
+        if held is None or not ("order" in cells or follows_on):
             yield from [held] if held else []
             held = cells
             continue
-        orders = pc.fill_null_forward(held["order"].indices[-_MAX_ORDER_LINES:]).fill_null(-1)
+        # Without order ids, each dated row starts an order.
+        orders = (
+            held["order"].indices
+            if "order" in held
+            else null_where(held["row"], is_missing(held, "date"))
+        )
+        orders = pc.fill_null_forward(orders[-_MAX_ORDER_LINES:]).fill_null(-1)
         others = np.flatnonzero(np.asarray(orders) != orders[-1].as_py())
         cut = len(held["row"]) - len(orders) + (others[-1] + 1 if len(others) else 0)
         before, tail = pa.table(held)[:cut], pa.table(held)[cut:]
@@ -39,19 +46,26 @@ def _decode_all(table: pa.Table) -> pa.Table:
     return pa.table({name: decoded(table[name]) for name in table.column_names})
 
 
-def as_cells(table: pa.Table) -> Cells:
-    return {name: as_array(table[name]) for name in table.column_names}
+def forward_fill_orders(cells: Cells, format: Format) -> Cells:
+    """Return the cells that lines with no order id and no date take from the order above.
 
-
-def forward_fill_order_ids(cells: Cells, format: Format) -> Cells:
-    """Give a line with no order, customer or date the order of the line above."""
-    if "order" not in cells or not cells["order"].null_count or not format.order_fields:
-        return cells
-    bare = np.all([is_missing(cells, role) for role in ("order", "date", *format.identity)], axis=0)
-    bare &= ~(is_missing(cells, "product") & is_missing(cells, "name"))
-    bare &= ~(matches(cells, "product", TOTALS) | matches(cells, "name", TOTALS))
-    above = np.maximum.accumulate(np.where(bare, 0, np.arange(len(bare))))
-    return cells | {"order": cells["order"].take(above)}
+    That is its id or, in a table without order ids, its fields.
+    """
+    undated = is_missing(cells, "order") & is_missing(cells, "date")
+    if not format.order_fields or not undated.any():
+        return {}
+    above = np.maximum.accumulate(np.where(undated, 0, np.arange(len(undated))))
+    rows = undated & ~(is_missing(cells, "product") & is_missing(cells, "name"))
+    rows &= ~(matches(cells, "product", TOTALS) | matches(cells, "name", TOTALS))
+    for role in cells.keys() & set(format.identity):
+        ids = np.asarray(cells[role].indices.fill_null(-1))
+        # Without order ids, an undated line of the same customer may belong to any of their orders.
+        rows &= (ids < 0) | ((ids == ids[above]) & ("order" in cells))
+    if not rows.any():
+        return {}
+    roles = {"order"} if "order" in cells else cells.keys() & set(format.order_fields)
+    source = pa.array(above, mask=~rows)
+    return {role: coalesce([cells[role], cells[role].take(source)]) for role in roles}
 
 
 def first_value_per_order(parts: list[pa.Table]) -> pa.Table:
@@ -65,8 +79,19 @@ def first_value_per_order(parts: list[pa.Table]) -> pa.Table:
 
 
 def order_level_columns(cells: Cells, format: Format) -> pa.Table:
-    roles = [role for role in ("order", *format.order_fields, "copy") if role in cells]
-    return _decode_all(pa.table({role: cells[role] for role in roles}))
+    """Return a row per order of a chunk, as `first_value_per_order` does for several."""
+    roles = [role for role in format.order_fields if role in cells]
+    if "copy" in cells:
+        rows = pa.table({role: cells[role] for role in ("order", *roles, "copy")})
+        return first_value_per_order([_decode_all(rows)])
+    ids, orders = cells["order"].dictionary, np.asarray(cells["order"].indices.fill_null(-1))
+    columns = {"order": ids}
+    for role in roles:
+        given = np.flatnonzero((orders >= 0) & ~is_missing(cells, role))
+        first = np.full(len(ids), len(orders))
+        np.minimum.at(first, orders[given], given)
+        columns[role] = decoded(cells[role].take(pa.array(first, mask=first == len(orders))))
+    return pa.table(columns)
 
 
 def fill_order_fields(cells: Cells, format: Format, known_orders: pa.Table | None) -> Cells:
@@ -75,7 +100,7 @@ def fill_order_fields(cells: Cells, format: Format, known_orders: pa.Table | Non
     if "order" not in cells or not (gaps or "copy" in cells):
         return cells
     if known_orders is None:
-        known_orders = first_value_per_order([order_level_columns(cells, format)])
+        known_orders = order_level_columns(cells, format)
     positions = pc.index_in(cells["order"].dictionary, known_orders["order"]).take(
         cells["order"].indices
     )

@@ -10,6 +10,7 @@ import pyarrow as pa
 from buyagain.errors import UsageError
 from buyagain.frames import FrameKind, as_frame, kind_of
 from buyagain.ingest.formats import known_names
+from buyagain.ingest.joins import with_joined_orders
 from buyagain.ingest.options import Options
 from buyagain.ingest.pipeline import ReadPipeline
 from buyagain.ingest.report import Report
@@ -39,10 +40,12 @@ class Orders(NewRecords):
         order = [(name, "ascending") for name in ("customer", "product", "date")]
         return as_frame(table.sort_by(order), kind or self.frame_kind)
 
-    def purchases_by_shard(self) -> Iterator[pa.Table]:
+    def purchases_by_shard(self, amounts: bool = False) -> Iterator[pa.Table]:
         """Yield the purchases in bounded memory, each table sorted and with whole customers."""
         count = shard_count(len(self.lines))
-        shards = thread_map(lambda at: netting.purchases(self.lines.shard(at, count)), range(count))
+        shards = thread_map(
+            lambda at: netting.purchases(self.lines.shard(at, count), amounts), range(count)
+        )
         return track(shards, "Adding up purchases", count)
 
     def summary(self) -> OrderSummary:
@@ -65,10 +68,13 @@ def read_orders(*sources: Any, **options: Any) -> Orders:
         raise UsageError("No orders were given. Name a file, a folder, a database or a frame.")
     reading = ReadPipeline(settings := Options.of(options))
     with closing(open_tables(given, known_names(settings), settings)) as tables:
-        for table in tables:
+        for table in with_joined_orders(tables, settings):
             reading.profile(table)
     reading.clean()
     lines = reading.spool()
     products, people = reading.attributes.products.table(), reading.attributes.people.table()
     contacts, persistent = reading.contacts(lines), settings.persistent(reading.renamed)
-    return Orders(lines, products, people, contacts, persistent, reading.report, kind_of(given[0]))
+    return Orders(
+        lines, products, people, contacts, persistent,
+        joined=reading.shared.customers.joined, report=reading.report, frame_kind=kind_of(given[0]),
+    )  # fmt: skip

@@ -11,7 +11,7 @@ from buyagain import progress
 from buyagain.arrays import BoolArray
 from buyagain.errors import DataError
 from buyagain.frames import as_array
-from buyagain.ingest.cells import drop_unused_values, to_mask
+from buyagain.ingest.cells import as_cells, drop_unused_values, to_mask
 from buyagain.ingest.cleaning import clean
 from buyagain.ingest.contacts import is_list_of_customers, read_contacts
 from buyagain.ingest.date_outliers import plausible_span
@@ -19,19 +19,16 @@ from buyagain.ingest.formats import ColumnMapping, recognise
 from buyagain.ingest.inference import SharedLookups, TableProfile
 from buyagain.ingest.latest_values import LatestValues
 from buyagain.ingest.options import Options
-from buyagain.ingest.order_fields import as_cells
 from buyagain.ingest.overlaps import Overlaps
 from buyagain.ingest.renaming import read_sku_map
 from buyagain.ingest.report import Report
 from buyagain.ingest.sources.table import RawTable
 from buyagain.ledger.records import (
-    CONTACTS,
     LINES,
     PEOPLE,
     PRODUCTS,
     Kind,
     day_numbers,
-    stacked,
     with_column,
 )
 from buyagain.ledger.scratch import Scratch, TableLoader
@@ -59,7 +56,7 @@ class ReadPipeline:
     def __init__(self, options: Options) -> None:
         self.report, self.renamed = Report(), read_sku_map(options.sku_map)
         self.attributes = Attributes()
-        self._options, self._shared = options, SharedLookups.from_catalogue(options.known_products)
+        self._options, self.shared = options, SharedLookups(options)
         self._profiles: list[TableProfile] = []
         self._raw = _ChunkQueue()
         self._cleaned = _ChunkQueue()
@@ -72,7 +69,7 @@ class ReadPipeline:
         if mapping.missing or mapping.not_found:
             self._skip(table, mapping)
             return
-        profile, lines = TableProfile(table, mapping, self._options, self._shared), 0
+        profile, lines = TableProfile(table, mapping, self._options, self.shared), 0
         self._profiles.append(profile)
         if table.encoding == "cp1252" and not self._options.encoding:
             self.report.notes.append(
@@ -104,6 +101,7 @@ class ReadPipeline:
             if self._skipped:
                 raise max(self._skipped, key=lambda passed: passed[0])[1]
             raise DataError("Found no CSV, Parquet, JSON Lines or workbook files to read.")
+        self.shared.decide(self.report.sources)
         for profile, raw in self._raw.drain("Cleaning orders"):
             lines = clean(as_cells(raw), profile, self.renamed)
             if len(lines):
@@ -124,7 +122,7 @@ class ReadPipeline:
 
     def contacts(self, lines: LineSpool) -> pa.Table:
         """Return the lists of customers. One that has no dates is newer than these orders."""
-        contacts = stacked([CONTACTS.empty_table(), *self._lists])
+        contacts = self.shared.customers.under_joined_ids(self._lists)
         after = pa.scalar(lines.last_day + 1 if len(lines) else None, pa.date32())
         return with_column(contacts, "day", contacts["day"].fill_null(after))
 

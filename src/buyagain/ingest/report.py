@@ -1,7 +1,7 @@
 """What became of every line that was read."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ ADVICE_FOR_UNREADABLE = {
     "malformed row": "Put quotes around cells that hold the separator",
     "no date": "Choose another --date-column or, if only an order's first line has a date, "
     "name the --order-column",
+    "order not found": "Export the orders and their lines for the same period",
     "unreadable date": "Write dates as YYYY-MM-DD, or describe them with --date-format",
     "unreadable quantity": "Correct the numbers, or choose another --quantity-column",
     "id rounded by a spreadsheet": "Export the orders again, without saving them in a spreadsheet",
@@ -25,6 +26,21 @@ ADVICE_FOR_UNREADABLE = {
 
 # What was read in a way that the user may want to overrule, with the values concerned.
 FINDINGS = {
+    "not a product": "Left out as charges or add-ons: {}. If one is a product, add "
+    "--keep-product ID.",
+    "possible add-on": "Kept as products, though they look like add-ons: {}. To leave one out, add "
+    "--add-on ID.",
+    "baskets": "Read the column {} as a list of several products. If it is not, add "
+    "--item-separator ''.",
+    "possible baskets": "The column {} may hold several products in a cell. If so, add "
+    "--item-separator and what stands between them.",
+    "shared": "Many buyers share {}, so their orders go by phone number, if they have one. To "
+    "keep them as one customer, add --customer-column NAME.",
+    "possibly shared": "Many buyers seem to share {}. If so, fit with --guest ID --replace.",
+    "split address": "Not joined into one customer, as it could be a household: {}, each under "
+    "several ids. If an address is always one person, add --customer-column ''.",
+    "split phone": "Not joined into one customer, as the country is not certain: {}, each also "
+    "written with a prefix. Name the shop's country with --phone-region.",
     "unknown status": "Counted as sales, though the status is unknown: {}. If one is no sale, add "
     "--status 'NAME=void' or 'NAME=unpaid'; 'NAME=sale' confirms it.",
     "unreadable amount": "Kept without an amount, since the price is unreadable: {}.",
@@ -35,6 +51,8 @@ FINDINGS = {
     "unused amount": "No amount was found. If a line's is among the unused columns {}, add "
     "--amount-column NAME.",
 }
+# These name customers, so only `inspect` shows their values.
+_PERSONAL = ("shared", "possibly shared", "split address", "split phone")
 VALUES_SHOWN = 10
 
 
@@ -121,18 +139,31 @@ class Report:
     def examples(self, reason: str) -> list[Example]:
         return [e for source in self.sources for e in source.examples.get(reason, [])][:EXAMPLES]
 
-    def all_notes(self) -> list[str]:
-        """Return the notes, and a sentence for each kind of finding."""
-        found: Counter[tuple[str, str]] = Counter()
+    def merged(self) -> SourceReport:
+        """Return the sources as one, under the first's name."""
+        first, examples = (
+            self.sources[0],
+            {reason: self.examples(reason) for reason in self.dropped},
+        )
+        dropped, findings = Counter(self.dropped), Counter[tuple[str, str]]()
         for source in self.sources:
-            found.update(source.findings)
-        notes = list(self.notes)
+            findings.update(source.findings)
+        total = replace(first, lines=self.lines, kept=self.kept, returns=self.returns)
+        return replace(total, dropped=dropped, examples=examples, findings=findings)
+
+    def all_notes(self, personal: bool = False) -> list[str]:
+        """Return the notes, and a sentence for each kind of finding."""
+        notes, found = list(self.notes), self.merged().findings if self.sources else Counter()
         for finding, sentence in FINDINGS.items():
             values = [
                 f"{value[:60]!r}" + (f" ({count:,} line{'s' * (count > 1)})" if count else "")
                 for (kind, value), count in found.most_common()
                 if kind == finding
             ]
+            if values and finding in _PERSONAL and not personal:
+                values = [
+                    f"{len(values):,} id{'s' * (len(values) > 1)} (`buyagain inspect` has them)"
+                ]
             if len(values) > VALUES_SHOWN:
                 values[VALUES_SHOWN:] = [f"and {len(values) - VALUES_SHOWN:,} more"]
             notes += [sentence.format(", ".join(values))] if values else []

@@ -37,6 +37,8 @@ class NewRecords:
     contacts: pa.Table = field(default_factory=CONTACTS.empty_table)
     # The options that later orders must be read with too, in a form that JSON can hold.
     persistent_options: dict[str, Any] = field(default_factory=dict)
+    # Customer ids that the lines no longer have, each with the id that took its place.
+    joined: dict[str, str] = field(default_factory=dict)
 
     @property
     def line_count(self) -> int:
@@ -99,6 +101,12 @@ class Ledger:
     def table(self, index: int) -> pa.Table:
         kept = self._shards[index]
         return kept.to_table() if isinstance(kept, Shard) else kept()
+
+    def addresses(self) -> pa.Table:
+        """Return every `customer` with their `email`."""
+        people = (kept.people if isinstance(kept, Shard) else kept() for kept in self._shards)
+        tables = [PEOPLE.empty_table(), *people]
+        return pa.concat_tables(table.select(["customer", "email"]) for table in tables)
 
     def shards(self) -> Iterator[Shard]:
         return map(self.shard, range(len(self)))

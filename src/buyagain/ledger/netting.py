@@ -11,6 +11,7 @@ from buyagain.arrays import FloatArray, IntArray, order_by
 from buyagain.frames import as_array, decoded
 from buyagain.ledger.ids import sorted_codes, value_codes
 from buyagain.ledger.records import (
+    PAID_PURCHASES,
     PURCHASES,
     Kind,
     column_of,
@@ -46,11 +47,14 @@ def settle(lines: pa.Table) -> pa.Table:
     return pa.concat_tables([sales, undone], promote_options="default").combine_chunks()
 
 
-def purchases(lines: pa.Table) -> pa.Table:
-    """Return what was bought and kept: one row per customer, product and day, in that order."""
-    rows = settle(lines)
+def purchases(lines: pa.Table, amounts: bool = False) -> pa.Table:
+    """Return what was bought and kept: one row per customer, product and day, in that order.
+
+    With `amounts`, a last column has what was paid, or null if one of the lines does not say.
+    """
+    rows, schema = settle(lines), PAID_PURCHASES if amounts else PURCHASES
     if not len(rows):
-        return PURCHASES.empty_table()
+        return schema.empty_table()
     (customers, customer_ids), (products, product_ids) = map(sorted_codes, rows.columns[:2])
     days = day_numbers(rows["date"])
     order = order_by(customers, products, days)
@@ -67,7 +71,12 @@ def purchases(lines: pa.Table) -> pa.Table:
         pa.array(days[first], pa.date32()),
         quantities[kept].round(9),
     ]
-    return pa.table(columns, names=PURCHASES.names)
+    if amounts:
+        paid = as_array(column_of(rows, "amount")).to_numpy(zero_copy_only=False)
+        columns.append(
+            pa.array(np.add.reduceat(paid[order], starts)[kept].round(6), from_pandas=True)
+        )
+    return pa.table(columns, names=schema.names)
 
 
 @dataclass(slots=True)

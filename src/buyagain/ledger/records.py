@@ -52,6 +52,7 @@ LINES = pa.schema(
 
 # One row a customer, product and day, with returns taken off.
 PURCHASES = pa.schema([LINES.field(name) for name in ("customer", "product", "date", "quantity")])
+PAID_PURCHASES = PURCHASES.append(LINES.field("amount"))
 
 # What orders say of each customer. `consent` is a tick box, and `as_of` dates the newest fact.
 PEOPLE = pa.schema(

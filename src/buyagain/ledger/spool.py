@@ -35,7 +35,7 @@ class LineSpool:
         self._scratch = Scratch()
         self._chunks: list[_Chunk] = []
         self._days: list[int] = []
-        self.has_order_ids = False
+        self.has_order_ids = self.has_amounts = False
 
     def __len__(self) -> int:
         return sum(int(chunk.starts[-1]) for chunk in self._chunks)
@@ -59,6 +59,7 @@ class LineSpool:
                 known = name in LINES.names
                 columns[name] = lines[name].cast(LINES.field(name).type) if known else lines[name]
         self.has_order_ids |= "order" in columns
+        self.has_amounts |= "amount" in columns
         shards = shard_of(customer_keys(ids["customer"].dictionary), MAX_SHARDS).astype(np.uint8)
         places = allocate(len(lines), np.uint32)
         starts = _place(columns["customer"].to_numpy(), shards, places)

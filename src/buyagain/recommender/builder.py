@@ -44,7 +44,10 @@ def reading_options(old: Contents | None, options: Mapping[str, Any] | None) -> 
     """Return the options with which to read more orders as a model's first were read."""
     if old is None:
         return dict(options or {})
-    known = {"known_products": old.statistics.catalogue.table}  # for a name without a SKU
+    known = {
+        "known_products": old.statistics.catalogue.table,
+        "known_customers": old.ledger.addresses,
+    }
     return {**known, **old.reading, **(options or {})}
 
 
@@ -90,6 +93,13 @@ class LedgerBuilder:
         catalogue = Catalogue.of(sold, products, *described, *_successors(known, renamed))
 
         forgotten = (state.forgotten() if state else ForgottenIds()).including(without)
+        # Whoever was forgotten under one id stays so under the id that it was joined to.
+        if barred := [
+            to for id, to in new.joined.items() if id in forgotten and to not in forgotten
+        ]:
+            forgotten = forgotten.including(barred)
+            if state:
+                state.forget(barred)
         contacts = _all_contacts(ledger, new, forgotten)
         count = max(
             len(ledger), shard_count(ledger.line_count + new.line_count + len(events.lines))

@@ -1,5 +1,6 @@
 """Remove customers from a model folder and its database, for good."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -28,8 +29,9 @@ def forget(
 ) -> Forgotten:
     """Delete all that is held about the customers, and keep them out of later fits and lists.
 
-    An e-mail address stands for everyone who has it, now or later. The database goes first, so
-    that a run cut short has already hidden them and can be repeated.
+    An e-mail address stands for everyone who has it, now or later, and an id also for an address
+    that no other id has. The database goes first, so that a run cut short has already hidden them
+    and can be repeated.
     """
     from buyagain.ingest.identity import email_id
 
@@ -41,8 +43,10 @@ def forget(
     with open_state(path, database) as state, folder.writer_lock(path):
         model, _ = read_version(path)
         lookup = CustomerLookup(model, state)
-        meant = {name: {name, lookup.stored_id(name)} for name in names}
+        region = model.reading.get("learned", {}).get("phone_region")
+        meant = {name: _spellings(name, lookup, region) for name in names}
         addresses = {email_id(name): name for name in names if email_id(name)}
+        addresses |= _own_addresses(names, lookup)
         for address, name in addresses.items():
             meant[name].add(address or name)
         for address, person in _with_addresses(list(addresses), lookup):
@@ -57,6 +61,30 @@ def forget(
             save(model, path, database)
         folder.prune(path, keep=1)
     return Forgotten(sorted(held), [name for name, ids in meant.items() if not ids & held])
+
+
+def _spellings(name: str, lookup: CustomerLookup, region: str | None) -> set[str]:
+    """Return the ids that a name may be stored under, as a phone number has several."""
+    from buyagain.ingest.identity import phone_id, phone_spellings
+
+    is_phone = region and re.fullmatch(r"[+(\d][\d ().-]+", name) and not lookup.ledger.find(name)
+    id = (phone_id(name) if is_phone else None) or lookup.stored_id(name)
+    return {name, *phone_spellings(id, region)}
+
+
+def _own_addresses(ids: list[str], lookup: CustomerLookup) -> dict[str | None, str]:
+    """Return the addresses that belong to one of the ids alone. Its guest orders go by them."""
+    contacts = lookup.ledger.contacts.select(["person", "email"])
+    people = pa.concat_tables(
+        [lookup.ledger.addresses(), contacts.rename_columns(["customer", "email"])]
+    )
+    accounts = people.filter(pc.field("customer") != pc.field("email"))
+    owners = accounts.group_by("email").aggregate([("customer", "min"), ("customer", "max")])
+    owners = owners.filter(pc.field("customer_min") == pc.field("customer_max"))
+    theirs = owners.filter(
+        pc.is_in(owners["customer_min"], pa.array(filter(is_storable, ids), pa.string()))
+    )
+    return dict(zip(theirs["email"].to_pylist(), theirs["customer_min"].to_pylist(), strict=True))
 
 
 def _with_addresses(

@@ -1,10 +1,11 @@
 """Reading orders on executors, a file or a partition of a DataFrame at a time."""
 
+import copy
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -13,12 +14,12 @@ from pyspark import RDD, TaskContext, cloudpickle
 from pyspark.sql import DataFrame, SparkSession, functions
 
 from buyagain.errors import DataError, UsageError
-from buyagain.ingest.cells import Cells, is_missing, matches
+from buyagain.ingest.cells import Cells, as_cells, is_missing, matches, name_keys
 from buyagain.ingest.cleaning import clean
 from buyagain.ingest.formats import ColumnMapping, known_names, recognise
+from buyagain.ingest.ids import is_guest
 from buyagain.ingest.inference import SharedLookups, TableProfile
 from buyagain.ingest.options import Options
-from buyagain.ingest.order_fields import as_cells
 from buyagain.ingest.pipeline import lines_per_day
 from buyagain.ingest.sources import data_files_in, flatten_sources, matching_paths, open_tables
 from buyagain.ingest.sources.databases import is_url
@@ -29,6 +30,7 @@ from buyagain.spark.sessions import keep_to_task_cores
 FRAME = "the DataFrame"
 # Parquet at these addresses is read by Spark itself.
 STORES = r"(file|hdfs|s3a?|gs|abfss?|wasbs?)://"
+_NAME_THE_CUSTOMER = "Name the one column to go by with customer_column"
 
 
 @dataclass
@@ -39,6 +41,8 @@ class Piece:
     lines_by_day: Counter[int] = field(default_factory=Counter)
     # Why it might read differently together with other pieces, with the way out.
     dependency: str | None = None
+    names: list[str] = field(default_factory=list)  # those that serve as product ids
+    joined: dict[str, str] = field(default_factory=dict)
 
 
 # A piece's place (its task, and its number in the task), with some of its lines or its summary.
@@ -49,6 +53,9 @@ def read_parts(
     session: SparkSession, sources: Any, options: Options, renamed: Mapping[str, str]
 ) -> "RDD[Part]":
     given = flatten_sources([sources])
+    if options.known_customers:
+        known = session.sparkContext.broadcast(options.known_customers())
+        options = replace(options, known_customers=lambda: known.value)
     if len(given) == 1 and isinstance(given[0], DataFrame):
         return _read_frame(given[0], options, renamed)
     if given and all(isinstance(one, str) and re.match(STORES, one) for one in given):
@@ -61,6 +68,32 @@ def read_parts(
             yield from _parts((task, number), table, options, renamed)
 
     return session.sparkContext.parallelize(files, len(files)).mapPartitionsWithIndex(read)
+
+
+def combine(pieces: Collection[Piece], options: Options) -> None:
+    """Refuse pieces that would read differently together, and note what a single one learned."""
+    for piece in pieces:
+        if len(pieces) == 1:
+            vars(options.learned).update(vars(piece.profile.options.learned))
+        elif dependency := piece.dependency:
+            _refuse(piece.profile.report.label, dependency)
+    if len(pieces) < 2:
+        return
+    names = pa.array({name for piece in pieces for name in piece.names}, pa.string())
+    if len(name_keys(names).unique()) < len(names):
+        _refuse("these files or partitions", "product names differ only in case. Give them ids")
+    layouts = {
+        piece.profile.report.columns.keys() & {"customer", "email"} == {"email"} for piece in pieces
+    }
+    if len(layouts) > 1:
+        _refuse("these files", f"only some of them have customer ids. {_NAME_THE_CUSTOMER}")
+
+
+def _refuse(label: str, dependency: str) -> None:
+    raise UsageError(
+        f"Spark cannot read {label} apart from the other orders: {dependency}, or use the local "
+        "engine."
+    )
 
 
 def _files(sources: list[Any]) -> list[str]:
@@ -138,7 +171,7 @@ def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 def _column_mapping(table: RawTable, options: Options) -> ColumnMapping:
     mapping = recognise(table.names, options)
     if mapping.missing or mapping.not_found:
-        raise DataError(f"{mapping.error(table)} The Spark engine reads only tables of orders.")
+        raise DataError(f"{mapping.error(table)} The Spark engine joins no tables.")
     return mapping
 
 
@@ -147,20 +180,22 @@ def _parts(
 ) -> Iterator[Part]:
     """Yield a table's cleaned lines chunk by chunk, and then its summary."""
     keep_to_task_cores()
-    shared = SharedLookups.from_catalogue(options.known_products)
-    profile, scratch = (
-        TableProfile(table, _column_mapping(table, options), options, shared),
-        Scratch(),
-    )
-    piece = Piece(profile)
+    options = replace(options, learned=copy.deepcopy(options.learned))  # a task may read several
+    shared, scratch = SharedLookups(options), Scratch()
+    profile = TableProfile(table, _column_mapping(table, options), options, shared)
     # How a table is written is known only after its last row.
-    for kept in [scratch.keep(pa.table(cells)) for cells in profile.chunks(table)]:
+    chunks = [scratch.keep(pa.table(cells)) for cells in profile.chunks(table)]
+    shared.decide([profile.report], whole=table.piece_of is None)
+    piece = Piece(profile, names=shared.names.spellings.to_pylist(), joined=shared.customers.joined)
+    for kept in chunks:
         cells = as_cells(kept())
         piece.dependency = piece.dependency or _cross_piece_dependency(cells, profile)
         if len(lines := clean(cells, profile, renamed)):
             piece.lines_by_day.update(lines_per_day(lines))
             yield place, lines
-    profile.shared = SharedLookups()  # it holds customers, and the summary goes to the driver
+    # The summary goes to the driver, which needs no piece's customers.
+    profile.options = replace(options, known_customers=None, known_products=None)
+    profile.shared = SharedLookups(profile.options)
     yield place, piece
 
 
@@ -170,8 +205,19 @@ def _cross_piece_dependency(cells: Cells, profile: TableProfile) -> str | None:
         return f"files of {profile.format.title} complete each other. Join them into one"
     if "product" in cells and (is_missing(cells, "product") & ~is_missing(cells, "name")).any():
         return "some lines name a product without its id. Fill in the ids"
+    if profile.basket_layout:
+        return "its cells hold whole baskets. Give each item a row"
+    people = cells.keys() & {*profile.format.identity, "phone", "buyer_name"}
+    by_contact = (
+        "customer" not in people or is_guest(cells, profile).any() or cells["customer"].null_count
+    )
+    may_join = len(profile.format.identity) > 1 and people - {"customer"} and people != {"email"}
+    if (may_join and by_contact) or profile.shared.customers.joined:
+        return f"its buyers may have to be joined by address or phone. {_NAME_THE_CUSTOMER}"
     if profile.piece_of != FRAME:
         return None
+    if profile.has_continuation_rows:
+        return "some lines have no date or order id of their own. Fill them in"
     if profile.dates.ambiguous:
         return "its dates are text like 01/02/2025. Cast them to dates, or set day_first"
     if profile.numbers.either:

@@ -31,7 +31,7 @@ def inspect(
     """Show how orders are read, what is left out and why, and whether they are enough."""
     from buyagain.ingest import read_orders
     from buyagain.ingest.summary import OrderSummary
-    from buyagain.ledger.records import PURCHASES
+    from buyagain.ledger.records import PAID_PURCHASES, PURCHASES
     from buyagain.output import check_destination, write_table
     from buyagain.terminal import printable
 
@@ -39,7 +39,9 @@ def inspect(
     read = read_orders(*orders, **reading)
     if out:
         summary = OrderSummary()
-        write_table(map(summary.add, read.purchases_by_shard()), PURCHASES, out)
+        priced = read.lines.has_amounts
+        purchases = map(summary.add, read.purchases_by_shard(amounts=priced))
+        write_table(purchases, PAID_PURCHASES if priced else PURCHASES, out)
     else:
         summary = read.summary()
     for line in [*_sources(read.report), *_lines(read.report), *_contents(summary)]:
@@ -55,7 +57,7 @@ def _sources(report: "Report") -> Iterator[str]:
                 yield f"  {role.replace('_', ' '):<16}{column}"
     if len(report.sources) > SOURCES_SHOWN:
         yield f"and {len(report.sources) - SOURCES_SHOWN:,} more"
-    yield from report.all_notes()
+    yield from report.all_notes(personal=True)
 
 
 def _lines(report: "Report") -> Iterator[str]:

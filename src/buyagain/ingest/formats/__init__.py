@@ -42,7 +42,7 @@ _HINTS = {
 
 
 def known_names(options: Options) -> set[str]:
-    return _KNOWN | set(map(normalize_name, options.columns.values()))
+    return _KNOWN | set(map(normalize_name, options.learned.columns.values()))
 
 
 @dataclass
@@ -97,7 +97,8 @@ def recognise(names: list[str], options: Options) -> ColumnMapping:
         raise UsageError(f"{options.format!r} is not a format. Choose from {', '.join(FORMATS)}.")
 
     chosen, not_found = {}, {}
-    for role, name in options.columns.items():
+    choices = _remembered_columns(names, options) | options.columns
+    for role, name in choices.items():
         position = names.index(name) if name in names else find_column(name.replace("|", ""), names)
         if name and position is not None:
             chosen[role] = position
@@ -109,7 +110,7 @@ def recognise(names: list[str], options: Options) -> ColumnMapping:
         if is_email:
             chosen["email"] = chosen.pop("customer")
         format = replace(format, identity=("email" if is_email else "customer",))
-    decided = {*options.columns, *(r for role in options.columns for r in _REPLACED.get(role, ()))}
+    decided = {*choices, *(r for role in choices for r in _REPLACED.get(role, ()))}
     usual = {role: names for role, names in format.columns.items() if role not in decided}
     positions = assign_columns(usual, names, chosen)
     if "instant" in positions:
@@ -128,6 +129,15 @@ def recognise(names: list[str], options: Options) -> ColumnMapping:
     mapping = ColumnMapping(format, positions, not_found)
     _consider_unused_columns(mapping, names, decided)
     return mapping
+
+
+def _remembered_columns(names: list[str], options: Options) -> dict[str, str]:
+    """Return those of the user's earlier choices that this table has the columns for."""
+    chosen = options.learned.columns
+    found = {role: name for role, name in chosen.items() if not name or name in names}
+    if found.get("customer") == "" and not any("mail" in name.lower() for name in names):
+        del found["customer"]
+    return found
 
 
 def _consider_unused_columns(mapping: ColumnMapping, names: list[str], decided: set[str]) -> None:

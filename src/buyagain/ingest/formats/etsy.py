@@ -15,7 +15,8 @@ def _unpack(cells: Cells) -> Cells:
     variant = as_text(map_distinct(cells["variant"], lambda v: regex_replace(v, engraving, "")))
     listing = map_distinct(cells["listing"], lambda ids: regex_replace(ids, r"[.,]00?$", ""))
     both = as_text(pc.binary_join_element_wise(decoded(listing), decoded(variant), " - "))
-    return cells | {"variant": variant, "listing": coalesce([both, listing])}
+    listing = coalesce([both, listing])
+    return cells | {"variant": variant, "listing": listing, "title": cells["name"]}
 
 
 FORMAT = Format(
@@ -36,6 +37,7 @@ FORMAT = Format(
         "price": "Price",
     },
     identity=("customer", "email"),
+    named_customers=True,
     day_first=False,
     unpack=_unpack,
 )

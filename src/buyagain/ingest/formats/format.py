@@ -51,6 +51,8 @@ class Format:
     orders_span_files: bool = False
     # Whether ids are kept as written and every product counts.
     verbatim: bool = False
+    # Whether `customer` holds names, in which letter case and spacing mean nothing.
+    named_customers: bool = False
     # Whether a file holds each of its orders whole, so that a later copy can remove a line.
     whole_orders: bool = True
     # The quantity columns that have refunds taken off already.
@@ -107,9 +109,10 @@ def assign_columns(
     columns: Mapping[str, str], names: list[str], taken: dict[str, int]
 ) -> dict[str, int]:
     """Give each role a column, beyond the roles in `taken`. No column is given out twice."""
-    positions = dict(taken)
+    positions, by_name = dict(taken), _positions_by_name(tuple(names))
     for role, choices in columns.items():
-        free = ["" if at in positions.values() else name for at, name in enumerate(names)]
-        if role not in positions and (position := find_column(choices, free)) is not None:
+        found = (by_name[name] for name in _normalized(choices) if name in by_name)
+        free = (position for position in found if position not in positions.values())
+        if role not in positions and (position := next(free, None)) is not None:
             positions[role] = position
     return positions

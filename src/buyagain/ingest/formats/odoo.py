@@ -53,6 +53,7 @@ FORMAT = Format(
         "price": _paths(_LINE, "price_unit|Unit Price"),
     },
     identity=("customer", "email"),
+    named_customers=True,
     sale="sales? order|locked|bon de commande|verkaufsauftrag|(pedido|orden) de ven[td]as?",
     unpaid="sent",
     unpack=_unpack,

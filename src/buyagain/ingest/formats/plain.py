@@ -26,7 +26,7 @@ FORMAT = Format(
         "|teléfono|telefone|celular|telefoon|telefoonnummer",
         "customer_name": "Kunde|Kundenname|cliente|nombre del cliente|nome do cliente|comprador"
         "|nom du client|nome cliente|klant|klantnaam",
-        "buyer_name": "last_name|customer_name|billing_name|buyer_name|first_name",
+        "buyer_name": "customer_name|billing_name|buyer_name|full_name|first_name|last_name",
         "product": f"product_id|{SKU}|product|item_id|article_id|item_number|item|article"
         "|variant_id|upc|ean|gtin|barcode|asin"
         "|Artikelnummer|Artikelnr|Art.-Nr.|Produktnummer|Produkt-ID|ID producto|ID de producto"

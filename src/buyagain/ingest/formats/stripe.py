@@ -40,6 +40,7 @@ FORMAT = Format(
         "amount": "Amount",
         "refunded": "Amount Refunded",
     },
+    identity=("customer", "email", "phone"),
     unpaid="pending|uncaptured|blocked|requires.*",
     order_fields=(),
     local_time=False,
