@@ -2,11 +2,13 @@
 
 import json
 
+import pyarrow as pa
 import pytest
 
 import buyagain
 from buyagain.errors import DataError, UsageError
 from buyagain.ingest import identity, read_orders
+from buyagain.state import open_state
 
 PLAIN = "customer_id,email,product,date\n"
 WOOCOMMERCE = "Order Number,Order Date,Email (Billing),Phone (Billing),First Name (Billing),SKU\n"
@@ -202,6 +204,53 @@ def test_a_forgotten_customer_does_not_return_under_another_id(
     assert list(lists(buyagain.fit(paths, model="frequency", out=folder)).values()) == [others]
 
 
+def test_a_format_1_erasure_of_one_spelling_covers_the_joined_customer(write, tmp_path):
+    buyagain.fit(write(phones("+442079460999")), model="frequency", out=tmp_path / "model")
+    with open_state(tmp_path / "model") as state:
+        state.forget(["02079460018"])  # as release 1.0 did, without its other spellings
+    model = buyagain.load(tmp_path / "model")
+    for numbers in (["020 7946 0018", "+442079460018"], ["+442079460018"]):
+        assert set(lists(model.update(write(phones(*numbers, month=2))))) == {"+442079460999"}
+
+
+def test_forgetting_an_account_reaches_its_orders_under_an_address_but_not_a_relatives(
+    write, tmp_path
+):
+    first = write(plain(",ann@x.org", "1,home@x.org", "2,home@x.org"))
+    model = buyagain.fit(first, model="frequency")
+    model.update(write(plain("17,ann@x.org", month=2), "night.csv")).save(tmp_path / "model")
+    assert set(lists(model.forget(["17", "1"]))) == {"2"}
+
+
+def test_a_history_keeps_its_own_ids(write):
+    model = buyagain.fit(write(plain("17,ann@x.org")), model="frequency")
+    found = model.recommend(history=write(plain(",ann@x.org"), "history.csv"))
+    assert found["customer"].to_pylist() == ["ann@x.org"]
+
+
+def test_an_unsubscription_follows_a_joined_phone(write):
+    clients = write("phone,consent\n020 7946 0018,no\n", "clients.csv")
+    orders = read_orders(write(phones("020 7946 0018", "+442079460018")), clients)
+    assert orders.contacts.select(["person", "subscribed"]).to_pylist() == [
+        {"person": "+442079460018", "subscribed": False}
+    ]
+
+
+def test_a_customers_name_is_one_in_any_letter_case(customers):
+    text = "partner_id,date_order,product_id,product_uom_qty\n"
+    names = ["ACME LTD", "Acme\N{NO-BREAK SPACE}Ltd.", "Acme Ltd", "Acme Two"]
+    text += "".join(f"{name},2025-01-0{n + 1},Tea,1\n" for n, name in enumerate(names))
+    assert customers(text) == ["Acme Ltd"] * 3 + ["Acme Two"]
+
+
 def test_only_letters_that_map_back_are_lowered():
     assert identity.email_id("\N{KELVIN SIGN}im@X.org") == "\N{KELVIN SIGN}im@x.org"
+    frame = pa.table(
+        {
+            "email": ["\N{KELVIN SIGN}im@x.org", "Kim@x.org"],
+            "product": ["x"] * 2,
+            "date": ["2025-01-06"] * 2,
+        }
+    )
+    assert len(read_orders(frame).purchases()) == 2
     assert identity.email_id("ZOË@X.org") == "zoë@x.org"

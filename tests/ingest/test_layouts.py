@@ -78,7 +78,7 @@ def test_an_update_remembers_that_cells_are_baskets():
     "text",
     [
         "order,customer,date,product\n1,a,2025-01-06,x\n,a,,y\n,a,,z\n2,b,2025-01-07,x\n,b,,y\n",
-        "customer,date,product\na,2025-01-06,x\n,,y\n,,z\nb,2025-01-07,x\n,,y\n",
+        "customer,date,product\na,2025-01-06,x\n,,y\n,,\n,,z\nb,2025-01-07,x\n,,y\n",
     ],
 )
 def test_later_lines_take_the_date_above(write, bought, small_chunks, text):

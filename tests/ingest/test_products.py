@@ -69,6 +69,12 @@ def test_look_alikes_stay(products, orders):
     assert products(export(*orders)) == {"SOAP", "X"}
 
 
+def test_charges_are_found_among_many_names(products):
+    goods = [[f"Tea {n},T{n},true,Shop" for n in range(600)]]
+    charges = ["Café  Shipping Protection,A,,", "ENVÍO,B,,", "Tip 15%,C,,"]
+    assert len(products(export(*goods, charges))) == 600
+
+
 def test_the_user_has_the_last_word_and_updates_remember_it(write, products):
     text = beside_soap("Checkout+,C,false,Shop", "Sample,S,true,Shop")
     reading = {"add_ons": ["S"], "keep_products": ["C"]}

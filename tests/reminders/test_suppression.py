@@ -1,7 +1,7 @@
 import pytest
 
 from buyagain.errors import DataError
-from buyagain.reminders import read_suppression_list
+from buyagain.reminders import LeftOut, Policy, read_suppression_list
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -19,6 +19,15 @@ def test_ids_and_addresses_are_found(tmp_path, text, encoding):
 
     assert {"00417", "zoë@example.com"} <= found
     assert not {"7", ""} & found
+
+
+@pytest.mark.parametrize("written", ["020 7946 0018", "'+44 20 7946 0018"])
+def test_a_phone_is_suppressed_however_it_is_written(tmp_path, written):
+    (tmp_path / "list.txt").write_text(written)
+    policy = Policy(suppress=read_suppression_list(tmp_path / "list.txt"))
+
+    assert policy.exclusion("+442079460018", None, True, False) == LeftOut.SUPPRESSED
+    assert policy.exclusion("+442079460019", None, True, False) is None
 
 
 def test_an_empty_list_is_fine_but_a_workbook_is_refused(tmp_path):

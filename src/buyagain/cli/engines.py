@@ -50,7 +50,8 @@ def answering(
     if not spark:
         output.check_destination(out, history or ())
         recommender = buyagain.load(folder, database)
-        read = recommender.read(history, reading) if history else None
+        alone = {**reading, "known_customers": None}  # a history keeps its own customer ids
+        read = recommender.read(history, alone) if history else None
         yield Answering(recommender, read, output.write_table)
         return
 

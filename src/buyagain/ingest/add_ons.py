@@ -39,6 +39,7 @@ COVER_WORDS = (
 )
 _DIGITAL = r".*\b(e-?book|pdf|download|digital|printable|course|guide|mp3|audio|video)\b.*"
 _PRICE = r"[$€£] ?\d[\d.,]*|\d[\d.,]* ?([$€£]|USD|EUR|GBP|CAD|AUD)"
+_PRICE_IN_NAME = rf" *[-–(]? *({_PRICE})\)?"
 
 # Enough orders for "never bought alone" to mean something.
 MANY_ORDERS = 5
@@ -70,12 +71,15 @@ def add_on_score(product: Evidence) -> int:
     return signs - 2 * product.shipped - 2 * product.digital_words
 
 
+def without_price(name: str) -> str:
+    return re.sub(_PRICE_IN_NAME, "", name[:300])
+
+
 def product_keys(cells: Cells) -> pa.Array:
     """Return each row's SKU, or else its name without a price."""
     columns = [cells["product"]] if "product" in cells else []
     if "name" in cells and (not columns or columns[0].null_count):
-        priced = rf"\s*[-–(]?\s*({_PRICE})\)?"
-        columns.append(map_distinct(cells["name"], lambda names: regex_replace(names, priced, "")))
+        columns.append(map_distinct(cells["name"], lambda v: regex_replace(v, _PRICE_IN_NAME, "")))
     return coalesce(columns)
 
 

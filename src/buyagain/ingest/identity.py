@@ -97,6 +97,11 @@ def phone_spellings(id: str, region: str | None) -> list[str]:
     return list(dict.fromkeys(filter(None, [*map(phone_id, written), id])))
 
 
+def id_spellings(id: str) -> list[str]:
+    """Return a customer's id and, if it is an international number, the ids of its local forms."""
+    return [id, *phone_spellings(id, phone_region(id))] if id.startswith("+") else [id]
+
+
 def contact_digest(id: str) -> str:
     """Return what a model stores in place of an address or phone that many buyers share."""
     return hashlib.sha256(id.encode(errors="replace")).hexdigest()[:16]

@@ -38,6 +38,8 @@ class ProductNames:
     def ids_of_names(self, names: pa.Array) -> pa.Array:
         """Return each name's id. An exact match goes before one in other letter case."""
         exact = pc.coalesce(self._sku(names, pc.utf8_trim_whitespace), self._if_known(names))
+        if not exact.null_count:
+            return exact
         return pc.coalesce(exact, self._sku(names, name_keys), self.respelled(names))
 
     def ids_of_listings(self, listings: pa.Array, names: pa.Array) -> pa.Array:

@@ -125,7 +125,7 @@ class Recommender(Scorer):
         return batches.named(dict(zip(ids, found, strict=True)), cutoff)
 
     def _ledger_of(self, history: Any) -> Ledger:
-        orders = self.read(history)
+        orders = self.read(history, {"known_customers": None})  # it stands alone
         self.note_unknown(orders.lines.ids("product"))
         builder = replace(self.lookup.shard_builder(), count=shard_count(orders.line_count))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from buyagain.errors import UsageError
+from buyagain.ingest.identity import id_spellings
 
 MAX_DAYS = 3650
 
@@ -75,6 +76,7 @@ class Policy:
             return LeftOut.UNSUBSCRIBED
         if not (consent or self.consent_checked_elsewhere):
             return LeftOut.NO_CONSENT
-        if any(key and key.strip().casefold() in self.suppress for key in (customer, email)):
+        keys = [email, *id_spellings(customer)] if self.suppress else []
+        if any(key and key.strip().casefold() in self.suppress for key in keys):
             return LeftOut.SUPPRESSED
         return None

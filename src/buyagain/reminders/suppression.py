@@ -5,10 +5,12 @@ import re
 from pathlib import Path
 
 from buyagain.errors import DataError
+from buyagain.ingest.identity import phone_id
 from buyagain.ingest.sources.encoding import encoding_of
 from buyagain.ingest.sources.table import normalize_name
 
 ADDRESS = re.compile(r"""[^\s,;|<>"@]+@[^\s,;|<>"@']+""")
+PHONE = re.compile(r"'?[+(\d][\d ().-]+")
 ID_COLUMNS = ("customer", "customerid", "externalid", "id")
 
 
@@ -34,5 +36,7 @@ def read_suppression_list(path: str | Path) -> set[str]:
     column = next((header.index(name) for name in ID_COLUMNS if name in header), 0)
     found = {row[column].strip() for row in rows if len(row) > column}
     found.update(address for line in lines if "@" in line for address in ADDRESS.findall(line))
+    phones = (phone_id(text) for text in list(found) if PHONE.fullmatch(text))
+    found.update(filter(None, phones))
     # A spreadsheet's guard against formulas is no part of the id.
     return (found | {text.removeprefix("'") for text in found}) - {""}

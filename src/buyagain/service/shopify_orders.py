@@ -5,12 +5,14 @@ from collections import Counter
 from datetime import datetime
 from typing import Annotated
 
-import pyarrow.compute as pc
+import pyarrow as pa
 from msgspec import Meta, Struct
 
+from buyagain.ingest.add_ons import without_price
 from buyagain.ingest.formats.shopify import FORMAT, SUBSCRIPTION_SOURCE, SUBSCRIPTION_TAG
-from buyagain.ingest.identity import customer_id, email_id, is_product
-from buyagain.ledger.catalogue import Catalogue
+from buyagain.ingest.identity import customer_id, email_id, is_product, phone_spellings
+from buyagain.ingest.options import Learned
+from buyagain.ingest.product_names import ProductNames
 from buyagain.ledger.records import Kind
 from buyagain.service.context import Context
 from buyagain.service.schemas import Amount, Id, Quantity, When
@@ -82,13 +84,13 @@ def events_of(order: Order, context: Context) -> list[Event]:
     addresses = filter(None, [order.billing_address, order.shipping_address])
     account = order.customer or Customer()
     email = email_id(order.email) or email_id(account.email)
-    customer = customer_id(email, order.phone, *(one.phone for one in addresses), account.phone)
+    customer = buyer_of(
+        context, email, order.phone, *(one.phone for one in addresses), account.phone
+    )
     if customer is None or order.test:
         return []
     goods = [
-        (item, product)
-        for item in order.line_items
-        if (product := _product_of(item, context.recommender.catalogue))
+        (item, product) for item in order.line_items if (product := _product_of(item, context))
     ]
     products = {item.id: product for item, product in goods}
     refunds, refunded = [], Counter[int | None]()
@@ -105,15 +107,15 @@ def events_of(order: Order, context: Context) -> list[Event]:
     )
     lines = [_line_of(item, product, refunded[item.id], bool(renewed)) for item, product in goods]
     lines = [line for line in lines if line.quantity]
-    void = order.cancelled_at or re.fullmatch(FORMAT.void, order.financial_status or "")
+    kind = FORMAT.kind_of(order.financial_status or "") or Kind.SALE
     sale = Event(
         customer,
         order.name,
         context.clock.day_of_event(order.processed_at or order.created_at),
         lines,
-        Kind.VOID if void or not lines else Kind.SALE,
+        Kind.VOID if order.cancelled_at or not lines else kind,
         updated_at=order.updated_at,
-        email=email,
+        email=email if email == customer else None,
         shop_id=order.id,
         consent=order.buyer_accepts_marketing,
     )
@@ -136,12 +138,28 @@ def _line_of(item: Item, product: str, refunded: int, renewed: bool) -> Line:
     return Line(product, units, paid, renewed or None, item.name, variant)
 
 
-def _product_of(item: Item, catalogue: Catalogue) -> str | None:
-    """Return the SKU, or else that of the one product with this name, or else the name."""
+def buyer_of(context: Context, email: str | None, *phones: str | None) -> str | None:
+    """Return a buyer's id as an export would give it, with a phone in the model's spelling."""
+    learned = _learned(context)
+    if (id := customer_id(email, *phones, shared=learned.shared_contacts)) is None:
+        return None
+    spellings = phone_spellings(id, learned.phone_region)
+    held = filter(context.recommender.ledger.find, [id, *spellings])
+    return next(held, id) if len(spellings) > 1 else id
+
+
+def _learned(context: Context) -> Learned:
+    return Learned(**context.recommender.contents.reading.get("learned", {}))
+
+
+def _product_of(item: Item, context: Context) -> str | None:
+    """Return the SKU, or else the id that the name has in the model, or else the name."""
     sku, name = (item.sku or "").strip(), (item.name or "").strip()
-    if item.gift_card or not is_product(name):
+    learned, key = _learned(context), sku or without_price(name)
+    is_charge = key in learned.add_ons or not is_product(name)
+    if item.gift_card or (is_charge and key not in learned.goods):
         return None
     if sku or not name:
         return sku or None
-    namesakes = catalogue.table.filter(pc.field("name") == name)["product"].to_pylist()
-    return str(namesakes[0]) if len(namesakes) == 1 else name
+    names = ProductNames(context.recommender.catalogue.table)
+    return str(names.ids_of_names(pa.array([name]))[0])

@@ -155,7 +155,7 @@ class SparkRecommender(Recommender):
 
     def _given(self, history: DataFrame | Unread, at: DateLike | None) -> tuple["RDD[Shard]", int]:
         sources, options = history if isinstance(history, Unread) else (history, {})
-        options = reading_options(self.contents, options)
+        options = reading_options(self.contents, {**options, "known_customers": None})
         with jobs(self.session), spread(self.session, sources, options) as orders:
             self.note_unknown(orders.sold)
             builder = replace(self.lookup.shard_builder(), count=orders.shard_count())

@@ -13,7 +13,6 @@ from pyspark import RDD, StorageLevel
 from pyspark.sql import SparkSession
 
 from buyagain.arrays import order_by, starts_of
-from buyagain.errors import UsageError
 from buyagain.frames import as_array, as_frame, decoded
 from buyagain.ingest.inference import TableProfile
 from buyagain.ingest.latest_values import LatestValues
@@ -29,7 +28,7 @@ from buyagain.ledger.people import merge_people
 from buyagain.ledger.records import PEOPLE, stacked
 from buyagain.ledger.shard import Shard
 from buyagain.recommender.events import Events
-from buyagain.spark.pieces import FRAME, Part, Piece, read_parts
+from buyagain.spark.pieces import FRAME, Part, Piece, combine, read_parts
 from buyagain.spark.sessions import jobs_on, keep_to_task_cores, reduced
 from buyagain.storage.version import ShardFile
 
@@ -168,22 +167,22 @@ def spread(
     with jobs_on(session, parts.persist(StorageLevel.DISK_ONLY)):
         pieces: dict[Any, Any] = parts.filter(lambda p: isinstance(p[1], Piece)).collectAsMap()
         chunks = parts.filter(lambda part: isinstance(part[1], pa.Table))
-        yield _checked(chunks, pieces, settings.persistent(renamed))
+        yield _checked(chunks, pieces, settings, renamed)
 
 
 def _checked(
-    chunks: "RDD[Part]", pieces: Mapping[tuple[int, int], Piece], persistent: dict[str, Any]
+    chunks: "RDD[Part]",
+    pieces: Mapping[tuple[int, int], Piece],
+    settings: Options,
+    renamed: Mapping[str, str],
 ) -> SparkOrders:
     """Judge what no piece could alone, and gather the products."""
     profiles = {place: piece.profile for place, piece in pieces.items()}
-    for piece in pieces.values():
-        if piece.dependency and len(pieces) > 1:
-            raise UsageError(
-                f"Spark cannot read {piece.profile.report.label} apart from the other orders: "
-                f"{piece.dependency}, or use the local engine."
-            )
+    combine(pieces.values(), settings)
     reports = [profile.report for profile in profiles.values()]
-    report = Report([_added(reports)] if reports and reports[0].label == FRAME else reports)
+    report = Report(
+        [Report(reports).merged()] if reports and reports[0].label == FRAME else reports
+    )
     for source in report.sources:
         source.refuse_if_unreadable()
     if not any(piece.lines_by_day for piece in pieces.values()):
@@ -203,7 +202,8 @@ def _checked(
     report.sources.append(total.report)
     return SparkOrders(
         products=total.products.table(),
-        persistent_options=persistent,
+        persistent_options=settings.persistent(renamed),
+        joined={old: new for piece in pieces.values() for old, new in piece.joined.items()},
         chunks=chunks,
         profiles=profiles,
         spans=spans,
@@ -224,13 +224,8 @@ class _Tally(NamedTuple):
         self.products.extend(other.products)
         sold = pc.unique(pa.concat_arrays([self.sold, other.sold]))
         return _Tally(
-            _added([self.report, other.report]), self.lines + other.lines, sold, self.products
+            Report([self.report, other.report]).merged(),
+            self.lines + other.lines,
+            sold,
+            self.products,
         )
-
-
-def _added(reports: list[SourceReport]) -> SourceReport:
-    together = Report(reports)
-    total = replace(reports[0], lines=together.lines, kept=together.kept, returns=together.returns)
-    total.dropped = sum((report.dropped for report in reports[1:]), reports[0].dropped)
-    total.examples = {reason: together.examples(reason) for reason in total.dropped}
-    return total

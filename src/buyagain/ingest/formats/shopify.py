@@ -41,7 +41,6 @@ FORMAT = Format(
         "source": "Source",
         "tags": "Tags",
     },
-    void="refunded|voided|expired",
     order_fields=(*Format.order_fields, "shop_id", "cancelled_at", "consent", "source", "tags"),
     adjust=_adjust,
 )

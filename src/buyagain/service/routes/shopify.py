@@ -11,7 +11,7 @@ from litestar.exceptions import NotAuthorizedException
 from msgspec import Struct
 
 from buyagain.errors import BuyAgainError
-from buyagain.ingest.identity import customer_id, email_id, phone_id
+from buyagain.ingest.identity import email_id, phone_id
 from buyagain.recommender.forgetting import forget
 from buyagain.recommender.recording import deletion_of
 from buyagain.service.context import Context, ServiceRequest, context_of, decoded
@@ -19,7 +19,7 @@ from buyagain.service.keys import SHOPIFY_VARIABLE
 from buyagain.service.logs import log_event
 from buyagain.service.routes.events import record, record_choice
 from buyagain.service.schemas import Receipt, When
-from buyagain.service.shopify_orders import Customer, Order, ShopId, events_of
+from buyagain.service.shopify_orders import Customer, Order, ShopId, buyer_of, events_of
 
 # The topics whose payload is a whole order, and those that hold a choice about e-mail.
 ORDER_TOPICS = r"orders/(create|updated|paid|cancelled|fulfilled|partially_fulfilled)"
@@ -68,7 +68,7 @@ async def shopify_webhook(request: ServiceRequest) -> Receipt:
 
 
 async def _choose(context: Context, update: ConsentUpdate) -> Receipt:
-    person = customer_id(update.email_address or update.email, update.phone)
+    person = buyer_of(context, update.email_address or update.email, update.phone)
     choice = update.email_marketing_consent or Choice()
     state = (choice.state or "").lower()
     # Any other state with a time, such as `pending`, has ended what went before.
