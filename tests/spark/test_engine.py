@@ -154,6 +154,26 @@ def test_a_refit_merges_with_the_folders_ledger_as_locally(spark, tmp_path):
     assert [len(ours.history(who).days) for who in ("c8", "moved", "c19")] == [0, 1, 1]
 
 
+EXPORT = """\
+Name,Phone,Created at,Lineitem quantity,Lineitem name,Lineitem sku,Lineitem requires shipping
+#1,020 7946 0018,2025-01-06,1,chai latte,,true
+#1,020 7946 0018,2025-01-06,1,Checkout+,C,false
+#2,+44 20 7946 0018,2025-01-09,1,Chai Latte,,true
+"""
+
+
+def test_one_export_is_read_and_remembered_as_locally(spark, tmp_path):
+    (path := tmp_path / "orders.csv").write_text(EXPORT)
+    asked = {"model": "frequency", "due": False}
+    local = buyagain.fit(path, **asked)
+    buyagain.spark.fit(path, out=tmp_path / "model", session=spark, **asked)
+    ours = buyagain.load(tmp_path / "model")
+
+    assert ours.contents.reading == {"learned": {"add_ons": ["C"], "phone_region": "GB"}}
+    assert ours.recommend().equals(local.recommend())
+    assert ours.recommend()["product"].to_pylist() == ["Chai Latte"]
+
+
 def test_an_order_keeps_its_customer_across_partitions(spark, tmp_path):
     rows = [
         (f"o{order}", f"c{order % 5}" if product == "a" else None, product, date(2025, 1, order))
