@@ -282,3 +282,10 @@ def test_reported_stock_cannot_bring_back_what_the_catalogue_rules_out(shop):
         state.set_stock({"tea": True})
 
     assert not len(shop.model.recommend(ANN))
+
+
+def test_a_net_export_of_an_order_that_grew_has_its_refund_taken_off_already(shop):
+    shop.fit(FIRST, header=WOO)
+    shop.report(Event(ANN, "R1", JAN_6, [Line("tea", 1)], Kind.RETURN, "1"))
+    shop.update(FIRST.replace(",2,", ",4,"), header=WOO)
+    assert shop.bought() == {(ANN, "tea", "01-06"): 4}

@@ -263,8 +263,9 @@ def _note_refunds_in_net_copies(orders: Register, refunds: list[Copy]) -> None:
             before = [own for old in predecessors for own in old.lines if own["product"] == product]
             ordered = sum(old.units.get(product, 0) for old in predecessors)
             ordered += sum(own["refunded"] or 0 for own in before)
-            units = min(
-                ordered - new.units.get(product, 0), sum(one.units.get(product, 0) for one in known)
-            )
+            units = sum(one.units.get(product, 0) for one in known)
+            # An order that grew was edited, which hides the drop: take the copy at its word.
+            if (drop := ordered - new.units.get(product, 0)) >= 0:
+                units = min(drop, units)
             if units > 0:
                 line["refunded"] = units
