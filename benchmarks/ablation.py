@@ -1,19 +1,20 @@
 """What each feature family adds on the validation weeks, and what it costs.
 
 The ranker's network, being quick to train, stands in for the whole. It is trained before week 8
-from the end and before week 6, and answers the two weeks that follow.
+from the end and before week 6, and answers the two weeks that follow, once with each seed.
 """
 
 import time
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import ttest_1samp
 
 from benchmarks.datasets import SETS, dataset
 from benchmarks.tables import arguments, publish
-from buyagain.arrays import owners_of
 from buyagain.days import WEEK, to_day
-from buyagain.features.family import Family, FeatureInputs, featurize
+from buyagain.features.family import FeatureInputs, featurize
 from buyagain.learners.network import Network
 from buyagain.learners.scaling import FeatureScaler
 from buyagain.models import feature_ranker
@@ -25,32 +26,21 @@ from buyagain.recommender.builder import LedgerBuilder
 from buyagain.settings import FITTED_MODES, Settings
 from buyagain.top_k import Scored
 
-
-def on_days(matching):
-    """A family of one feature: the share of their purchases whose age is `matching`."""
-
-    def fill(batch, out):
-        pairs, own = batch.histories.pairs, batch.candidates.pairs
-        found = np.bincount(owners_of(pairs.rows), matching(batch.day - batch.histories.days))
-        out[0] = np.where(own >= 0, (found / pairs.counts)[own], np.nan)
-
-    return Family({f"tried_{id(matching)}": ""}, fill)
-
-
-# Tried and not kept.
-feature_ranker.FAMILIES["weekday"] = on_days(lambda ages: ages % WEEK == 0)
-feature_ranker.FAMILIES["season"] = on_days(lambda ages: abs(ages % 365 - 182) > 150)
+SEEDS = 5
 EVERY = [*feature_ranker.FAMILIES, "neighbours", "taste"]
+# Families that overlap hide each other's worth, so the weakest are also left out together.
+TRIALS = [*EVERY, "price,rhythm,affinity"]
 
 
 def ablate(data, mode):
-    """Return each family's gain in the headline metric, and its microseconds a customer."""
+    """Return each trial's gains in the headline metric, by seed, and microseconds a customer."""
     model = Logistic(",".join(EVERY), ",".join(EVERY))
     families = dict(zip(EVERY, model.families(mode), strict=True))
     owner = np.array([name for name, family in families.items() for _ in family.features])
     used = set(Logistic().family_names(mode))
-    trials = {"": used} | {name: used ^ {name} for name in EVERY}
-    scores, seconds, customers = {name: [] for name in trials}, dict.fromkeys(EVERY, 0.0), 0
+    trials = {"": used} | {name: used ^ set(name.split(",")) for name in TRIALS}
+    totals = {name: np.zeros(SEEDS) for name in trials}
+    seconds, customers = dict.fromkeys(EVERY, 0.0), 0
     for cutoff in (data.day - 4 * WEEK, data.day - 2 * WEEK):
         past, tests = data.until(cutoff), []
         examples = model.examples(past, model.training_splits(past, mode), mode)
@@ -73,13 +63,30 @@ def ablate(data, mode):
             kept = np.isin(owner, list(chosen))
             known = replace(examples, features=examples.features[kept])
             inputs = FeatureScaler.fit(known.features)
-            network = Network.fit(inputs.by_candidate(known.features), known)
-            for selector, asked, (listed, features) in tests:
-                scored = Scored(*listed[:2], network.predict(inputs(features[kept])))
-                ranking = selector.select(scored, asked.past, asked.day, DEPTH[mode])
-                scores[name] += Hits.of(ranking, asked.future, DEPTH[mode]).headline(mode).tolist()
-    lifts = {name: np.mean(scores[name]) / np.mean(scores[""]) - 1 for name in EVERY}
-    return {n: (-lifts[n] if n in used else lifts[n], seconds[n] / customers * 1e6) for n in EVERY}
+            for seed in range(SEEDS):
+                network = Network.fit(inputs.by_candidate(known.features), known, seed)
+                for selector, asked, (listed, features) in tests:
+                    scored = Scored(*listed[:2], network.predict(inputs(features[kept])))
+                    ranking = selector.select(scored, asked.past, asked.day, DEPTH[mode])
+                    hits = Hits.of(ranking, asked.future, DEPTH[mode])
+                    totals[name][seed] += hits.headline(mode).sum()
+    return {
+        name: Worth(
+            (totals[name] / totals[""] - 1) * (1 if trials[name] > used else -1),
+            sum(seconds[family] for family in name.split(",")) / customers * 1e6,
+        )
+        for name in TRIALS
+    }
+
+
+class Worth(NamedTuple):
+    gains: np.ndarray
+    microseconds: float
+
+    def __str__(self):
+        """The mean gain, in bold where the seeds' 95% interval leaves out 0."""
+        is_clear = ttest_1samp(self.gains, 0).pvalue < 0.05
+        return ("**{:+.1%}**" if is_clear else "{:+.1%}").format(self.gains.mean())
 
 
 def main() -> None:
@@ -89,18 +96,16 @@ def main() -> None:
         builder = LedgerBuilder.of(given["orders"], given["products"], until=to_day(given["until"]))
         for mode in FITTED_MODES:
             found[mode, name] = ablate(builder.training_data(Settings()), mode)
-            print(name, mode, {n: f"{x[0]:+.1%}" for n, x in found[mode, name].items()}, flush=True)
+            print(name, mode, {n: str(x) for n, x in found[mode, name].items()}, flush=True)
+    used = {mode: set(Logistic().family_names(mode)) for mode in FITTED_MODES}
     rows = [
         [
-            family,
-            ", ".join(m for m in FITTED_MODES if family in Logistic().family_names(m)) or "neither",
-            *(
-                " / ".join(f"{found[m, name][family][0]:+.1%}" for name in SETS)
-                for m in FITTED_MODES
-            ),
-            f"{found['basket', 'Ta-Feng'][family][1]:.1f} µs",
+            trial.replace(",", " + "),
+            ", ".join(m for m in FITTED_MODES if used[m] >= set(trial.split(","))) or "neither",
+            *(" / ".join(str(found[m, name][trial]) for name in SETS) for m in FITTED_MODES),
+            f"{found['basket', 'Ta-Feng'][trial].microseconds:.1f} µs",
         ]
-        for family in EVERY
+        for trial in TRIALS
     ]
     publish("ablation", ["family", "used in", *FITTED_MODES, "cost"], rows, asked.write)
 

@@ -40,9 +40,10 @@ class Network:
     outputs: FloatArray  # float32: one row, which weighs them
 
     @classmethod
-    def fit(cls, by_candidate: IntArray, examples: Examples) -> Self:
+    def fit(cls, by_candidate: IntArray, examples: Examples, seed: int = 0) -> Self:
         """Minimise the log-loss with AdamW. A large basket's rows each count for less."""
-        random, lists, base = np.random.default_rng(0), len(examples.sizes), examples.base_log_odds
+        random = np.random.default_rng(seed)
+        lists, base = len(examples.sizes), examples.base_log_odds
         count = by_candidate.shape[1]
         weights = random.standard_normal((1 + UNITS, count), np.float32) / count**0.5
         outputs = random.standard_normal((1, 1 + UNITS), np.float32) * 0.1 / UNITS**0.5
