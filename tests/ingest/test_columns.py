@@ -30,6 +30,13 @@ def test_headers_in_other_languages_and_with_units(write, bought, header):
     assert sorted(amounts(bought.orders)) == [3, 9]
 
 
+@pytest.mark.parametrize("name", ["Contact email", "Correo electrónico (facturación)"])
+def test_the_only_column_of_addresses_names_the_customer(write, bought, name):
+    assert bought(write(f"{name},sku,date\nA@x.org,T,2025-01-06\n"))[0][0] == "a@x.org"
+    with pytest.raises(DataError, match="no column for the customer"):
+        read_orders(write("Salesperson email,sku,date\nA@x.org,T,2025-01-06\n"))
+
+
 def test_an_address_is_preferred_to_a_name_that_two_people_may_have(write, bought):
     text = "Kunde,E-Mail,Artikel,Datum\nJo,a@x.org,T,2025-01-06\nJo,b@x.org,T,2025-01-06\n"
     assert [row[0] for row in bought(write(text))] == ["a@x.org", "b@x.org"]
@@ -37,7 +44,16 @@ def test_an_address_is_preferred_to_a_name_that_two_people_may_have(write, bough
 
 @pytest.mark.parametrize(
     "name",
-    ["Qty Sold", "line_item_qty", "Units Sold", "Net quantity", "Bestellmenge", "Qté", "Pieces"],
+    [
+        "Qty Sold",
+        "line_item_qty",
+        "Units Sold",
+        "Net quantity",
+        "Bestellmenge",
+        "Qté",
+        "Pieces",
+        "Total Quantity",
+    ],
 )
 def test_a_quantity_under_another_name_is_found_and_so_are_its_returns(write, bought, name):
     text = f"customer,product,date,Qty in stock,{name}\na,x,2025-01-06,9,5\na,x,2025-01-07,9,-2\n"

@@ -136,6 +136,14 @@ def test_buyers_under_the_shops_own_address_go_by_their_phones(customers, bought
     assert "--guest" in bought.report.summary()
 
 
+def test_fewer_buyers_are_told_apart_under_an_office_address_and_else_pointed_out(
+    customers, bought
+):
+    assert len(set(customers(shop(*MARKETPLACE[:3])))) == 3
+    assert len(set(customers(shop(*MARKETPLACE[:3]).replace("shop@", "smiths@")))) == 1
+    assert "--guest" in bought.report.summary()
+
+
 def test_the_shops_own_phone_names_nobody_either(customers):
     till = [f"shop@x.org,2025550100,Buyer {n}" for n in range(9)]
     assert customers(shop(*till, "ann@x.org,,Ann")) == ["ann@x.org"]

@@ -232,11 +232,14 @@ ch_3,2025-03-06 12:00:00,"9,00","9,00",Tea box,Paid,,a@x.org
 ch_4,2025-03-07 12:00:00,"9,00","0,00",Tea box,Failed,,a@x.org
 ch_5,2025-03-08 12:00:00,"9,00","0,00",Tea box,requires_payment_method,,a@x.org
 ch_6,2025-03-09 12:00:00,"9,00","0,00",Tea Shop - Order 1042,Paid,,a@x.org
+ch_7,2025-03-10 12:00:00,"9,00","0,00",Subscription creation,Paid,cus_2,b@x.org
 """
     assert bought(write(text), timezone="America/Chicago") == [
         ("cus_1", "Tea box", "2025-01-05", 1),
         ("cus_1", "Tea box", "2025-02-06", 1),
+        ("cus_2", "Subscription", "2025-03-10", 1),
     ]
+    assert bought.orders.lines.table()["subscription"].drop_null().to_pylist() == [True]
     assert bought.report.dropped == {"not paid": 2, "cancelled or refunded": 1, "no product": 1}
 
 

@@ -25,6 +25,13 @@ def baskets(*cells, month=1):
         ["Rye Loaf × 2, Bun, seeded × 1", "Rye Loaf × 1"],
         ["Rye Loaf (2); Bun, seeded (1)", "Rye Loaf (1)"],
         ["Rye Loaf (Qty: 2), Bun, seeded (Qty: 1)", "Rye Loaf (Qty: 1)"],
+        ["2xRye Loaf and 1xBun, seeded", "1xRye Loaf"],
+        ["Rye Loaf:2|Bun, seeded:1", "Rye Loaf:1"],
+        [
+            "Rye Loaf (Amount: 9 USD, Quantity: 2)\nBun, seeded (Quantity: 1)\nTotal: 21",
+            "Rye Loaf (1)",
+        ],
+        ['[{"sku": "Rye Loaf", "quantity": 2}, {"name": "Bun, seeded"}]', '[{"sku": "Rye Loaf"}]'],
         ["2 Rye Loaf; 1 Bun, seeded", "1 Rye Loaf"],
         ["Rye Loaf; Rye Loaf; Bun, seeded", "Rye Loaf"],
         ["Rye Loaf x2; Bun, seeded", "Rye Loaf"],
@@ -61,6 +68,12 @@ def test_a_list_that_cannot_be_told_from_a_name_is_pointed_out(bought):
     assert "several products in a cell. If so, add --item-separator" in bought.report.summary()
     assert len(bought(frame, item_separator="|")) == 4
     assert len(bought(baskets("1x Tea; 2x Mug"), item_separator="")) == 1
+
+
+@pytest.mark.parametrize(("written", "teas"), [("2", 1), ("4; 1", 4)])
+def test_a_baskets_quantity_is_its_total_or_a_list(bought, written, teas):
+    rows = bought(baskets("Tea; Mug", "Tea").assign(quantity=[written, "3"]))
+    assert [(row[1], row[3]) for row in rows] == [("Mug", 1), ("Tea", teas), ("Tea", 3)]
 
 
 def test_an_orders_amount_is_not_given_to_each_item(bought):
@@ -115,6 +128,13 @@ def test_the_other_tables_of_a_database_dump_are_not_joined(write, bought, tmp_p
     assert bought.report.summary().count("Skipped") == 3
 
 
+def test_an_orders_description_is_not_its_product_where_it_has_lines(write, bought, tmp_path):
+    orders = write("order_id,customer,date,description\n1,ann,2025-01-06,ring twice\n")
+    assert bought(orders)[0][1] == "ring twice"
+    write("order_id,sku\n1,T\n", "lines.csv")
+    assert bought(tmp_path) == [("ann", "T", "2025-01-06", 1)]
+
+
 def test_the_sheets_of_a_workbook_are_joined_by_named_columns(bought, tmp_path):
     with pd.ExcelWriter(path := tmp_path / "shop.xlsx") as book:
         pd.DataFrame({"Nr": [1], "Wer": ["ann"], "Datum": ["2025-01-06"]}).to_excel(
@@ -139,5 +159,5 @@ def test_a_join_that_would_lose_or_mix_up_lines_is_refused(write, more_orders, m
 
 
 def test_lines_alone_are_refused_with_the_way_out(write):
-    with pytest.raises(DataError, match="second table with the same order ids, give both"):
+    with pytest.raises(DataError, match="second table, give both, with the --order-column"):
         read_orders(write(LINES))

@@ -40,6 +40,7 @@ def sold(model):
         ["Easy Returns + Package Cover - $1.98,RET,false,re:do"],
         ["Worry-Free Purchase,WFP-1,false,Seel", "Worry-Free Purchase,WFP-2,true,Seel"],
         ["Checkout+,C,false,Shop"],
+        ["Free Unlimited Return for $1.98,R,,"],
         ["Peace of Mind - $1.49,POM,false,Shop", "Peace of Mind - $2.49,POM,false,Shop"],
         ["Sorglos 1 €,,false,Shop", "Sorglos 2 €,,false,Shop"],
         ["Safe Arrival,SA,false,Parcelwise"] * 5,
@@ -67,6 +68,11 @@ def test_add_ons_are_left_out_and_named(products, bought, lines):
 )
 def test_look_alikes_stay(products, orders):
     assert products(export(*orders)) == {"SOAP", "X"}
+
+
+def test_an_add_on_may_now_and_then_stand_alone(products):
+    cover = "Return Coverage - $1.98,R,false,re:do"
+    assert products(export([SOAP, cover], [SOAP, cover], [cover])) == {"SOAP"}
 
 
 def test_charges_are_found_among_many_names(products):

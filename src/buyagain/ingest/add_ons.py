@@ -63,11 +63,14 @@ class Evidence(NamedTuple):
 
 
 def add_on_score(product: Evidence) -> int:
-    """Weigh the signs. What people order on its own is a product, whatever else it seems."""
-    if product.alone > product.lines / 10:
+    """Weigh the signs. What people mostly order on its own is a product, whatever it seems."""
+    if product.alone > product.lines / 2:
         return 0
-    signs = 3 * product.app_vendor + 2 * product.cover_words + 2 * (product.priced_names > 1)
+    # One priced name is enough beside the words for cover.
+    priced = product.priced_names + product.cover_words > 1
+    signs = 3 * product.app_vendor + 2 * product.cover_words + 2 * priced
     signs += product.not_shipped + product.outside_vendor + (product.lines >= MANY_ORDERS)
+    signs -= 3 * (product.alone > product.lines / 10)
     return signs - 2 * product.shipped - 2 * product.digital_words
 
 

@@ -37,6 +37,9 @@ from buyagain.ledger.records import CONTACTS, stacked, with_column
 # More than a household has, or one person collects over the years.
 MANY_PHONES = 5
 MANY_NAMES = 8
+# Enough to be pointed out and, under an address like a shop's, to be told apart.
+SEVERAL = 3
+_OFFICE_ADDRESS = r"(info|orders?|shop|store|sales|admin|support|contact|hello|pos)@"
 # The share of the numbers with a country code that makes it the shop's own.
 REGION_SHARE = 0.8
 _PHONES_SAMPLED = 200
@@ -145,28 +148,31 @@ class CustomerMatcher:
 
     def _shared_among(self, ids: pa.Array, buyers: Cells, only_report: bool = False) -> list[str]:
         """Return the ids that stand beside many people's phones or names, and remember them."""
+        only_report |= bool(self._options.learned.columns.get("customer"))
         numbers = np.asarray(ids.indices.fill_null(-1)) + 1
-        rows = np.flatnonzero((np.bincount(numbers)[numbers] >= MANY_PHONES) & (numbers > 0))
+        rows = np.flatnonzero((np.bincount(numbers)[numbers] >= SEVERAL) & (numbers > 0))
         if not len(rows):
             return []
-        phones = pc.coalesce(*(decoded(buyers[role].take(rows)) for role in PHONES[:2]))
-        ends = pc.utf8_slice_codeunits(pc.replace_substring_regex(phones, r"\.0$|\D", ""), -7)
-        names = name_keys(decoded(buyers["buyer_name"].take(rows)))
-        counts = pa.table({"id": decoded(ids.take(rows)), "phones": ends, "names": names})
-        counts = counts.group_by("id").aggregate(
-            [(n, "count_distinct") for n in ("phones", "names")]
-        )
-        phones, names = pc.field("phones_count_distinct"), pc.field("names_count_distinct")
-        many = (phones >= MANY_PHONES) & ((names == 0) | (names >= MANY_PHONES))
+        phones = [decoded(buyers[role].take(rows)) for role in PHONES]
+        evidence = {
+            "phones": _last_digits(pc.coalesce(*phones[:2])),
+            # A shipping phone may be that of whoever gets a gift.
+            "any_phones": _last_digits(pc.coalesce(*phones)),
+            "names": name_keys(decoded(buyers["buyer_name"].take(rows))),
+        }
+        counts = pa.table({"id": decoded(ids.take(rows)), **evidence}).group_by("id")
+        counts = counts.aggregate([(name, "count_distinct") for name in evidence])
+        counts = counts.filter(pc.greater_equal(pc.max_element_wise(*counts.columns[1:]), SEVERAL))
         shared = []
-        for id in counts.filter(many | (names >= MANY_NAMES))["id"].to_pylist():
+        for id, billed, called, names in zip(*counts.to_pydict().values(), strict=True):
+            many = SEVERAL if re.match(_OFFICE_ADDRESS, id) and names else MANY_PHONES
+            certain = names >= MANY_NAMES or (billed >= many and not 0 < names < many)
             # Splitting a model's customer would leave their stored orders behind.
-            known = pc.index(self._known["customer"], id).as_py() >= 0
-            if only_report or known or self._options.learned.columns.get("customer"):
-                self.findings["possibly shared", id] = 0
-            else:
+            if certain and not only_report and pc.index(self._known["customer"], id).as_py() < 0:
                 self.findings["shared", id] = 0
                 shared.append(id)
+            elif certain or (min(called, names) >= SEVERAL if names else called >= MANY_PHONES):
+                self.findings["possibly shared", id] = 0
         self._options.learned.shared_contacts += map(identity.contact_digest, shared)
         return shared
 
@@ -253,6 +259,10 @@ def _email_ids(written: pa.Array) -> pa.Array:
     others = pc.or_(pc.invert(usual), placeholder)
     ids = elementwise(identity.email_id, pa.string())(written.filter(others))
     return pc.replace_with_mask(lower, others, ids)
+
+
+def _last_digits(phones: pa.Array) -> pa.Array:
+    return pc.utf8_slice_codeunits(pc.replace_substring_regex(phones, r"\.0$|\D", ""), -7)
 
 
 def _used_values(column: pa.Array) -> pa.Array:

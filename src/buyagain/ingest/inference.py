@@ -182,7 +182,7 @@ class TableProfile:
             self.report.findings["baskets", name] = 0
             for finding in [key for key in self.report.findings if key[0] == "unused quantity"]:
                 del self.report.findings[finding]
-        elif name not in learned and "quantity" not in cells and may_be_baskets(cells[role]):
+        elif name not in learned and "quantity" not in cells and may_be_baskets(cells[role], name):
             self.report.findings["possible baskets", name] = 0
 
     def _observe(self, cells: Cells) -> None:

@@ -34,7 +34,7 @@ def with_joined_orders(tables: Iterable[RawTable], options: Options) -> Iterator
         roles, missing = mapping.positions.keys(), set(mapping.missing)
         if missing and "product" not in missing and "order" in roles:
             lines.append(_buffered(table, scratch))
-        elif missing == {"product"} and _keys_of_orders(table, mapping):
+        elif _may_be_orders(table, mapping) and _keys_of_orders(table, mapping):
             orders.append(_buffered(table, scratch))
         else:
             yield table
@@ -45,6 +45,14 @@ def with_joined_orders(tables: Iterable[RawTable], options: Options) -> Iterator
     for table in chosen_lines:
         yield _joined(table, chosen_orders, options)
     yield from (table for table in [*orders, *lines] if table not in chosen_orders + chosen_lines)
+
+
+def _may_be_orders(table: RawTable, mapping: ColumnMapping) -> bool:
+    """A table of orders has no product, though it may have a description or title of its own."""
+    if mapping.missing or mapping.positions.keys() & {"product", "items", "quantity"}:
+        return mapping.missing == ["product"]
+    name = normalize_name(table.names[mapping.positions["name"]])
+    return mapping.format.verbatim and name in ("description", "title")
 
 
 def _short_name(table: RawTable) -> str:

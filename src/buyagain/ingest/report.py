@@ -45,7 +45,7 @@ FINDINGS = {
     "--status 'NAME=void' or 'NAME=unpaid'; 'NAME=sale' confirms it.",
     "unreadable amount": "Kept without an amount, since the price is unreadable: {}.",
     "unused quantity": "No quantity was found, so each line counts as 1. If it is among the "
-    "unused columns {}, add --quantity-column NAME.",
+    "columns {}, add --quantity-column NAME.",
     "unused status": "No status was found, so cancelled orders count too. If it is among the "
     "unused columns {}, add --status-column NAME.",
     "unused amount": "No amount was found. If a line's is among the unused columns {}, add "
@@ -161,9 +161,7 @@ class Report:
                 if kind == finding
             ]
             if values and finding in _PERSONAL and not personal:
-                values = [
-                    f"{len(values):,} id{'s' * (len(values) > 1)} (`buyagain inspect` has them)"
-                ]
+                values = [f"{len(values):,} id{'s' * (len(values) > 1)} (see `buyagain inspect`)"]
             if len(values) > VALUES_SHOWN:
                 values[VALUES_SHOWN:] = [f"and {len(values) - VALUES_SHOWN:,} more"]
             notes += [sentence.format(", ".join(values))] if values else []
@@ -175,7 +173,9 @@ class Report:
     def no_orders(self) -> DataError:
         reasons = f": {self.reasons()}" if self.dropped else ""
         labels = ", ".join(source.label for source in self.sources[:3])
-        return DataError(f"No orders were found in {labels}{reasons}. Check the export.")
+        empty = [role for role in ("customer", "product") if f"no {role}" in self.dropped]
+        fix = f", or choose another --{empty[0]}-column" if empty else ""
+        return DataError(f"No orders were found in {labels}{reasons}. Check the export{fix}.")
 
     def summary(self) -> str:
         """Return the short form, which names no customer."""

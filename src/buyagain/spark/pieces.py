@@ -207,7 +207,7 @@ def _cross_piece_dependency(cells: Cells, profile: TableProfile) -> str | None:
         return "some lines name a product without its id. Fill in the ids"
     if profile.basket_layout:
         return "its cells hold whole baskets. Give each item a row"
-    people = cells.keys() & {*profile.format.identity, "phone", "buyer_name"}
+    people = cells.keys() & {*profile.format.identity, "buyer_name"}
     by_contact = (
         "customer" not in people or is_guest(cells, profile).any() or cells["customer"].null_count
     )

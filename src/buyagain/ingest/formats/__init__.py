@@ -33,8 +33,10 @@ _REPLACED = {
 _QUANTITY = r"quanti[td]|qty|cantidad|menge|anzahl|aantal|^(qt[dea]|cant|stk|stuck|pcs|pieces)$"
 _QUANTITY += r"|units|unidades|stuckzahl|^(item|product)?count$"
 _NOT_BOUGHT = r"refund|return|retour|cancel|stock|lager|avail|hand|inventor|remain|left|^(min|max)"
-_NOT_BOUGHT += r"|price|preis|precio|(per|in)(pack|case|box|unit)|measure|einheit|total"
+_NOT_BOUGHT += r"|price|preis|precio|(per|in)(pack|case|box|unit)|measure|einheit"
 _ORDERED = r"order|purchas|sold|bought|bestel|comprad|vendid|pedid|command|ordinat"
+_EMAIL = r"email|correo|courriel"
+_NOT_THE_BUYERS = r"(?i)sell|sales|staff|vend|shop|store|market|accept|consent|opt|sent|subscri"
 _HINTS = {
     "status": r"status|statut|cancel|refund|storn",
     "amount": r"price|amount|cost|total|preis|precio|preco|prix|prezzo|prijs",
@@ -76,8 +78,10 @@ class ColumnMapping:
             )
         flags = " and ".join(f"--{need}-column NAME" for need in self.missing)
         fix = self.format.no_customer_advice if self.missing == ["customer"] else f"Add {flags}."
-        if "order" in self.positions and self.format.verbatim:
-            fix += " If the rest is in a second table with the same order ids, give both."
+        if self.format.verbatim and self.missing in (["product"], ["customer", "date"]):
+            fix += (
+                " If the rest is in a second table, give both, with the --order-column they share."
+            )
         lacking = " or the ".join(self.missing)
         return DataError(f"{table.label} has no column for the {lacking}. {fix} {columns}")
 
@@ -117,6 +121,10 @@ def recognise(names: list[str], options: Options) -> ColumnMapping:
         instant = positions.pop("instant")
         if options.timezone and "date" not in chosen:
             positions["date"] = instant
+    if not positions.keys() & {*format.identity} and "customer" not in choices:
+        addresses = [at for at, name in enumerate(names) if re.search(_EMAIL, normalize_name(name))]
+        if len(addresses) == 1 and not re.search(_NOT_THE_BUYERS, names[addresses[0]]):
+            positions["email"] = addresses[0]
     if "customer_name" in positions:
         # Two people may have one name, so it serves only where nothing else does.
         role = "buyer_name" if positions.keys() & set(format.identity) else "customer"
@@ -147,15 +155,20 @@ def _consider_unused_columns(mapping: ColumnMapping, names: list[str], decided: 
     filled = decided | positions.keys()
     if not filled & {"quantity", "items"}:
         counts = [at for at, name in unused.items() if re.search(_QUANTITY, name)]
-        likely = [at for at in counts if not re.search(_NOT_BOUGHT, unused[at])]
+        # Beside order ids, a total may well be the whole order's.
+        others = _NOT_BOUGHT + "|total" * ("order" in positions)
+        likely = [at for at in counts if not re.search(others, unused[at])]
         likely = [at for at in likely if re.search(_ORDERED, unused[at])] or likely
         if len(likely) == 1:
             positions["quantity"] = likely[0]
         elif likely:
             mapping.candidates["ambiguous quantity"] = [names[at] for at in likely]
         elif counts or mapping.format.verbatim:
-            mapping.candidates["quantity"] = [names[at] for at in counts or unused if names[at]]
-    for role, others in {"status": {"payment_status"}, "amount": {"price", "total"}}.items():
-        if mapping.format.verbatim and not filled & {role, *others}:
-            found = [names[at] for at, name in unused.items() if re.search(_HINTS[role], name)]
-            mapping.candidates[role] = found
+            # Beside a price, "amount" is how many to some people.
+            amount = [positions["amount"]] if {"amount", "price"} <= positions.keys() else []
+            listed = counts or [*amount, *unused]
+            mapping.candidates["quantity"] = [names[at] for at in listed if names[at]]
+    for role, alike in {"status": {"payment_status"}, "amount": {"price", "total"}}.items():
+        if mapping.format.verbatim and not filled & {role, *alike}:
+            found = [at for at, name in unused.items() if re.search(_HINTS[role], name)]
+            mapping.candidates[role] = [names[at] for at in found if at not in positions.values()]

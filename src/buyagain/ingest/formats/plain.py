@@ -3,7 +3,7 @@
 After the English names come German, Spanish, Portuguese, French, Italian and Dutch ones.
 """
 
-from buyagain.ingest.formats.format import Format
+from buyagain.ingest.formats.format import PHONES, Format
 
 SKU = "variant_sku|sku|product_sku|item_sku|product_code|item_code|stock_code"
 
@@ -14,7 +14,7 @@ FORMAT = Format(
     columns={
         "customer": "customer_id|customer_number|customer_no|customer_code|customer|client_id"
         "|user_id|userid|household_id|household_key|member_id|member_number|buyer_id|shopper_id"
-        "|account_id|cust_id|client|user|household|member|buyer"
+        "|account_id|cust_id|buyer_user_id|client|user|household|member|buyer"
         "|Kundennummer|Kundennr|Kunden-ID|ID cliente|ID de cliente|ID del cliente|ID do cliente"
         "|cliente ID|código cliente|código de cliente|código do cliente|número de cliente"
         "|ID client|code client|numéro client|numéro de client|N° client|codice cliente"
@@ -24,6 +24,8 @@ FORMAT = Format(
         "|courriel|adresse e-mail|e-mail client|indirizzo email|e-mailadres|mail",
         "phone": "phone|customer_phone|phone_number|mobile|telephone|Telefon|Telefonnummer"
         "|teléfono|telefone|celular|telefoon|telefoonnummer",
+        "other_phone": "billing_phone|billing_telephone",
+        "shipping_phone": "shipping_phone|shipping_telephone|delivery_phone",
         "customer_name": "Kunde|Kundenname|cliente|nombre del cliente|nome do cliente|comprador"
         "|nom du client|nome cliente|klant|klantnaam",
         "buyer_name": "customer_name|billing_name|buyer_name|full_name|first_name|last_name",
@@ -57,11 +59,12 @@ FORMAT = Format(
         "amount": "amount|line_total|line_amount|sales_value|net_sales|sales|revenue|total_price"
         "|Betrag|Gesamtpreis|Umsatz|importe|montant|importo|bedrag",
         "total": "total|Summe|Gesamt|valor total|totale|totaal",
-        "price": "unit_price|price|item_price|product_price|Einzelpreis|Stückpreis|Preis"
+        "price": "unit_price|price|item_price|product_price|price_each|Einzelpreis|Stückpreis|Preis"
         "|precio unitario|precio|preço unitário|valor unitário|preço|prix unitaire|prix"
         "|prezzo unitario|prezzo|stukprijs|prijs",
         "order": "order_id|order_number|order_no|order|transaction_id|invoice_id|invoice_number"
         "|invoice_no|invoice|basket_id|receipt_id|order_ref|order_reference|sales_order_id"
+        "|sale_id|purchase_id"
         "|Bestellnummer|Bestellnr|Bestell-ID|Auftragsnummer|Bestellung|Rechnungsnummer"
         "|número de pedido|número del pedido|número do pedido|número de orden|Nº pedido|N° pedido"
         "|Nº de pedido|ID pedido|ID del pedido|ID do pedido|pedido ID|pedido|numéro de commande"
@@ -79,7 +82,7 @@ FORMAT = Format(
         "age": "age|customer_age",
         "gender": "gender|customer_gender|sex",
     },
-    identity=("customer", "email", "phone"),
+    identity=("customer", "email", *PHONES),
     verbatim=True,
     whole_orders=False,
     local_time=False,

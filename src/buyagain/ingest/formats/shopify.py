@@ -19,7 +19,7 @@ FORMAT = Format(
     title="a Shopify order export",
     signature=("Lineitem quantity", "Lineitem name|Lineitem sku"),
     columns={
-        "order": "Name",
+        "order": "Name|Order ID|Order Number",
         "shop_id": "Id",
         "email": "Email",
         "phone": "Phone",

@@ -2,18 +2,21 @@
 
 import pyarrow.compute as pc
 
-from buyagain.ingest.cells import Cells, matches, null_where
+from buyagain.ingest.cells import Cells, map_distinct, matches, null_where, regex_replace
 from buyagain.ingest.formats import plain
 from buyagain.ingest.formats.format import Format
 
 # What Stripe and shop plugins write where the seller gave no description.
-_NO_PRODUCT = r"subscription (creation|update)|payment for invoice|(.* )?(invoice|order) #?\S*\d\S*"
+_NO_PRODUCT = r"payment for invoice|(.* )?(invoice|order) #?\S*\d\S*"
+_RENEWAL = r"^Subscription (creation|update)$"
 
 
 def _unpack(cells: Cells) -> Cells:
     if "name" not in cells:
         return cells
-    return cells | {"name": null_where(cells["name"], matches(cells, "name", _NO_PRODUCT))}
+    names = null_where(cells["name"], matches(cells, "name", _NO_PRODUCT))
+    names = map_distinct(names, lambda texts: regex_replace(texts, _RENEWAL, "Subscription"))
+    return cells | {"name": names, "subscription": names}
 
 
 def _adjust(cells: Cells) -> Cells:
