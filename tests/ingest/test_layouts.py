@@ -85,6 +85,14 @@ def test_an_update_remembers_that_cells_are_baskets():
     model = buyagain.fit(baskets("1x Tea; 2x Mug"), model="frequency")
     later = model.read(baskets("3x Tea", month=2)).purchases("arrow")
     assert later.select(["product", "quantity"]).to_pylist() == [{"product": "Tea", "quantity": 3}]
+    plain = model.read(baskets("Tea", month=2).assign(quantity=4)).purchases("arrow")
+    assert plain["quantity"].to_pylist() == [4]
+
+
+def test_an_update_does_not_take_a_known_product_for_a_basket():
+    model = buyagain.fit(baskets("1 x Sampler", "Tea", "Mug"), model="frequency")
+    later = model.read(baskets("1 x Sampler", month=2)).purchases("arrow")
+    assert later["product"].to_pylist() == ["1 x Sampler"]
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,8 @@ def test_an_unknown_status_is_named_until_it_is_explained(write, bought):
 
     assert len(bought(path, statuses=["lost=void", "Roasting=sale"])) == 3
     assert not bought.report.all_notes()
-    assert len(bought(path, **bought.orders.persistent_options)) == 3
+    remembered = bought.orders.persistent_options
+    assert len(bought(path, **remembered, statuses={"Completed": "unpaid"})) == 2
     with pytest.raises(UsageError, match="NAME=void"):
         read_orders(path, statuses={"Lost": "gone"})
 

@@ -39,9 +39,9 @@ _FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
         "NAME=KIND",
         "What a status of your own means: sale, void or unpaid. May be repeated.",
     ),
-    "add_ons": (list[str], "--add-on", "ID", "This is no product: leave it out. May be repeated."),
-    "keep_products": (list[str], "--keep-product", "ID", "This is no add-on. May be repeated."),
-    "item_separator": (str, "--item-separator", "TEXT", "What parts a basket's items in one cell."),
+    "add_ons": (list[str], "--add-on", "ID", "Leave out this SKU or name. May be repeated."),
+    "keep_products": (list[str], "--keep-product", "ID", "Keep this SKU or name. May be repeated."),
+    "item_separator": (str, "--item-separator", "TEXT", "What separates the items in one cell."),
     "phone_region": (str, "--phone-region", "CODE", "The country of local numbers, like GB."),
     "query": (str, "--query", "SQL", "The SELECT that gives the orders in a database."),
 }

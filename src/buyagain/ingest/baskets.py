@@ -19,7 +19,8 @@ _SAMPLE = 1000
 _LONGEST_CELL = 20_000
 
 _NAME, _COUNT = r"(?P<name>.{1,300}?)", r"(?P<count>\d{1,4})"
-_PRICE = r"(?:\s*(?:[-–@=:]\s*|\()?(?:[A-Z]{0,2}[$€£] ?\d[\d.,]{0,12}|\d[\d.,]{0,12} ?(?:[$€£]|EUR|USD))\)?)?"
+_SUM = r"\d[\d.,]{0,12}"
+_PRICE = rf"(?: ?(?:[-–@=:] ?|\()?(?:[A-Z]{{0,2}}[$€£] ?{_SUM}|{_SUM} ?(?:[$€£]|EUR|USD))\)?)?"
 _END = rf"{_PRICE}\s*(?:(?:[{SEPARATORS}/&]|\band\b)\s*|$)"
 _TIMES = r" ?[x×*](?: |(?=[^\W\d]))"
 _LABELLED = r"(?:[x×]|(?:[^()]*\W)?(?:qty|quantity):?)? ?"
@@ -101,14 +102,13 @@ def split_baskets(cells: Cells, role: str, layout: str) -> Cells:
     """Give each item a row. The amount stays only where it is one item's."""
 
     def items(cell: str, written: object) -> list[dict[str, Any]]:
-        if layout != COUNTED:
-            found = listed_items(cell, layout)
+        if layout != COUNTED or not (found := counted_items(cell)):
+            # Some lists give a count only where it is more than one.
+            separator = ";" if layout == COUNTED else layout
+            found, counts = listed_items(cell, separator), str(written).split(separator)
             # A quantity may be a list of its own, or that of the only item.
-            counts = str(written).split(layout)
             if written is not None and len(counts) == len(found):
                 found = [(name, count) for (name, _), count in zip(found, counts, strict=True)]
-        else:  # some lists give a count only where it is more than one
-            found = counted_items(cell) or listed_items(cell, ";")
         return [{role: name, "quantity": count} for name, count in found]
 
     texts = normalize_unicode(decoded(cells[role])).fill_null("").to_pylist()

@@ -138,6 +138,10 @@ def is_missing(cells: Cells, role: str) -> BoolArray:
     return to_mask(column.is_null()) if column.null_count else np.zeros(len(column), bool)
 
 
+def is_true(cells: Cells, role: str) -> BoolArray:
+    return to_mask(cells[role]) if role in cells else no_rows(cells)
+
+
 def matches(cells: Cells, role: str, pattern: str) -> BoolArray:
     """Mark the rows whose whole text in a role matches a pattern, in any letter case."""
     column = cells.get(role)

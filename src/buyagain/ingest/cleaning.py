@@ -3,14 +3,12 @@
 import math
 import re
 from collections.abc import Mapping
-from datetime import date
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.arrays import BoolArray
-from buyagain.days import to_day
 from buyagain.frames import decoded
 from buyagain.ingest import identity
 from buyagain.ingest.add_ons import COVER_WORDS, product_keys
@@ -19,6 +17,7 @@ from buyagain.ingest.cells import (
     coalesce,
     is_among,
     is_missing,
+    is_true,
     matches,
     no_rows,
     null_where,
@@ -26,16 +25,14 @@ from buyagain.ingest.cells import (
     to_mask,
 )
 from buyagain.ingest.dates import minute_of_day
-from buyagain.ingest.formats.format import DATES, NUMBERS, STATUSES
+from buyagain.ingest.formats.format import DATES, NUMBERS
 from buyagain.ingest.ids import person_attributes, resolve_ids
 from buyagain.ingest.inference import TableProfile
 from buyagain.ingest.joins import ORDER_NOT_FOUND
+from buyagain.ingest.line_kinds import classify_lines
 from buyagain.ingest.order_fields import TOTALS, fill_order_fields
-from buyagain.ledger.records import Kind, day_numbers, stacked
+from buyagain.ledger.records import Kind, stacked
 
-_KEPT = ("row", "customer", "product", "date", "quantity", "amount", "order", "refers_to")
-_OPTIONAL = ("subscription", "minute", "shop_id")
-_ATTRIBUTES = ("name", "category", "price", "variant_id", "email", "consent", "age", "gender")
 _ROUNDED = r"\d[.,]\d+e\+\d\d"
 _FOOTER_ROWS = 3
 _MANY_NAMES = 500
@@ -83,7 +80,7 @@ def clean(raw: Cells, profile: TableProfile, renamed: Mapping[str, str]) -> pa.T
         shown = raw.get("amount", raw.get("price", cells["amount"]))
         profile.report.note("unreadable amount", unreadable & keep, shown)
         cells["amount"] = null_where(cells["amount"], unreadable)
-    lines = _classify_lines(cells, keep, profile)
+    lines = classify_lines(cells, keep, profile)
     return _with_consent_withdrawals(lines, cells, withdrawals) if withdrawals.any() else lines
 
 
@@ -125,7 +122,10 @@ def _drop_reasons(
         reasons += [("empty row", empty, None), ("repeated header", header, None)]
         reasons.append(("total or note", remark & undated, None))
     for reason, rule in format.drop_rules.items():
-        reasons.append((reason, rule(cells), cells.get("event", named)))
+        rows = rule(cells)
+        if reason == _NOT_A_PRODUCT:
+            rows &= ~is_among(cells["product"], profile.options.learned.goods)
+        reasons.append((reason, rows, cells.get("event", named)))
     if "copy" in cells and "first_copy" in cells:
         again = to_mask(pc.not_equal(cells["copy"], decoded(cells["first_copy"])))
         reasons.append(("repeat of an order", again, cells["order"]))
@@ -135,9 +135,11 @@ def _drop_reasons(
     if "quantity" in cells:
         reasons.append(("unreadable quantity", _not_finite(cells["quantity"]), raw["quantity"]))
     for role in ("customer", "product"):
-        reasons.append(("id rounded by a spreadsheet", matches(cells, role, _ROUNDED), cells[role]))
+        if pc.match_substring(cells[role].dictionary, "+").true_count:
+            rounded = matches(cells, role, _ROUNDED)
+            reasons.append(("id rounded by a spreadsheet", rounded, cells[role]))
     reasons.append(("no customer", no_customer, cells.get("order")))
-    reasons.append(("no product", no_product & ~_is_true(cells, "returned"), cells.get("order")))
+    reasons.append(("no product", no_product & ~is_true(cells, "returned"), cells.get("order")))
     names = coalesce([named, cells["product"]])
     reasons.append((_NOT_A_PRODUCT, _not_products(raw, cells["product"], names, profile), names))
     return reasons
@@ -145,8 +147,7 @@ def _drop_reasons(
 
 def _not_products(raw: Cells, ids: pa.Array, names: pa.Array, profile: TableProfile) -> BoolArray:
     """Mark charges, by their names, and add-ons. Plain orders lose only the add-ons named."""
-    learned, rows = profile.options.learned, no_rows(raw)
-    kept = no_rows(raw)
+    learned, rows, kept = profile.options.learned, no_rows(raw), no_rows(raw)
     if not profile.format.verbatim:
         candidates = names.dictionary
         if len(candidates) > _MANY_NAMES:
@@ -172,70 +173,6 @@ def _footer_rows(dated: BoolArray, sparse: BoolArray) -> BoolArray:
     return np.asarray(below & (dated.any() and below.sum() <= _FOOTER_ROWS))
 
 
-def _is_true(cells: Cells, role: str) -> BoolArray:
-    return to_mask(cells[role]) if role in cells else no_rows(cells)
-
-
-def _classify_lines(cells: Cells, keep: BoolArray, profile: TableProfile) -> pa.Table:
-    """Tell sales from returns and from orders that do not count."""
-    returned, none = _is_true(cells, "returned"), np.zeros(len(keep), bool)
-    if (signed := cells.get("quantity", cells.get("amount"))) is not None:
-        returned = returned | to_mask(pc.less(signed, 0))
-    if "quantity" in cells:
-        none = to_mask(pc.equal(cells["quantity"], 0))
-    voided, unpaid = _void_and_unpaid(cells, keep & ~returned, profile)
-    cancelled, later = _cancellations(cells, keep & ~returned & ~none & ~unpaid)
-    cancelled |= voided
-    unpaid &= ~cancelled
-    void = (cancelled | none) & ~later
-
-    columns = {role: cells[role] for role in (*_KEPT, *_OPTIONAL, *_ATTRIBUTES) if role in cells}
-    counted = cancelled | unpaid | none
-    if (returned | counted).any():
-        shown = cells.get("order", cells.get("status"))
-        profile.report.drop("cancelled or refunded", keep & cancelled, cells["row"], shown)
-        profile.report.drop("not paid", unpaid, cells["row"], shown)
-        empty = keep & none & ~cancelled & ~unpaid
-        profile.report.drop("quantity 0", empty, cells["row"], cells["product"])
-        kinds = np.select(
-            [void, unpaid, returned], [Kind.VOID, Kind.UNPAID, Kind.RETURN], Kind.SALE
-        )
-        columns |= {"kind": pa.array(kinds, pa.int8()), "counted": pa.array(counted)}
-        if "quantity" in cells:
-            columns["quantity"] = pc.abs(cells["quantity"])
-        if "amount" in cells:
-            columns["amount"] = pc.if_else(returned, pc.abs(cells["amount"]), cells["amount"])
-    lines = pa.table(columns)
-    kept = lines if keep.all() else lines.filter(keep)
-    if not later.any():
-        return kept
-    # An order that was cancelled on a later day was a purchase until then.
-    undone = {role: columns[role] for role in ("row", "customer", "product", "counted")}
-    undone |= {"date": cells["cancelled_at"], "kind": pa.repeat(np.int8(Kind.RETURN), len(keep))}
-    if "order" in cells:
-        undone |= {"order": cells["order"], "refers_to": cells["order"]}
-    return stacked([kept, pa.table(undone).filter(later)])
-
-
-def _void_and_unpaid(
-    cells: Cells, sold: BoolArray, profile: TableProfile
-) -> tuple[BoolArray, BoolArray]:
-    """Mark the lines whose statuses say that they do not count, and note unknown statuses."""
-    chosen = {name.casefold(): Kind[k.upper()] for name, k in profile.options.statuses.items()}
-    void, unpaid, unknown = _is_true(cells, "void") & sold, np.zeros(len(sold), bool), {}
-    for role in cells.keys() & set(STATUSES):
-        statuses = cells[role].dictionary.to_pylist()
-        meanings = [chosen.get(s.casefold(), profile.format.kind_of(s)) for s in statuses]
-        kinds = pa.array(meanings, pa.int8()).take(cells[role].indices)
-        void |= sold & to_mask(pc.equal(kinds, Kind.VOID.value))
-        unpaid |= sold & to_mask(pc.equal(kinds, Kind.UNPAID.value))
-        if role != "status_or_region" or kinds.null_count < len(kinds):
-            unknown[role] = sold & to_mask(kinds.is_null())
-    for role, rows in sorted(unknown.items()):
-        profile.report.note("unknown status", rows & ~void & ~unpaid, cells[role])
-    return void, unpaid
-
-
 def _with_consent_withdrawals(lines: pa.Table, cells: Cells, withdrawals: BoolArray) -> pa.Table:
     """An order of only a gift card still withdraws consent, so it stays as a void line."""
     roles = [role for role in ("row", "customer", "date", "order", "consent") if role in cells]
@@ -244,13 +181,3 @@ def _with_consent_withdrawals(lines: pa.Table, cells: Cells, withdrawals: BoolAr
     if "kind" not in lines.column_names:
         lines = lines.append_column("kind", pa.repeat(np.int8(Kind.SALE), len(lines)))
     return stacked([lines, said.append_column("counted", pa.repeat(True, len(said)))])
-
-
-def _cancellations(cells: Cells, sold: BoolArray) -> tuple[BoolArray, BoolArray]:
-    """Mark the lines with a date of cancellation, and the sales cancelled on a later day."""
-    cancelled = ~is_missing(cells, "cancelled_at")
-    if not cancelled.any():
-        return cancelled, cancelled.copy()
-    ordered, ended = (day_numbers(cells[role].fill_null(0)) for role in ("date", "cancelled_at"))
-    plausible = ended <= np.minimum(ordered + 366, to_day(date.today()) + 1)
-    return cancelled, sold & cancelled & (ended > ordered) & plausible

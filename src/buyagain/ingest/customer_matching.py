@@ -1,10 +1,10 @@
-"""Find the addresses that many buyers share, and the buyers who appear under two ids.
+"""Decide which ids name no one person, and which two are the same person's.
 
 A wrong join shows one person's purchases to another, so whatever is in doubt is only reported.
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from functools import cached_property
 from unicodedata import is_normalized
 
@@ -32,17 +32,10 @@ from buyagain.ingest.cells import (
 )
 from buyagain.ingest.formats.format import PHONES, Format
 from buyagain.ingest.options import Options
+from buyagain.ingest.phone_matching import match_phones, usual_region
+from buyagain.ingest.shared_contacts import shared_ids
 from buyagain.ledger.records import CONTACTS, stacked, with_column
 
-# More than a household has, or one person collects over the years.
-MANY_PHONES = 5
-MANY_NAMES = 8
-# Enough to be pointed out and, under an address like a shop's, to be told apart.
-SEVERAL = 3
-_OFFICE_ADDRESS = r"(info|orders?|shop|store|sales|admin|support|contact|hello|pos)@"
-# The share of the numbers with a country code that makes it the shop's own.
-REGION_SHARE = 0.8
-_PHONES_SAMPLED = 200
 _ROLES = ("customer", "email", *PHONES, "buyer_name")
 
 
@@ -124,7 +117,9 @@ class CustomerMatcher:
         if not (named := has_id | has_email).all():
             phones = coalesce([self.personal(buyers[role], role, named) for role in PHONES])
             phones = null_where(phones, is_among(phones, self._shared_among(phones, buyers)))
-            self._join_phones(_used_values(phones), [buyers[role].dictionary for role in PHONES])
+            self._join_phones(
+                drop_unused_values(phones).dictionary, [buyers[role].dictionary for role in PHONES]
+            )
         if self._options.phone_region:
             self._options.learned.phone_region = self._options.phone_region
 
@@ -147,32 +142,14 @@ class CustomerMatcher:
         return source() if source else pa.table({"customer": nobody, "email": nobody})
 
     def _shared_among(self, ids: pa.Array, buyers: Cells, only_report: bool = False) -> list[str]:
-        """Return the ids that stand beside many people's phones or names, and remember them."""
+        """Return the ids that name no one person, and remember them. Report the likely ones."""
         only_report |= bool(self._options.learned.columns.get("customer"))
-        numbers = np.asarray(ids.indices.fill_null(-1)) + 1
-        rows = np.flatnonzero((np.bincount(numbers)[numbers] >= SEVERAL) & (numbers > 0))
-        if not len(rows):
-            return []
-        phones = [decoded(buyers[role].take(rows)) for role in PHONES]
-        evidence = {
-            "phones": _last_digits(pc.coalesce(*phones[:2])),
-            # A shipping phone may be that of whoever gets a gift.
-            "any_phones": _last_digits(pc.coalesce(*phones)),
-            "names": name_keys(decoded(buyers["buyer_name"].take(rows))),
-        }
-        counts = pa.table({"id": decoded(ids.take(rows)), **evidence}).group_by("id")
-        counts = counts.aggregate([(name, "count_distinct") for name in evidence])
-        counts = counts.filter(pc.greater_equal(pc.max_element_wise(*counts.columns[1:]), SEVERAL))
         shared = []
-        for id, billed, called, names in zip(*counts.to_pydict().values(), strict=True):
-            many = SEVERAL if re.match(_OFFICE_ADDRESS, id) and names else MANY_PHONES
-            certain = names >= MANY_NAMES or (billed >= many and not 0 < names < many)
+        for id, certain in shared_ids(ids, buyers).items():
             # Splitting a model's customer would leave their stored orders behind.
             if certain and not only_report and pc.index(self._known["customer"], id).as_py() < 0:
-                self.findings["shared", id] = 0
                 shared.append(id)
-            elif certain or (min(called, names) >= SEVERAL if names else called >= MANY_PHONES):
-                self.findings["possibly shared", id] = 0
+            self.findings["shared" if id in shared else "possibly shared", id] = 0
         self._options.learned.shared_contacts += map(identity.contact_digest, shared)
         return shared
 
@@ -180,17 +157,11 @@ class CustomerMatcher:
         """Give each name the model's spelling of it, or else the plainest in the files."""
 
         def oddness(name: str) -> tuple[bool, bool, int, str]:
-            return (
-                name.isupper() or name.islower(),
-                not is_normalized("NFKC", name),
-                len(name),
-                name,
-            )
+            one_case = name.isupper() or name.islower()
+            return one_case, not is_normalized("NFKC", name), len(name), name
 
-        known = as_array(self._known["customer"])
-        preferred = pa.array(
-            [*known.to_pylist(), *sorted(names.to_pylist(), key=oddness)], "string"
-        )
+        known, plainest = as_array(self._known["customer"]), sorted(names.to_pylist(), key=oddness)
+        preferred = pa.concat_arrays([known, pa.array(plainest, pa.string())])
         new = names.filter(pc.invert(pc.is_in(names, known)))
         best = preferred.take(pc.index_in(name_keys(new), name_keys(preferred)))
         pairs = zip(new.to_pylist(), best.to_pylist(), strict=True)
@@ -208,7 +179,7 @@ class CustomerMatcher:
 
         ids, emails = (as_array(accounts[name]) for name in ("customer", "email"))
         is_held = is_among(emails, as_array(held))
-        guests = _used_values(as_array(buyers["email"].filter(pc.invert(has_id))))
+        guests = as_array(decoded(buyers["email"].filter(pc.invert(has_id))))
         # A guest of the model who opens an account keeps the id that the model knows them by.
         opened = is_held & ~is_among(ids, as_array(held))
         split = of_several_ids and of_several_ids.intersection(buyers["email"].to_pylist())
@@ -222,33 +193,18 @@ class CustomerMatcher:
         self.findings.update({("split address", address): 0 for address in sorted(split)})
 
     def _join_phones(self, ids: pa.Array, written: list[pa.Array]) -> None:
-        """Give the ids of one number the model's spelling, or else the one with a country code."""
+        """Join the ids of one number. `written` has all the phones, to tell the region by."""
         if not len(ids):
             return
         held, learned = as_array(self._known["customer"]), self._options.learned
         held = held.filter(pc.match_substring_regex(held, r"^\+?\d{7,15}$"))
         region = self._options.phone_region or learned.phone_region
-        region = region or _usual_region(pa.concat_arrays([*written, held]))
+        region = region or usual_region(pa.concat_arrays([*written, held]))
         if self._options.is_first_reading:
             learned.phone_region = region
-        by_ending, in_file, known_ids = (
-            defaultdict(list),
-            set(ids.to_pylist()),
-            set(held.to_pylist()),
-        )
-        for id in sorted(in_file | known_ids):
-            by_ending[id[-7:]].append(id)
-        for similar in by_ending.values():
-            if len(similar) == 1 or in_file.isdisjoint(similar):
-                continue
-            full = {id: identity.phone_spellings(id, region)[0] for id in similar}
-            for id in in_file.intersection(similar) - known_ids:
-                same = [other for other in similar if full[other] == full[id]]
-                best = min(same, key=lambda other: (other not in known_ids, other != full[id]))
-                if best != id:
-                    self.joined[id] = best
-                elif any(full[one] != full[id] and one.endswith(id.lstrip("0")) for one in similar):
-                    self.findings["split phone", id] = 0
+        joined, in_doubt = match_phones(set(ids.to_pylist()), set(held.to_pylist()), region)
+        self.joined |= joined
+        self.findings.update({("split phone", id): 0 for id in in_doubt})
 
 
 def _email_ids(written: pa.Array) -> pa.Array:
@@ -259,14 +215,6 @@ def _email_ids(written: pa.Array) -> pa.Array:
     others = pc.or_(pc.invert(usual), placeholder)
     ids = elementwise(identity.email_id, pa.string())(written.filter(others))
     return pc.replace_with_mask(lower, others, ids)
-
-
-def _last_digits(phones: pa.Array) -> pa.Array:
-    return pc.utf8_slice_codeunits(pc.replace_substring_regex(phones, r"\.0$|\D", ""), -7)
-
-
-def _used_values(column: pa.Array) -> pa.Array:
-    return drop_unused_values(column).dictionary
 
 
 def _with_several(keys: pa.Array, values: pa.Array, at_least: int = 2) -> set[str]:
@@ -288,19 +236,3 @@ def _refuse_ids_of_one_order(buyers: Cells) -> None:
             "Add --customer-column '' to tell customers apart by their address, or name the ids' "
             "column there to keep to them."
         )
-
-
-def _usual_region(phones: pa.Array) -> str | None:
-    """Return the region of nearly all the numbers that have a country code, if there is one."""
-    marked = phones.filter(pc.match_substring_regex(phones, r"^\W*(\+|00)[1-9]"))
-    # Where a spreadsheet has dropped every plus, the long numbers that are valid with one count.
-    chosen = (
-        marked if len(marked) else phones.filter(pc.match_substring_regex(phones, r"^[1-9]\d{10}"))
-    )
-    sample = chosen.sort()[:: len(chosen) // _PHONES_SAMPLED + 1].to_pylist()
-    ids = filter(None, map(identity.phone_id, sample))
-    regions = Counter(identity.phone_region(f"+{id.lstrip('+')}", not len(marked)) for id in ids)
-    for region, count in regions.most_common(1):
-        if count >= REGION_SHARE * regions.total():
-            return region
-    return None

@@ -175,8 +175,11 @@ class TableProfile:
             return
         if self.options.item_separator is not None:
             learned[name] = self.options.item_separator.replace("\\n", "\n")
-        elif name not in learned and (layout := basket_layout(cells[role], "quantity" in cells)):
-            learned[name] = layout
+        elif name not in learned:
+            layout = basket_layout(cells[role], "quantity" in cells)
+            # A night's few orders may happen to be of products whose names look like baskets.
+            if layout and self.shared.names.share_known(cells[role].dictionary) <= 0.5:
+                learned[name] = layout
         self.basket_layout = learned.get(name)
         if self.basket_layout:
             self.report.findings["baskets", name] = 0

@@ -19,6 +19,7 @@ class Learned:
     """
 
     columns: dict[str, str] = field(default_factory=dict)  # the user's choice for a role
+    statuses: dict[str, str] = field(default_factory=dict)  # the user's, by their lower case
     basket_columns: dict[str, str] = field(default_factory=dict)  # each one's layout, or ""
     add_ons: list[str] = field(default_factory=list)
     goods: list[str] = field(default_factory=list)  # products that only look like add-ons
@@ -93,6 +94,7 @@ class Options:
                     f"{kind!r} is not a meaning of a status. Write --status 'NAME=sale', "
                     "'NAME=void' or 'NAME=unpaid'."
                 )
+            self.learned.statuses[name.casefold()] = kind
         if self.timezone is not None:
             zone_named(self.timezone)
         try:
@@ -106,7 +108,6 @@ class Options:
         """Return those options that later orders must share, given the SKU map as it was read."""
         guests = [str(guest) for guest in self.guests]
         persistent = {"timezone": self.timezone, "sku_map": renamed, "guests": guests}
-        persistent["statuses"] = dict(self.statuses)
         persistent["learned"] = {name: v for name, v in asdict(self.learned).items() if v}
         return {name: value for name, value in persistent.items() if value}
 

@@ -57,6 +57,9 @@ class ProductNames:
             known, preferred.take(pc.index_in(name_keys(names), name_keys(preferred))), names
         )
 
+    def share_known(self, ids: pa.Array) -> float:
+        return float(1 - self._if_known(ids).null_count / len(ids))
+
     @cached_property
     def _known_ids(self) -> pa.Array:
         return _NO_TEXT if self._known is None else as_array(self._known["product"].cast("string"))
