@@ -4,7 +4,7 @@ from pathlib import Path
 
 UTF_8 = ("ascii", "utf-8", "utf-8-sig")
 _CANDIDATES = (*UTF_8, "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_BLOCK_BYTES = 2**16  # small enough to be scanned while it is in the cache
+_BLOCK_BYTES = 2**20
 
 
 def encoding_of(path: Path) -> str | None:
@@ -13,12 +13,12 @@ def encoding_of(path: Path) -> str | None:
         # A large export may have its first accent anywhere, and ASCII says nothing.
         blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
         sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
-        sample += file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES)
+        sample += file.readline(_BLOCK_BYTES)
     if not sample:
         return "ascii"
     import chardet
 
     found = chardet.detect(
-        sample, include_encodings=_CANDIDATES, max_bytes=3 * _BLOCK_BYTES, compat_names=False
+        sample, include_encodings=_CANDIDATES, max_bytes=2 * _BLOCK_BYTES, compat_names=False
     )
     return found["encoding"]
