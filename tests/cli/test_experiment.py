@@ -4,7 +4,7 @@ import pytest
 
 from buyagain.days import to_day
 from buyagain.state import open_state
-from buyagain.state.experiments import Action, record
+from tests.widget.site import log_visit
 
 
 def test_create_list_report_and_stop(run, model_folder):
@@ -12,8 +12,8 @@ def test_create_list_report_and_stop(run, model_folder):
     assert "2025-04-10 to 2025-04-23" in run("experiment", "create", model_folder, "x", *arms).err
     with open_state(model_folder) as state:
         for number in range(1, 101):
-            actions = [(Action.VIEW, ""), *[(Action.CLICK, "P00001")] * (number % 4 == 0)]
-            record(state, "x", f"C{number:06}", 1, to_day("2025-04-10"), actions)
+            clicked = ["P00001"] * (number % 4 == 0)
+            log_visit(state, f"C{number:06}", to_day("2025-04-10"), 1, "x", clicked=clicked)
 
     early = run("experiment", "report", model_folder, "x", "--at", "2025-04-23").out
     report = json.loads(run("experiment", "report", model_folder, "x", "--json").out)
@@ -55,6 +55,8 @@ def test_plan_answers_from_orders_alone(run, model_folder):
         (["report", "x"], "no experiment 'x'"),
         (["stop", "x"], "no experiment 'x'"),
         (["plan", "--lift", "0"], "The lift is 0"),
+        (["feedback", "--shuffle", "10%"], "'10%' is not a chance"),
+        (["feedback", "--shuffle", "nan"], "Give 0 to 0.5"),
     ],
 )
 def test_mistakes_are_named(run, model_folder, arguments, words):

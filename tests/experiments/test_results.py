@@ -12,15 +12,17 @@ from buyagain.experiments.schedule import is_treated
 from buyagain.ledger.records import Kind
 from buyagain.recommender.lookup import CustomerLookup
 from buyagain.state import Event, Line, open_state
-from buyagain.state.experiments import Action, prune, record, tallies, widget_events
+from buyagain.state.experiments import tallies
+from buyagain.state.tables import widget_events
+from buyagain.state.widget_log import Action, prune
 from tests import live
+from tests.widget.site import log_visit
 
 FIRST, LAST, AFTER = 20_000, 20_013, 20_014
 TEST = Experiment("test", "atd", "mpg", 0.5, "click-through", "salt", FIRST, LAST)
 EVERYONE = [f"c{number}" for number in range(600)]
 CONTROL = [one for one in EVERYONE if not is_treated(TEST, one)]
 TREATED = [one for one in EVERYONE if is_treated(TEST, one)]
-VIEW = (Action.VIEW, "")
 
 
 @pytest.fixture
@@ -52,14 +54,13 @@ def shards(state, *orders):
 
 def test_clicks_count_once_and_by_arm(state):
     ann, bob = CONTROL[0], TREATED[0]
-    seen = [(Action.IMPRESSION, "milk"), (Action.IMPRESSION, "tea")]
     for _ in range(2):
-        record(state, "test", ann, 1, FIRST, [VIEW, *seen, (Action.CLICK, "milk")])
+        log_visit(state, ann, FIRST, 1, "test", seen=["milk", "tea"], clicked=["milk"])
     for view in (2, 3, 4):
-        record(state, "test", ann, view, FIRST, [VIEW])
-    record(state, "test", bob, 1, FIRST, [VIEW, seen[0], (Action.OTHER_CLICK, "jam")])
-    record(state, "test", CONTROL[1], 1, FIRST, [(Action.CLICK, "without a view")])
-    record(state, "", bob, 2, FIRST - 1, [VIEW, (Action.CLICK, "milk")])
+        log_visit(state, ann, FIRST, view, "test")
+    log_visit(state, bob, FIRST, 1, "test", seen=["milk"], other=["jam"])
+    log(state, [CONTROL[1]], Action.CLICK)  # without a view
+    log_visit(state, bob, FIRST - 1, 2, clicked=["milk"])
 
     results = experiments.results(state, [], TEST, AFTER)
 
@@ -152,7 +153,7 @@ def test_a_forgotten_customer_leaves_the_report_and_is_not_logged_again(state):
     log(state, ["ann", "bob"])
 
     state.forget(["ann"])
-    record(state, "test", "ann", 7, FIRST, [VIEW])
+    log_visit(state, "ann", FIRST, 7, "test")
 
     assert tallies(state, "test")["customer"].to_pylist() == ["bob"]
 

@@ -1,12 +1,15 @@
 """Comparisons of two groups of customers, as tables for a terminal."""
 
+import json
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from buyagain.days import to_date
 from buyagain.terminal import figure, print_table
 
 if TYPE_CHECKING:
     from buyagain.experiments import Results
+    from buyagain.feedback import Policy
     from buyagain.reminders import ReminderLift
     from buyagain.statistics.lift import Lift
 
@@ -32,6 +35,30 @@ def print_experiment(results: "Results") -> None:
     print(f"\nSample-ratio check: p-value {balance} (fails below 0.001)")
     for text in results.notes:
         print(text)
+
+
+def print_feedback(policy: "Policy", as_json: bool) -> None:
+    import msgspec
+
+    learned = policy.learned
+    if as_json:
+        facts = {"adopted": policy.adopted, "shuffle_chance": policy.shuffle_chance}
+        if learned:
+            facts |= msgspec.to_builtins(learned) | {"last_day": str(to_date(learned.last_day))}
+        print(json.dumps(facts, indent=2))
+        return
+    print(f"{policy.summary()}\n")
+    automatic = " (automatic)" if policy.own_chance is None else ""
+    rows = [["Chance of a shuffle", f"{100 * policy.shuffle_chance:.3g}%{automatic}"]]
+    if learned:
+        rows += [
+            ["Page views learned from", f"{learned.views:,}, through {to_date(learned.last_day)}"],
+            [
+                "Clicks",
+                f"{learned.clicks:,}, of which {learned.shuffled_clicks:,} in shuffled lists",
+            ],
+        ]
+    print_table(None, ["", ""], rows, text_columns=(0, 1))
 
 
 def print_reminder_lift(report: "ReminderLift") -> None:

@@ -75,7 +75,7 @@ def durations(
 def _shortest(
     measured: Callable[[int], Measure], on_record: int, lift: float, share: float
 ) -> Duration:
-    """Try each length on the newest days, since customers' differences do not fade with time."""
+    """Measure the variance at each length, as repeat visits make it fall slower than 1 / days."""
     duration = Duration(None)
     for days in (length for length in LENGTHS if length <= on_record):
         values, per = measured(days)

@@ -22,7 +22,7 @@ Verdict: TypeAlias = Literal["treatment", "control", "unclear"]
 # A value for each customer and, for a ratio, a denominator for each.
 Measure: TypeAlias = tuple[FloatArray, FloatArray | None]
 
-# Every report makes this check, so it is strict, lest it cry wolf.
+# Every report checks for a sample-ratio mismatch, so the level is strict to avoid false alarms.
 SAMPLE_RATIO_ALPHA = 0.001
 # With fewer customers who clicked or ordered, a t test's p-value is not to be trusted.
 MIN_ACTIVE = 30
@@ -169,7 +169,7 @@ def _gaps(experiment: Experiment, sales: Sales, today: int) -> list[str | None]:
 def _too_few(measure: Measure, treated: BoolArray, outcome: Lift) -> str | None:
     active = measure[0] > 0
     in_smaller_arm = min(treated.sum(), (~treated).sum())
-    # What the smaller arm would hold if the arms did alike; an arm that nobody liked still loses.
+    # The count expected under no effect, so that an arm in which nobody clicked can still lose.
     if (
         in_smaller_arm
         and active.mean() * in_smaller_arm >= MIN_ACTIVE

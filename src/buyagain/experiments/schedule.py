@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from buyagain.days import to_date, to_day
 from buyagain.errors import UsageError
+from buyagain.feedback.policy import FEEDBACK, FITTED
 from buyagain.models.registry import SIMPLE
 from buyagain.state import experiments as table
 from buyagain.state.experiments import Experiment
@@ -17,8 +18,7 @@ if TYPE_CHECKING:
 __all__ = ["Experiment"]
 
 NO_WIDGET = "none"
-FITTED = "fitted"  # whichever model the folder holds, through every refit
-ARMS = (NO_WIDGET, FITTED, *sorted(SIMPLE))
+ARMS = (NO_WIDGET, FITTED, FEEDBACK, *sorted(SIMPLE))
 GOALS = ("click-through", "orders", "revenue")
 MAX_DAYS = 365
 LATEST_DAY = to_day("9999-01-01")
@@ -77,8 +77,8 @@ def find(state: "State", name: str) -> Experiment:
     return by_name[name]
 
 
-def running(state: "State", today: int) -> Experiment | None:
-    return next((one for one in listed(state) if one.status(today) == "running"), None)
+def running(state: "State", today: int, revision: int | None = None) -> Experiment | None:
+    return next((one for one in listed(state, revision) if one.status(today) == "running"), None)
 
 
 def stop(state: "State", name: str, today: int) -> Experiment:

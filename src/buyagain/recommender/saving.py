@@ -125,6 +125,16 @@ def prune_events(path: Path, state: "State | None") -> None:
         prune(state, through)
 
 
+def learn_from_feedback(contents: Contents, state: "State | None", until: int | None) -> None:
+    """After a fit, learn the widget's order from its log, if the folder has one."""
+    if state is None:
+        return
+    from buyagain import feedback
+
+    if feedback.learn(state, contents.ledger, contents.statistics.catalogue, until):
+        log.info("%s", feedback.load_policy(state).summary())
+
+
 def without(contents: Contents, customers: Collection[str]) -> Contents:
     """Return a copy from which some customers are gone."""
     contents = LedgerBuilder.of(None, old=contents, without=customers).renewed(contents)

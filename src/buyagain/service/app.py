@@ -21,6 +21,7 @@ from buyagain.service.settings import MAX_BODY_BYTES, ServiceSettings
 from buyagain.service.storefront import routes as storefront
 from buyagain.service.warmup import load_warm
 from buyagain.service.widget import routes as widget
+from buyagain.service.widget.log import writing_widget_log
 from buyagain.state import DatabaseUnavailableError
 from buyagain.state.location import read_pointer
 
@@ -42,7 +43,7 @@ def create_app(settings: ServiceSettings) -> Litestar:
     return Litestar(
         _routers(settings),
         state=State({"context": context}),
-        lifespan=[lambda _: background_tasks(context, stamp)],
+        lifespan=[lambda _: background_tasks(context, stamp), writing_widget_log],
         request_class=ServiceRequest,
         request_max_body_size=MAX_BODY_BYTES,
         exception_handlers={Exception: respond_to},

@@ -18,7 +18,6 @@ from buyagain.service.context import Context
 from buyagain.service.logs import describe, log_event
 from buyagain.service.metrics import MODEL_LOADS
 from buyagain.service.warmup import load_warm
-from buyagain.state.experiments import prune
 from buyagain.storage.folder import CURRENT
 
 POLL_SECONDS = 0.2
@@ -105,19 +104,6 @@ class WriteProbe:
                 context.writes_fail = False
 
 
-class Pruner:
-    """Drops old widget events, once a day."""
-
-    def __init__(self, context: Context) -> None:
-        self._context, self._day = context, 0
-
-    def __call__(self) -> None:
-        today = self._context.today()
-        if self._context.database_is_up and today != self._day:
-            self._day = today
-            prune(self._context.state(), today)
-
-
 def _watch_parent() -> None:
     """An orphan would keep the port, and take requests from the service that replaces it."""
     if parent := multiprocessing.parent_process():
@@ -137,7 +123,7 @@ async def background_tasks(context: Context, seen: object) -> AsyncIterator[None
             except Exception as error:
                 log_event("background task failed", logging.ERROR, **describe(error))
 
-    watches = ModelWatcher(context, seen), WriteProbe(context), Pruner(context)
+    watches = ModelWatcher(context, seen), WriteProbe(context)
     for look in (*watches, lambda: watch_database(context)):
         threading.Thread(target=repeat, args=[look], daemon=True).start()
     threading.Thread(target=_watch_parent, daemon=True).start()

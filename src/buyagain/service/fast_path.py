@@ -1,4 +1,4 @@
-"""A short way to the three busiest handlers.
+"""A short way to the busiest handlers.
 
 Litestar's routing, arguments and response objects take about as long as ranking does, because
 the two push each other out of the processor's caches. The handlers, their checks and their
@@ -22,6 +22,7 @@ FAST_ROUTES: list[tuple[Method, str]] = [
     ("POST", "/recommend"),
     ("POST", "/v1/recommendations"),
     ("GET", "/v1/recommendations"),
+    ("POST", "/v1/widget"),
 ]
 
 

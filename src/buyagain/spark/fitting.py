@@ -27,7 +27,12 @@ from buyagain.models.registry import AUTO, shared_settings
 from buyagain.progress import log
 from buyagain.recommender.builder import LedgerBuilder, reading_options
 from buyagain.recommender.fitting import fitted_modes, learn, note_origin
-from buyagain.recommender.saving import check_same_shop, prune_events, stored_in
+from buyagain.recommender.saving import (
+    check_same_shop,
+    learn_from_feedback,
+    prune_events,
+    stored_in,
+)
 from buyagain.settings import FITTED_MODES
 from buyagain.spark.answers import SparkRecommender, load
 from buyagain.spark.orders import MAX_SHARDS, spread
@@ -107,7 +112,9 @@ def fit(
             note_origin(contents, builder, old)
             write_version(contents, draft, files)
         prune_events(out, state)
-    return load(out, database, session=session)
+        fitted = load(out, database, session=session)
+        learn_from_feedback(fitted.contents, state, cutoff)
+    return fitted
 
 
 def _write_shards(

@@ -1,29 +1,15 @@
-"""Experiments, and what customers saw and clicked."""
+"""Experiments, and the counts of what customers saw and clicked in them."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from enum import IntEnum
 
 import pyarrow as pa
 import sqlalchemy as sa
 
 from buyagain.days import to_date
 from buyagain.errors import UsageError
-from buyagain.state.facts import check_ids
 from buyagain.state.store import State
 from buyagain.state.tables import experiments, widget_events
-
-NO_EXPERIMENT = ""
-# Events outside experiments serve only to plan one, which looks back no further than this.
-KEPT_DAYS = 91
-
-
-class Action(IntEnum):
-    VIEW = 0  # a page that holds the widget was opened, whether or not the widget showed
-    IMPRESSION = 1
-    CLICK = 2
-    OTHER_CLICK = 3  # on another of the page's recommendations
-
+from buyagain.state.widget_log import Action
 
 COUNTS = pa.schema([("customer", pa.string()), *((a.name.lower(), pa.int64()) for a in Action)])
 TALLIES = COUNTS.append(pa.field("first_day", pa.int32()))
@@ -78,29 +64,6 @@ def end(state: State, name: str, last_day: int) -> None:
     with state.writing(announce=True) as connection:
         change = experiments.update().filter_by(name=name)
         connection.execute(change.values(stopped=True, last_day=last_day))
-
-
-def record(
-    state: State,
-    experiment: str,
-    customer: str,
-    view: int,
-    day: int,
-    actions: Iterable[tuple[Action, str]],
-) -> None:
-    """Store what a customer did in one page view, as (action, product or "") pairs."""
-    shared = {"experiment": experiment, "customer": customer, "view": view, "day": day}
-    rows = [shared | {"kind": int(action), "product": product} for action, product in actions]
-    check_ids(customer, *(str(row["product"]) or None for row in rows))
-    with state.writing() as connection:
-        if rows and not state.forgotten_among([customer], connection):
-            connection.execute(state.insert(widget_events).on_conflict_do_nothing(), rows)
-
-
-def prune(state: State, today: int) -> None:
-    old = widget_events.c.day < today - KEPT_DAYS
-    with state.writing() as connection:
-        connection.execute(widget_events.delete().filter_by(experiment=NO_EXPERIMENT).where(old))
 
 
 def tallies(state: State, of: str | range) -> pa.Table:

@@ -119,3 +119,29 @@ widget_events = Table(
     Column("day", Integer, nullable=False),
     sqlite_with_rowid=False,
 )
+
+# Each answer of the widget that showed something new in its page view, numbered within that view.
+# `cards` is JSON, in the order shown: one row a list costs a tenth as much to write as one a card.
+widget_lists = Table(
+    "widget_lists",
+    metadata,
+    Column("customer", Text, primary_key=True),
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("view", BigInteger, primary_key=True, autoincrement=False),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("experiment", Text, nullable=False),
+    Column("arm", Text, nullable=False),
+    Column("mode", Text, nullable=False),
+    Column("shuffle_chance", Float, nullable=False),
+    Column("shuffled", Boolean, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("cards", Text, nullable=False),
+)
+
+# The chance of a shuffle, and the correction that was learned from feedback.
+widget_settings = Table(
+    "widget_settings",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)

@@ -13,6 +13,7 @@ import typer
 from buyagain.cli.console import note
 from buyagain.cli.options import Database, Model
 from buyagain.days import to_date, to_day
+from buyagain.errors import UsageError
 
 if TYPE_CHECKING:
     from buyagain.experiments import Experiment
@@ -34,7 +35,11 @@ def create(
     folder: Model,
     name: Name,
     control: Annotated[
-        str, typer.Option(help="none (no widget), fitted (the folder's model), or atd, mpg, ...")
+        str,
+        typer.Option(
+            help="none (no widget), fitted (the folder's model), feedback (that model, reordered "
+            "by what was learned from clicks), or atd, mpg, ..."
+        ),
     ] = "none",
     treatment: Annotated[str, typer.Option(help="The same choices.")] = "fitted",
     days: Annotated[int, typer.Option(help="How long it runs.")] = 14,
@@ -133,6 +138,41 @@ def plan(
         for goal, duration in found.items()
     ]
     print_table(None, ["", ""], rows, text_columns=(0, 1))
+
+
+@group.command("feedback")
+def show_feedback(
+    folder: Model,
+    shuffle: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CHANCE",
+            help="Set the share of page views that are shuffled: auto, or up to 0.5. "
+            "0 also keeps the widget in the model's order.",
+        ),
+    ] = None,
+    learn: Annotated[bool, typer.Option("--learn", help="Learn now, as `fit` does.")] = False,
+    as_json: AsJson = False,
+    database: Database = None,
+) -> None:
+    """Show what the widget has learned from its clicks, and whether it uses that."""
+    from buyagain import feedback
+    from buyagain.cli.lifts import print_feedback
+
+    with _opened(folder, database) as (recommender, state):
+        if shuffle is not None:
+            feedback.set_shuffle_chance(state, _chance(shuffle))
+        if learn:
+            feedback.learn(state, recommender.ledger, recommender.catalogue)
+        policy = feedback.load_policy(state)
+    print_feedback(policy, as_json)
+
+
+def _chance(text: str) -> float | None:
+    try:
+        return None if text == "auto" else float(text)
+    except ValueError:
+        raise UsageError(f"{text!r} is not a chance. Give auto, or a number such as 0.1.") from None
 
 
 @contextmanager

@@ -3,25 +3,22 @@
 import json
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from litestar import Response, Router, get, post
 from litestar.params import JSONBody
 from msgspec import Meta, Struct
 
-from buyagain import experiments
-from buyagain.experiments.schedule import FITTED, NO_WIDGET
-from buyagain.ranking.rules import Rules
+from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.service.access import KEY_OR_TOKEN, authorised_customer
 from buyagain.service.context import ServiceRequest, context_of
 from buyagain.service.schemas import Body, Count, Id
 from buyagain.service.settings import MAX_ID_LENGTH
-from buyagain.service.widget.cards import Card, cards
+from buyagain.service.widget.cards import Card
+from buyagain.service.widget.ordering import assignment, ordered_cards
 from buyagain.settings import Mode
-from buyagain.state.experiments import NO_EXPERIMENT, Action, record
-
-if TYPE_CHECKING:
-    from buyagain.state.store import State
+from buyagain.state.facts import check_ids
+from buyagain.state.widget_log import Action, Interaction, ServedList
 
 MAX_EVENTS = 100
 CACHED_SECONDS = 3600
@@ -53,7 +50,9 @@ class WidgetEvent(Body):
 class WidgetEvents(Body):
     view: PageView
     events: Annotated[list[WidgetEvent], Meta(max_length=MAX_EVENTS)]
-    experiment: Id | None = None
+    experiment: Annotated[
+        Id | None, Meta(description="Not needed: events count where their page view does.")
+    ] = None
     customer: Id | None = None
 
 
@@ -76,39 +75,31 @@ async def script() -> Response[str]:
 async def widget_cards(request: ServiceRequest, data: JSONBody[WidgetRequest]) -> WidgetAnswer:
     """Logs the page view, and answers as the customer's arm of a running experiment does."""
     context = context_of(request)
-    customer, today = authorised_customer(request, data.customer), context.today()
-
-    # Before anything that depends on the arm, so that both arms are counted alike.
-    def expose(state: "State") -> experiments.Experiment | None:
-        experiment = experiments.running(state, today)
-        name = experiment.name if experiment else NO_EXPERIMENT
-        record(state, name, customer, data.view, today, [(Action.VIEW, "")])
-        return experiment
-
-    experiment = await context.database(expose)
-    arm, shown = experiments.arm_of(experiment, customer), []
-    if arm != NO_WIDGET:
-        view = await context.customer(customer, Rules(per_category=data.per_category))
-        shown = cards(view, data.mode, data.k, None if arm == FITTED else arm)
-    return WidgetAnswer(shown, *((experiment.name, arm) if experiment else (None, None)))
+    customer = authorised_customer(request, data.customer)
+    check_ids(customer)
+    # All that can fail for want of the database comes first, so that it costs both arms alike.
+    rules = Rules(per_category=data.per_category) if data.per_category else NO_RULES
+    view, today = await context.customer(customer, rules), context.clock.today()
+    assigned = await assignment(context, customer, today, view.revision)
+    served = ServedList(customer, today, data.view, assigned.experiment, assigned.arm, data.mode)
+    try:
+        shown, served = ordered_cards(view, served, data.k, assigned)
+    finally:
+        request.app.state["widget_log"].add([served])
+    return WidgetAnswer(shown, served.experiment or None, served.arm if served.experiment else None)
 
 
 @post("/widget/events", status_code=204, security=KEY_OR_TOKEN, summary="Impressions and clicks")
 async def widget_events(request: ServiceRequest, data: JSONBody[WidgetEvents]) -> None:
-    """Each counts once in a page view. `experiment` repeats what came with the cards."""
-    context = context_of(request)
-    customer, today = authorised_customer(request, data.customer), context.today()
-    actions = [(Action[event.action.upper()], event.product) for event in data.events]
-
-    def store(state: "State") -> None:
-        # A page that was opened before an experiment began, or after it ended, is no part of it.
-        experiment = experiments.running(state, today)
-        name = (
-            experiment.name if experiment and experiment.name == data.experiment else NO_EXPERIMENT
-        )
-        record(state, name, customer, data.view, today, actions)
-
-    await context.database(store)
+    """Each counts once in a page view, and only for a card that was served in that view."""
+    customer, today = authorised_customer(request, data.customer), context_of(request).clock.today()
+    check_ids(customer, *(event.product or None for event in data.events))
+    request.app.state["widget_log"].add(
+        [
+            Interaction(customer, today, data.view, Action[event.action.upper()], event.product)
+            for event in data.events
+        ]
+    )
 
 
 router = Router("/v1", route_handlers=[script, widget_cards, widget_events], tags=["Widget"])
