@@ -1,12 +1,19 @@
 """`buyagain demo`"""
 
+import socket
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from buyagain.cli.console import note
+from buyagain.errors import UsageError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from buyagain.ingest import Orders
 
 HOUSEHOLD = "1333"
 
@@ -15,24 +22,17 @@ def demo(
     serve: Annotated[
         bool, typer.Option("--serve", help="Open a small storefront instead.")
     ] = False,
-    port: Annotated[int, typer.Option(help="The storefront's port.")] = 8000,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The storefront's port.")] = 8000,
 ) -> None:
     """Try buyagain on a year of a US grocer's orders: The Complete Journey, from 84.51°."""
     import buyagain
     from buyagain.cli.comparison import print_comparison
-    from buyagain.ingest.complete_journey import complete_journey
     from buyagain.terminal import print_table
 
-    table, catalogue = complete_journey()
-    orders = buyagain.read_orders(table)
-    note(f"The Complete Journey, from 84.51°. {orders.report.summary()}")
     if serve:
-        from buyagain.service.storefront import serve_storefront
-
-        with tempfile.TemporaryDirectory() as scratch:
-            buyagain.fit(orders, products=catalogue, out=Path(scratch) / "model")
-            serve_storefront(Path(scratch) / "model", port=port)
+        _open_storefront(port)
         return
+    orders, catalogue = _grocer()
     note("Backtesting on the last two weeks. A first run also compiles, which later runs skip.")
     backtest = buyagain.evaluate(orders, products=catalogue, folds=2, due=False)
     print_comparison(backtest, brief=True)
@@ -46,6 +46,34 @@ def demo(
         text_columns=(0, 1),
     )
     print("Now with your own orders: buyagain evaluate ORDERS")
+
+
+def _grocer() -> tuple["Orders", "pa.Table"]:
+    import buyagain
+    from buyagain.ingest.complete_journey import complete_journey
+
+    table, catalogue = complete_journey()
+    orders = buyagain.read_orders(table)
+    note(f"The Complete Journey, from 84.51°. {orders.report.summary()}")
+    return orders, catalogue
+
+
+def _open_storefront(port: int) -> None:
+    import buyagain
+    from buyagain.service.storefront import serve_storefront
+
+    # The port is held during the fit, so that nobody waits for the fit only to be refused.
+    try:
+        reserved = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise UsageError(f"Cannot listen on port {port}: {cause}. Choose another --port.") from None
+    with tempfile.TemporaryDirectory() as scratch:
+        with reserved:
+            port = reserved.getsockname()[1]
+            orders, catalogue = _grocer()
+            buyagain.fit(orders, products=catalogue, out=Path(scratch) / "model")
+        serve_storefront(Path(scratch) / "model", port=port)
 
 
 def register(app: typer.Typer) -> None:

@@ -87,7 +87,7 @@ async def sign_in(request: ServiceRequest, data: JSONBody[Customer]) -> dict[str
 
 @post("/shop/timeline", status_code=200)
 async def timeline(request: ServiceRequest, data: JSONBody[Customer]) -> dict[str, Any]:
-    """What the household bought today and what is suggested, each with its past and its next."""
+    """Past purchases and the next due date of each product bought today or recommended."""
     view = await context_of(request).customer(data.customer)
     recommender, history, day = view.recommender, view.history, view.day
     expected: dict[int, dict[str, float]] = {}
