@@ -5,8 +5,10 @@ from typing import Any, Literal
 
 from litestar import MediaType, Response, Router, get
 from litestar.params import FromPath
+from litestar.response import Redirect
 
-from buyagain.service.context import ServiceRequest
+from buyagain.service.context import ServiceRequest, context_of
+from buyagain.service.routes.api_texts import FIELDS, INTRODUCTION, examples
 
 PAGE = """<!doctype html>
 <html lang="en">
@@ -17,7 +19,15 @@ PAGE = """<!doctype html>
 <link rel="stylesheet" href="docs/swagger-ui.css">
 <div id="api"></div>
 <script src="docs/swagger-ui-bundle.js"></script>
-<script>SwaggerUIBundle({url: "openapi.json", dom_id: "#api", validatorUrl: null})</script>
+<script>
+const allowTryItOutFor = () => (state, path) => !path.includes("/webhooks/");
+SwaggerUIBundle({
+  url: "openapi.json",
+  dom_id: "#api",
+  validatorUrl: null,
+  plugins: [() => ({statePlugins: {spec: {wrapSelectors: {allowTryItOutFor}}}})],
+});
+</script>
 </html>
 """
 
@@ -34,31 +44,42 @@ FAILURE = {
         }
     },
 }
-# Left to itself the page would fill in both `customer` and `history`, which is refused.
-EXAMPLES = {
-    "/v1/recommendations": {"history": [{"product": "P00001", "date": "2025-03-31"}], "k": 5},
-    "/v1/due": {"customer": "C000001", "within": 14},
-    "/v1/batch": {"requests": [{"customer": "C000001"}, {"customer": "C000002", "mode": "basket"}]},
-}
 
 
 @get("/openapi.json")
 async def openapi(request: ServiceRequest) -> dict[str, Any]:
     document = request.app.openapi_schema.to_schema()
-    for operations in document["paths"].values():
+    document["info"]["description"] = INTRODUCTION
+    bodies, values = examples(context_of(request).recommender)
+    for path, operations in document["paths"].items():
         for operation in operations.values():
             operation["responses"].pop("400", None)  # Litestar's own form, which we do not use
             operation["responses"]["default"] = FAILURE
-    for path, example in EXAMPLES.items():
-        document["paths"][path]["post"]["requestBody"]["content"][MediaType.JSON]["example"] = (
-            example
-        )
+            if body := operation.get("requestBody"):
+                body["content"][MediaType.JSON]["example"] = bodies[path]
+            for parameter in operation.get("parameters", ()):
+                _describe(parameter["name"], parameter)
+                if parameter["name"] in values:
+                    parameter["example"] = values[parameter["name"]]
+    for schema in document["components"]["schemas"].values():
+        for name, field in schema["properties"].items():
+            _describe(name, field)
     return document
 
 
+def _describe(name: str, field: dict[str, Any]) -> None:
+    # An optional field has its own description on one of its alternatives.
+    own = (one["description"] for one in (field, *field.get("oneOf", ())) if "description" in one)
+    if description := next(own, FIELDS.get(name)):
+        field["description"] = description
+
+
 @get("/docs", media_type=MediaType.HTML)
-async def page() -> str:
-    return PAGE
+async def page(request: ServiceRequest) -> Response[str]:
+    # The page's links are relative, so that it works under any prefix of a proxy.
+    if request.scope["raw_path"].endswith(b"/"):
+        return Redirect("../docs")
+    return Response(PAGE, media_type=MediaType.HTML)
 
 
 @get("/docs/{name:str}", sync_to_thread=True)
