@@ -12,9 +12,10 @@ from buyagain.errors import UnknownCustomerError
 from buyagain.ledger import ids
 from buyagain.recommender.forgetting import forget
 from buyagain.reminders import remind
-from buyagain.state import Event, Line, events, experiments, open_state, tables
+from buyagain.state import Event, Line, events, open_state, tables
 from tests.coffee_shop import TODAY, fitted, orders_of, regulars
 from tests.live import record
+from tests.widget.site import log_visit
 
 SENTINEL = "sentinel-7f3a9c1e5b2d48e6a0c4-customer"
 EMAIL = "only.once.93b1f6d2@example.org"
@@ -56,9 +57,7 @@ def fill_every_table(folder, state):
         )
     state.hide(SENTINEL, "filters")
     events.choose(state, SENTINEL, True, datetime.now())
-    with state.writing() as connection:
-        view = {"experiment": "", "view": 1, "kind": 0, "product": "mug", "day": day}
-        connection.execute(experiments.widget_events.insert(), view | {"customer": SENTINEL})
+    log_visit(state, SENTINEL, day, 1, clicked=["mug"])
     model = buyagain.load(folder).update().save(folder)
     record(state, [Event("stays", "last", day - 1, [Line("mug")])])
     remind(model, folder.parent / "list.csv", at=TODAY)

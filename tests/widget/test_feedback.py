@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import buyagain
@@ -136,6 +137,18 @@ def test_clicks_by_position_alone_adopt_nothing_and_purchases_break_the_tie(tmp_
         assert not feedback.load_policy(state).adopted
         assert feedback.learn(state, model.ledger, model.catalogue, until=DAY - 10) is None
         assert feedback.load_policy(state).learned is None
+
+
+def test_fit_learns_from_the_log_and_says_so(shop, model_folder, run, tmp_path):
+    pq.write_table(shop.orders(), tmp_path / "orders.parquet")
+    with open_state(model_folder) as state:
+        fill_log(state, {"a": 0.2, "b": 0.1, "c": 0.4, "d": 0.8})
+
+        options = "--out", model_folder, "--model", "frequency", "--no-due"
+        result = run("fit", tmp_path / "orders.parquet", *options)
+
+        assert "The widget now uses it" in result.err
+        assert feedback.load_policy(state).adopted
 
 
 def test_simulated_shoppers_click_more_after_four_weeks(tmp_path):

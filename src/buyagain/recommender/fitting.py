@@ -11,7 +11,7 @@ from buyagain.models.registry import AUTO, create, shared_settings
 from buyagain.progress import log
 from buyagain.recommender.builder import LedgerBuilder, read, reading_options
 from buyagain.recommender.core import Recommender
-from buyagain.recommender.saving import check_same_shop, stored_in
+from buyagain.recommender.saving import check_same_shop, learn_from_feedback, stored_in
 from buyagain.settings import FITTED_MODES, Mode, checked_mode
 from buyagain.similarity.cooccurrence import BoughtTogether
 from buyagain.state import open_state
@@ -61,7 +61,10 @@ def fit(
     contents = learn(builder.training_data(shared), model, wanted, settings, due=due)
     note_origin(contents, builder, old)
     recommender = Recommender(contents, database=database, frame_kind=orders.frame_kind)
-    return recommender if out is None else recommender.save(out)
+    if out is not None:
+        recommender.save(out)
+        learn_from_feedback(recommender.contents, state, cutoff)
+    return recommender
 
 
 def note_origin(contents: Contents, builder: LedgerBuilder, old: Contents | None) -> None:
