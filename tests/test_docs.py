@@ -7,7 +7,7 @@ import shlex
 import subprocess
 import sys
 from contextlib import ExitStack
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -19,6 +19,9 @@ from buyagain.ingest.formats import FORMATS
 from buyagain.models.registry import MODELS
 from tests.service.running import serving
 from tests.shops import fitted
+from tests.standins.mailers import Klaviyo
+from tests.standins.shop import simulated_shop
+from tests.standins.shopify import Shopify
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -33,10 +36,11 @@ def follow(run, tmp_path, monkeypatch):
     """Do what a page says in an empty folder; return its Python names and commands' output."""
     monkeypatch.chdir(tmp_path)
 
-    def follow(page):
+    def follow(page, shop="no-shop"):
         names, printed = {"__name__": __name__}, {}
         with ExitStack() as servers:
             for language, text in blocks(page):
+                text = re.sub(r"(shopify|woocommerce)://[\w.-]+", shop, text)  # never a real one
                 if language == "python":
                     exec(text, names)
                 elif language == "toml":
@@ -69,41 +73,30 @@ def test_the_readme(follow):
     assert names["model"].models["again"].name == "boosted"
 
 
-def write_shopify_export(path):
-    shop = buyagain.simulate(customers=80, products=80, start=date.today() - timedelta(120))
-    names = dict(
-        zip(*shop.catalogue().select(["product", "name"]).to_pydict().values(), strict=True)
-    )
-    rows = [
-        {
-            "Name": f"#{line['customer'][-3:]}{line['date']:%j}",
-            "Email": f"{line['customer']}@example.com".replace("C000001", "Ann"),
-            "Financial Status": "paid",
-            "Accepts Marketing": "no" if line["customer"].endswith("0") else "yes",
-            "Created at": f"{line['date']} 10:00:00 -0400",
-            "Lineitem quantity": line["quantity"],
-            "Lineitem name": names[line["product"]],
-            "Lineitem price": round(line["amount"] / line["quantity"], 2),
-            "Lineitem sku": line["product"],
-        }
-        for line in shop.orders().to_pylist()
-    ]
-    with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, rows[0])
-        writer.writeheader()
-        writer.writerows(sorted(rows, key=lambda row: row["Name"]))
+def tea_shop():
+    """A simulated shop whose orders run up to yesterday. One customer in ten has unsubscribed."""
+    shop = simulated_shop(customers=60, days=100, end=date.today())
+    shop.customers["C000003"].email = "Ann@example.com"
+    for key, customer in shop.customers.items():
+        customer.state = "UNSUBSCRIBED" if key.endswith("0") else "SUBSCRIBED"
+    for order in shop.orders:
+        order.email = order.customer and order.customer.email
+    return shop
 
 
-def test_the_tutorial(follow, tmp_path, monkeypatch):
+def test_the_tutorial(follow, monkeypatch):
     monkeypatch.setitem(sys.modules, "umap", None)  # as without the extra
-    write_shopify_export(tmp_path / "orders_export.csv")
-    _, printed = follow("docs/tutorial.md")
+    with Shopify(tea_shop()) as shopify, Klaviyo() as klaviyo:
+        for name, value in (shopify.environment | klaviyo.environment).items():
+            monkeypatch.setenv(name, value)
+        _, printed = follow("docs/tutorial.md", shopify.url)
 
+    assert shopify.metafields and not klaviyo.received
     assert "Shopify" in printed["inspect"]
     assert "ann@example.com,1," in printed["recommend"]
     assert json.loads(printed["curl"])["token"]
     assert "most often" in Path("report.html").read_text()
-    reminded = [row["email"] for row in rows_of("today.csv")]
+    reminded = [row["email"] for row in rows_of("reminders.csv")]
     assert reminded
     assert not any(address.endswith("0@example.com") for address in reminded)
 

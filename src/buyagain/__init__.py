@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING, Any
 from buyagain.errors import BuyAgainError
 
 if TYPE_CHECKING:
+    from buyagain.cli.nightly import nightly
     from buyagain.evaluation.backtest import evaluate
     from buyagain.ingest import read_catalogue, read_orders
+    from buyagain.onboarding import init
+    from buyagain.publishing import publish
     from buyagain.ranking.rules import Rules
     from buyagain.recommender import Recommender, fit, load
     from buyagain.simulation import simulate
@@ -18,7 +21,10 @@ __all__ = [
     "Rules",
     "evaluate",
     "fit",
+    "init",
     "load",
+    "nightly",
+    "publish",
     "read_catalogue",
     "read_orders",
     "simulate",
@@ -30,7 +36,10 @@ _HOMES = {
     "Rules": "ranking.rules",
     "evaluate": "evaluation.backtest",
     "fit": "recommender",
+    "init": "onboarding",
     "load": "recommender",
+    "nightly": "cli.nightly",
+    "publish": "publishing",
     "read_catalogue": "ingest",
     "read_orders": "ingest",
     "simulate": "simulation",

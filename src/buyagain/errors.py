@@ -29,6 +29,14 @@ class DamagedModelError(StorageError):
     """A model folder's files are not as they were written."""
 
 
+class ServiceError(BuyAgainError):
+    """A shop or an e-mail tool cannot be reached, or refuses a call."""
+
+
+class RejectedError(ServiceError):
+    """A service will not take one person's data, such as a malformed address."""
+
+
 class MissingExtraError(BuyAgainError):
     """A feature needs a package that is installed only on request."""
 

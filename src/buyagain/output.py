@@ -1,4 +1,4 @@
-"""Write results as CSV, Parquet or JSON Lines, or show them on a terminal."""
+"""Write results as CSV, Parquet or JSON Lines, into a database, or on a terminal."""
 
 import json
 import os
@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from buyagain.database_urls import is_url
 from buyagain.errors import StorageError, UsageError
 from buyagain.frames import as_array, decoded, encoded
 from buyagain.terminal import print_batches
@@ -27,11 +28,21 @@ BATCH_ROWS = 250_000
 Rows: TypeAlias = pa.Table | pa.RecordBatch
 
 
+def file_of(out: str | Path | None) -> Path | None:
+    """Return the file that results go to, unless they go to a database or standard output."""
+    return None if out is None or is_url(out) else Path(out)
+
+
 def check_destination(
     path: str | Path | None, sources: Iterable[str | Path] = (), endings: Collection[str] = ()
 ) -> None:
     """Refuse a path that cannot be written, before any long work is done for it."""
     if path is None:
+        return
+    if is_url(path) and not endings:
+        from buyagain.output_database import OutputTable
+
+        OutputTable(str(path)).check()
         return
     path, endings = Path(path), endings or _WRITERS
     if path.suffix.lower() not in endings:
@@ -51,7 +62,8 @@ def check_destination(
 def write_table(rows: Rows | Iterable[Rows], schema: pa.Schema, path: str | Path | None) -> int:
     """Write the columns of `schema` batch by batch, and return the number of rows.
 
-    Without a path they go to standard output: as a table on a terminal, and otherwise as CSV.
+    `path` may be a database's URL. Without one they go to standard output: as a table on a
+    terminal, and otherwise as CSV.
     """
     check_destination(path)
     written = 0
@@ -63,7 +75,11 @@ def write_table(rows: Rows | Iterable[Rows], schema: pa.Schema, path: str | Path
             for start in range(0, len(batch), BATCH_ROWS):
                 yield batch.slice(start, BATCH_ROWS).select(schema.names)
 
-    if path is not None:
+    if is_url(path):
+        from buyagain.output_database import OutputTable
+
+        OutputTable(str(path)).replace(batches(), schema)
+    elif path is not None:
         with whole_file(path) as file:
             _WRITERS[Path(path).suffix.lower()](batches(), schema, file)
     elif sys.stdout.isatty():

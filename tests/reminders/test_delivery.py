@@ -90,9 +90,10 @@ def test_runs_started_at_once_write_one_list_and_record_it_once(folder, database
     remind(model, paths[0], at=day(0), dry_run=True)  # compiles, once for all
 
     def race(number):
+        own = buyagain.load(folder, database)  # processes cannot share a connection
         together.wait()
         # Policies that differ would show a second run choosing for itself.
-        remind(model, paths[number], Policy(lead_days=number, holdout=0), at=day(0))
+        remind(own, paths[number], Policy(lead_days=number, holdout=0), at=day(0))
 
     runs = [processes.Process(target=race, args=(number,)) for number in range(3)]
     for run in runs:

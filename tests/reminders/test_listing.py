@@ -52,6 +52,17 @@ def test_the_list_holds_who_is_running_out_and_says_who_was_left_out(listed):
     assert {both["url_1"], both["url_2"]} == {"https://shop.example/coffee", ""}
 
 
+def test_links_from_shopify_s_product_export_are_joined_to_the_shop(listed, tmp_path):
+    export = tmp_path / "products.csv"
+    export.write_text("Handle,Title,Option1 Value,Variant SKU\nhouse,House,Default Title,coffee\n")
+    model = fitted(regulars(), tmp_path / "other", products=export)
+
+    row = listed(model=model, shop_url="shop.example", dry_run=True)["c27"]
+    assert row["url_1"] == row["cart_url"] == "https://shop.example/products/house"
+    row = listed(model=model, dry_run=True)["c27"]
+    assert row["url_1"] == row["cart_url"] == ""
+
+
 def test_the_policy_decides_who_is_listed(listed):
     def customers(**policy):
         return listed(dry_run=True, **policy).keys()

@@ -12,13 +12,25 @@ from typing import Annotated
 import typer
 
 from buyagain.cli import commands
-from buyagain.cli.config import DEFAULT_FILE, defaults_from
+from buyagain.cli.config import ABOUT_THE_FILE, DEFAULT_FILE, defaults_from
 from buyagain.cli.console import note, showing_progress
 from buyagain.errors import BuyAgainError
 
 USER_MISTAKE = 2
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+def _note_summary(summary: str | None, **_: object) -> None:
+    """The commands that `nightly` runs return their summary, for it to gather."""
+    if summary:
+        note(summary)
+
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    result_callback=_note_summary,
+)
 
 
 def _show_version(asked: bool) -> None:
@@ -46,7 +58,9 @@ def _start(
     ] = False,
 ) -> None:
     """From a shop's order history: what each customer needs again, and when."""
-    if config is None and DEFAULT_FILE.is_file():
+    if context.invoked_subcommand in ABOUT_THE_FILE:
+        config = None
+    elif config is None and DEFAULT_FILE.is_file():
         config = DEFAULT_FILE
         note(f"Using the settings in {config}.")
     if config is not None:

@@ -8,6 +8,13 @@ from typing import Any
 from buyagain.errors import UsageError
 
 DEFAULT_FILE = Path("buyagain.toml")
+# These write the file and run on it, and have no settings in it.
+ABOUT_THE_FILE = ("init", "nightly")
+
+
+def settings_file(context: Any) -> Path:
+    """Return the file that --config names, or else the usual one, whether or not it exists."""
+    return Path(context.find_root().params["config"] or DEFAULT_FILE)
 
 
 def defaults_from(path: Path, command: Any) -> dict[str, Any]:
@@ -26,7 +33,7 @@ def defaults_from(path: Path, command: Any) -> dict[str, Any]:
 def _defaults(
     command: Any, own: Mapping[str, Any], inherited: Mapping[str, Any], place: str
 ) -> dict[str, Any]:
-    children = getattr(command, "commands", {})
+    children = _children(command)
     tables = {key: value for key, value in own.items() if key in children and type(value) is dict}
     values = {key.replace("_", "-"): value for key, value in own.items() if key not in tables}
     known = {_key(parameter) for parameter in _parameters(command)}
@@ -42,10 +49,15 @@ def _defaults(
     return {parameter.name: _as_typed(values[_key(parameter)], parameter) for parameter in given}
 
 
+def _children(command: Any) -> dict[str, Any]:
+    children = getattr(command, "commands", {})
+    return {name: child for name, child in children.items() if name not in ABOUT_THE_FILE}
+
+
 def _parameters(command: Any) -> Iterator[Any]:
     if not hasattr(command, "commands"):
         yield from command.params
-    for child in getattr(command, "commands", {}).values():
+    for child in _children(command).values():
         yield from _parameters(child)
 
 

@@ -30,7 +30,7 @@ def on_spark(engine: str, master: str | None) -> bool:
 class Answering(NamedTuple):
     recommender: "Recommender"
     history: Any
-    write: Callable[[Any, Any, Path | None], int]  # takes batches, their schema and a path
+    write: Callable[[Any, Any, str | None], int]  # takes batches, their schema and a path
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def answering(
     database: str | None,
     history: list[str] | None,
     reading: Mapping[str, Any],
-    out: Path | None,
+    out: str | None,
     spark: bool,
     master: str | None,
 ) -> Iterator[Answering]:

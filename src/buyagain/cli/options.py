@@ -33,9 +33,11 @@ At = Annotated[
     ),
 ]
 Out = Annotated[
-    Path | None,
+    str | None,
     typer.Option(
-        metavar="FILE", help="A .csv, .parquet or .jsonl file.", show_default="standard output"
+        metavar="FILE",
+        help="A .csv, .parquet or .jsonl file, or a database URL that ends in ?table=NAME.",
+        show_default="standard output",
     ),
 ]
 Customer = Annotated[

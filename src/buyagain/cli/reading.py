@@ -7,7 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-ORDERS_HELP = "Files, folders, globs, or a database URL with --query."
+ORDERS_HELP = (
+    "Files, folders, globs, shopify://NAME, woocommerce://HOST, or a database URL with --query."
+)
 
 _COLUMNS = {
     "customer": "who bought",
@@ -47,7 +49,7 @@ _FLAGS: dict[str, tuple[Any, str, str | None, str]] = {
 }
 
 
-def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_reading_options(command: Callable[..., object]) -> Callable[..., object]:
     """Give a command the reading flags, and hand it those that were set as `reading`."""
     signature = inspect.signature(command, eval_str=True)
     parameters = [value for name, value in signature.parameters.items() if name != "reading"]
@@ -60,9 +62,9 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
         parameters.append(inspect.Parameter(name, keyword, default=None, annotation=annotation))
 
     @functools.wraps(command)
-    def run(**arguments: Any) -> None:
+    def run(**arguments: Any) -> object:
         given = {name: arguments.pop(name) for name in _FLAGS}
-        command(**arguments, reading={name: v for name, v in given.items() if v is not None})
+        return command(**arguments, reading={name: v for name, v in given.items() if v is not None})
 
     run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -19,6 +19,7 @@ from buyagain.ingest.cells import (
     null_where,
     regex_replace,
 )
+from buyagain.ingest.connectors import connect, is_shop
 from buyagain.ingest.formats import describe_columns, plain
 from buyagain.ingest.formats.format import NO_VARIANT, assign_columns, find_column
 from buyagain.ingest.inference import read_chunks
@@ -58,7 +59,9 @@ def read_catalogue(source: Any, *more: Any, **options: Any) -> pa.Table:
     """
     settings, parts, error = Options.of(options), [], None
     known = _KNOWN | {normalize_name(settings.product_column)}
-    with closing(open_tables(flatten_sources([source, *more]), known, settings)) as tables:
+    given = flatten_sources([source, *more])
+    given = [connect(one).catalogue() if is_shop(one) else one for one in given]
+    with closing(open_tables(given, known, settings)) as tables:
         for table in tables:
             if (positions := _positions(table.names, settings)) is not None:
                 parts += _products(table, positions, settings)

@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from typing import Any
 
 _PHONE_DIGITS = range(7, 16)
 _PLACEHOLDER_PHONE = re.compile(r"\d*(\d)\1{7}|(\d)\2+|[01]?1234567(8|89|890)?")
@@ -100,6 +101,16 @@ def phone_spellings(id: str, region: str | None) -> list[str]:
 def id_spellings(id: str) -> list[str]:
     """Return a customer's id and, if it is an international number, the ids of its local forms."""
     return [id, *phone_spellings(id, phone_region(id))] if id.startswith("+") else [id]
+
+
+def phone_number(customer: str, reading: Mapping[str, Any]) -> str | None:
+    """Return the number, in E.164, of a customer whose id is one. `reading` is the model's.
+
+    Digits without a plus may be an id of the shop's own, unless they came through its API.
+    """
+    if reading.get("sources") or customer.startswith("+"):
+        customer = phone_spellings(customer, reading.get("learned", {}).get("phone_region"))[0]
+    return customer if re.fullmatch(r"\+[1-9][0-9]{6,14}", customer) else None
 
 
 def contact_digest(id: str) -> str:

@@ -106,6 +106,7 @@ class TableProfile:
     ) -> None:
         self.format, self.options, self.shared = mapping.format, options, shared
         self._positions, self.piece_of = mapping.positions, table.piece_of
+        self.fetched_on = table.fetched_on
         columns = {role: table.names[position] for role, position in mapping.positions.items()}
         self.report = SourceReport(table.label, self.format.title, columns)
         for role, names in mapping.candidates.items():
@@ -118,7 +119,7 @@ class TableProfile:
         self.numbers = NumberParser(options.decimal_comma, table.separator)
         self.dates = DateParser(
             options.day_first,
-            options.date_format,
+            None if table.fetched_on else options.date_format,
             options.timezone,
             self.format.local_time,
             self.format.day_first,
@@ -145,7 +146,7 @@ class TableProfile:
                 cells[role] = null_where(cells[role], matches(cells, role, NO_VARIANT))
             if self.format.unpack:
                 cells = self.format.unpack(cells)
-            if not number:
+            if not number and not self.fetched_on:
                 self._look_for_baskets(cells)
             if self.basket_layout:
                 cells = split_baskets(cells, self._product_role, self.basket_layout)

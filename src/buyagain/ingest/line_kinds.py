@@ -19,7 +19,7 @@ from buyagain.ingest.inference import TableProfile
 from buyagain.ledger.records import Kind, day_numbers, stacked
 
 _KEPT = ("row", "customer", "product", "date", "quantity", "amount", "order", "refers_to")
-_OPTIONAL = ("subscription", "minute", "shop_id")
+_OPTIONAL = ("subscription", "minute", "shop_id", "updated_at")
 _ATTRIBUTES = ("name", "category", "price", "variant_id", "email", "consent", "age", "gender")
 
 

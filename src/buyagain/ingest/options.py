@@ -62,6 +62,10 @@ class Options:
     known_customers: Callable[[], Any] | None = None
     # A table of `product` and `name`, in which a line without a SKU can look its name up.
     known_products: Any = None
+    # By URL, what each connected shop left to remember. A reading adds to it.
+    sources: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # Ask those shops only for what has changed since.
+    changes_only: bool = False
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:
@@ -76,6 +80,7 @@ class Options:
                 object.__setattr__(self, name, [getattr(self, name)])
         if isinstance(self.learned, Mapping):
             object.__setattr__(self, "learned", Learned(**copy.deepcopy(self.learned)))
+        object.__setattr__(self, "sources", dict(self.sources))
         self.learned.columns |= self.columns
         if self.phone_region is not None:
             from phonenumbers import SUPPORTED_REGIONS
@@ -107,7 +112,12 @@ class Options:
     def persistent(self, renamed: Mapping[str, str]) -> dict[str, Any]:
         """Return those options that later orders must share, given the SKU map as it was read."""
         guests = [str(guest) for guest in self.guests]
-        persistent = {"timezone": self.timezone, "sku_map": renamed, "guests": guests}
+        persistent: dict[str, Any] = {
+            "timezone": self.timezone,
+            "sku_map": renamed,
+            "guests": guests,
+        }
+        persistent["sources"] = self.sources
         persistent["learned"] = {name: v for name, v in asdict(self.learned).items() if v}
         return {name: value for name, value in persistent.items() if value}
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from buyagain.errors import UsageError
 from buyagain.frames import FrameKind, as_frame, kind_of
+from buyagain.ingest.connectors import is_shop
 from buyagain.ingest.formats import known_names
 from buyagain.ingest.joins import with_joined_orders
 from buyagain.ingest.options import Options
@@ -57,7 +58,7 @@ class Orders(NewRecords):
 
 
 def read_orders(*sources: Any, **options: Any) -> Orders:
-    """Read orders from files, folders, globs, database URLs or pandas, Polars or Arrow frames.
+    """Read orders from files, folders, globs, shops' or databases' URLs, or frames.
 
     The options are the fields of `Options`, such as `customer_column`, `day_first` and `timezone`.
     """
@@ -67,14 +68,21 @@ def read_orders(*sources: Any, **options: Any) -> Orders:
     if not given:
         raise UsageError("No orders were given. Name a file, a folder, a database or a frame.")
     reading = ReadPipeline(settings := Options.of(options))
-    with closing(open_tables(given, known_names(settings), settings)) as tables:
+    shops, files = list(filter(is_shop, given)), [one for one in given if not is_shop(one)]
+    with closing(open_tables(files, known_names(settings), settings)) as tables:
         for table in with_joined_orders(tables, settings):
             reading.profile(table)
+    catalogue, deleted = None, list[int]()
+    if shops:
+        from buyagain.ingest.connectors.pull import pull
+
+        catalogue, deleted = pull(shops, reading, settings)
     reading.clean()
     lines = reading.spool()
     products, people = reading.attributes.products.table(), reading.attributes.people.table()
     contacts, persistent = reading.contacts(lines), settings.persistent(reading.renamed)
     return Orders(
         lines, products, people, contacts, persistent,
-        joined=reading.shared.customers.joined, report=reading.report, frame_kind=kind_of(given[0]),
+        joined=reading.shared.customers.joined, catalogue=catalogue, deleted=deleted,
+        report=reading.report, frame_kind=kind_of(given[0]),
     )  # fmt: skip

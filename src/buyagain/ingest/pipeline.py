@@ -42,6 +42,9 @@ class _ChunkQueue:
         self._scratch = Scratch()
         self._chunks: deque[tuple[TableProfile, TableLoader]] = deque()
 
+    def __len__(self) -> int:
+        return len(self._chunks)
+
     def put(self, profile: TableProfile, chunk: pa.Table) -> None:
         self._chunks.append((profile, self._scratch.keep(chunk)))
 
@@ -64,8 +67,15 @@ class ReadPipeline:
         self._lists: list[pa.Table] = []
         self._skipped: list[tuple[int, DataError]] = []
 
-    def profile(self, table: RawTable) -> None:
-        mapping = recognise(table.names, self._options)
+    @property
+    def has_rows(self) -> bool:
+        return bool(self._raw)
+
+    def add_contacts(self, contacts: pa.Table) -> None:
+        self._lists.append(contacts)
+
+    def profile(self, table: RawTable, mapping: ColumnMapping | None = None) -> None:
+        mapping = mapping or recognise(table.names, self._options)
         if mapping.missing or mapping.not_found:
             self._skip(table, mapping)
             return
@@ -79,7 +89,8 @@ class ReadPipeline:
         for cells in profile.chunks(table):
             self._raw.put(profile, pa.table(cells))
             lines += len(cells["row"])
-            progress.report(f"Reading {table.label}", lines, max(table.rows, lines + 1))
+            if not table.fetched_on:  # a connector knows better how far it has come
+                progress.report(f"Reading {table.label}", lines, max(table.rows, lines + 1))
         progress.report(f"Reading {table.label}", lines, lines)
 
     def _skip(self, table: RawTable, mapping: ColumnMapping) -> None:
@@ -108,7 +119,8 @@ class ReadPipeline:
                 self._days.setdefault(profile, Counter()).update(lines_per_day(lines))
                 self._cleaned.put(profile, lines)
         for profile in self._profiles:
-            profile.report.refuse_if_unreadable()
+            if not profile.fetched_on:  # a shop cannot be asked for a better export
+                profile.report.refuse_if_unreadable()
 
     def spool(self) -> LineSpool:
         """Drop date outliers, note how far each source reaches, and keep one copy of each order."""
@@ -151,7 +163,7 @@ class SourceSpans:
         days, counts = np.array(sorted(every_day.items()), np.int64).reshape(-1, 2).T
         self.first, self.last = plausible_span(days, counts)
         spans = {
-            profile: (min(inside), max(inside))
+            profile: (min(inside), max([*inside, *filter(None, [profile.fetched_on])]))
             for profile, own in lines_by_day.items()
             if (inside := [day for day in own if self.first <= day <= self.last])
         }

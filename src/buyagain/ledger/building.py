@@ -1,7 +1,8 @@
 """Building one shard from the ledger's lines and new ones, here or on a Spark executor."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from functools import reduce
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from buyagain.ledger.ids import codes_in, encoded, ids_in
 from buyagain.ledger.merge import from_source
 from buyagain.ledger.moves import merge_shard
 from buyagain.ledger.people import merge_people, with_contacts
-from buyagain.ledger.records import LINES, PEOPLE, stacked, with_column
+from buyagain.ledger.records import LINES, PEOPLE, Kind, column_of, kinds_of, stacked, with_column
 from buyagain.ledger.shard import Shard, people_of
 
 
@@ -46,6 +47,7 @@ class ShardBuilder:
     forgotten: ForgottenIds = field(default_factory=ForgottenIds)
     until: int | None = None  # exported lines from this day on are left out
     last_day: int = LONG_AGO  # of the old ledger
+    deleted: Sequence[int] = ()  # the `shop_id` of orders that no longer exist
 
     def unmerged(self, old: ShardRecords, events: ShardRecords, new: ShardRecords) -> ShardRecords:
         """Join the records, with lines marked by source and under their current SKUs."""
@@ -65,6 +67,7 @@ class ShardBuilder:
         lines = unmerged.lines
         if "source" in lines.column_names:
             lines = merge_shard(lines, shared, index, self.count, self.last_day)
+        lines = self._without_deleted(lines)
         # An empty column would cost the ledger its bytes.
         used = [name for name in lines.column_names if lines[name].null_count < len(lines)]
         lines = lines.select([n for n in LINES.names if n in used or n in LINES.names[:3]])
@@ -78,6 +81,16 @@ class ShardBuilder:
         shard = Shard.build(lines, people, self.products)
         replaced = len(lines) - lines["replaced"].null_count if "replaced" in used else 0
         return shard, Built(len(lines) - replaced, purchases_by_day(shard.histories.days), gone)
+
+    def _without_deleted(self, lines: pa.Table) -> pa.Table:
+        """A deleted order stays as a void copy, which no earlier export can bring back."""
+        if not self.deleted or "shop_id" not in lines.column_names:
+            return lines
+        gone = pc.is_in(lines["shop_id"], pa.array(self.deleted, pa.int64()))
+        gone = pc.and_(gone, pa.array(kinds_of(lines) != Kind.RETURN))
+        void = pa.scalar(Kind.VOID, pa.int8())
+        lines = with_column(lines, "kind", pc.if_else(gone, void, column_of(lines, "kind")))
+        return with_column(lines, "seen", pc.if_else(gone, date.today(), column_of(lines, "seen")))
 
 
 def renamed_products(table: pa.Table, renamed: Mapping[str, str]) -> pa.Table:

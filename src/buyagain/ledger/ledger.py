@@ -39,6 +39,9 @@ class NewRecords:
     persistent_options: dict[str, Any] = field(default_factory=dict)
     # Customer ids that the lines no longer have, each with the id that took its place.
     joined: dict[str, str] = field(default_factory=dict)
+    # From connected shops: all that they list, and the `shop_id` of the orders they have deleted.
+    catalogue: pa.Table | None = None
+    deleted: list[int] = field(default_factory=list)
 
     @property
     def line_count(self) -> int:

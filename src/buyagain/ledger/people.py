@@ -41,6 +41,7 @@ def merge_contacts(old: pa.Table, new: pa.Table) -> pa.Table:
     """
     if not len(new):
         return old
+    old, new = _without_ended_accounts(old, new), new.filter(new["person"].is_valid())
     before = old.take(_places(new["person"], old["person"]))
     is_newer = pc.greater_equal(new["day"], before["day"]).fill_null(False)
     is_news = pc.or_(is_newer, pc.invert(new["subscribed"]))
@@ -55,6 +56,19 @@ def merge_contacts(old: pa.Table, new: pa.Table) -> pa.Table:
         [("at", "ascending"), ("subscribed", "descending"), ("day", "ascending")]
     )
     return _last_values(stacked([both.drop_columns(CHOICE[1:]), choices])).select(both.column_names)
+
+
+def _without_ended_accounts(old: pa.Table, new: pa.Table) -> pa.Table:
+    """End the consent of an address whose account was deleted, has another, or says yes no more."""
+    now = new.take(_places(old["shop_id"], new["shop_id"]))
+    is_same = pc.equal(now["person"], old["person"]).fill_null(False)
+    has_left = pc.and_not(now["shop_id"].is_valid(), is_same)
+    is_silent = pc.and_(pc.and_(is_same, now["subscribed"].is_null()), old["subscribed"])
+    ended = pc.or_(has_left, is_silent.fill_null(False))
+    long_ago = pa.scalar(BEFORE_ANY_CHOICE, old["at"].type)
+    old = with_column(old, "subscribed", pc.if_else(ended, False, old["subscribed"]))
+    old = with_column(old, "at", pc.if_else(ended, old["at"].fill_null(long_ago), old["at"]))
+    return with_column(old, "shop_id", pc.if_else(has_left, None, old["shop_id"]))
 
 
 def _places(keys: pa.ChunkedArray, among: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -76,11 +90,19 @@ def with_contacts(people: pa.Table, contacts: pa.Table) -> pa.Table:
     return people
 
 
+def shop_ids_of(people: pa.Table, contacts: pa.Table) -> pa.ChunkedArray:
+    """Return a connected shop's number for each of some PEOPLE, or null."""
+    accounts = contacts.filter(contacts["shop_id"].is_valid())
+    places = (_places(people[name], accounts["person"]) for name in ("customer", "email"))
+    return accounts["shop_id"].take(pc.coalesce(*places))
+
+
 def consent_of(people: pa.Table, contacts: pa.Table) -> pa.Table:
     """Return `consent` and `unsubscribed` for each of some PEOPLE.
 
     Their latest choice under their id or their address decides. Without one, or where an order
-    since a subscription had the box unticked, the last order's tick box does.
+    since a subscription had the box unticked, the last order's tick box does, unless a
+    connected shop tells their choice as it stands.
     """
     choices = contacts.filter(contacts["subscribed"].is_valid())
     choices = choices.sort_by([("at", "descending"), ("subscribed", "ascending")])
@@ -89,6 +111,7 @@ def consent_of(people: pa.Table, contacts: pa.Table) -> pa.Table:
     latest = choices.take(pc.min_element_wise(*places))
     unsubscribed = pc.invert(latest["subscribed"]).fill_null(False)
     ordered_since = pc.greater_equal(people["as_of"], latest["day"]).fill_null(True)
+    ordered_since = pc.and_(ordered_since, shop_ids_of(people, contacts).is_null())
     ticked = pc.if_else(ordered_since, people["consent"], None)
     consent = pc.if_else(unsubscribed, False, pc.coalesce(ticked, latest["subscribed"]))
     return pa.table({"consent": consent, "unsubscribed": unsubscribed})

@@ -76,6 +76,10 @@ CONTACTS = pa.schema(
         ("day", pa.date32()),  # the choice is newer than the orders before this day
         ("age", pa.float32()),
         ("gender", pa.string()),
+        (
+            "shop_id",
+            pa.int64(),
+        ),  # a connected shop's number for them; it keeps their choice current
     ]
 )
 

@@ -51,6 +51,14 @@ def reading_options(old: Contents | None, options: Mapping[str, Any] | None) -> 
     return {**known, **old.reading, **(options or {})}
 
 
+def read_changes(old: Contents, orders: Any, options: Mapping[str, Any] | None) -> "Orders | None":
+    """Read the orders for an update: those given, or else what its shops have changed."""
+    if orders is None and not old.sources:
+        return None
+    changes = reading_options(old, options) | {"changes_only": True}
+    return read(list(old.sources) if orders is None else orders, changes)
+
+
 @dataclass
 class LedgerBuilder:
     """All that goes into a new ledger. Another engine builds the shards, and calls `finish`."""
@@ -90,6 +98,7 @@ class LedgerBuilder:
         known = old.statistics.catalogue.table if old else None
         sold = _under_current_skus([new.sold, events.lines.ids("product")], renamed)
         described = [known, new.products, events.products]
+        described = [*_as_listed(new.catalogue, sold, known), *described]
         catalogue = Catalogue.of(sold, products, *described, *_successors(known, renamed))
 
         forgotten = (state.forgotten() if state else ForgottenIds()).including(without)
@@ -105,7 +114,11 @@ class LedgerBuilder:
             len(ledger), shard_count(ledger.line_count + new.line_count + len(events.lines))
         )
         cutoff = _cutoff(until, ledger, new)
-        shards = ShardBuilder(catalogue.ids, count, renamed, forgotten, cutoff, ledger.last_day)
+        if until is not None and "sources" in options:  # the next update asks for everything
+            options["sources"] = {url: {} for url in options["sources"]}
+        shards = ShardBuilder(
+            catalogue.ids, count, renamed, forgotten, cutoff, ledger.last_day, new.deleted
+        )
         return cls(ledger, events, new, catalogue, contacts, shards, options, until, state)
 
     @cached_property
@@ -184,6 +197,14 @@ def _under_current_skus(sold: list[pa.Array], renamed: Mapping[str, str]) -> pa.
         return sold[0]
     ids = pc.unique(pa.concat_arrays([*sold, pa.array(renamed.values(), pa.string())]))
     return ids.filter(pc.invert(pc.is_in(ids, pa.array(renamed.keys(), pa.string()))))
+
+
+def _as_listed(listed: pa.Table | None, sold: pa.Array, known: pa.Table | None) -> list[pa.Table]:
+    """Return a connected shop's catalogue, and a table by which all else is off sale."""
+    if listed is None:
+        return []
+    ids = Catalogue.of(sold, known).ids
+    return [listed, pa.table({"product": ids, "available": pa.repeat(False, len(ids))})]
 
 
 def _successors(known: pa.Table | None, renamed: Mapping[str, str]) -> list[pa.Table]:

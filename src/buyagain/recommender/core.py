@@ -20,7 +20,7 @@ from buyagain.progress import log
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import batches, saving
 from buyagain.recommender.batches import CustomerBatches, Customers, Cutoff
-from buyagain.recommender.builder import LedgerBuilder, read, reading_options
+from buyagain.recommender.builder import LedgerBuilder, read, read_changes, reading_options
 from buyagain.recommender.due import DUE, OUTLOOK, DueSettings, outlook_batch
 from buyagain.recommender.forgetting import forget
 from buyagain.recommender.lists import RECOMMENDATIONS
@@ -295,8 +295,11 @@ class Recommender(Scorer):
     def update(
         self, orders: Any = None, *, products: Any = None, reading: Mapping[str, Any] | None = None
     ) -> Self:
-        """Take in new orders and live events, and renew the sums. Fitted parts stay as they are."""
-        orders = None if orders is None else self.read(orders, reading)
+        """Take in new orders and live events, and renew the sums. Fitted parts stay as they are.
+
+        Without `orders`, the shops that the model came from are asked what has changed.
+        """
+        orders = read_changes(self.contents, orders, reading)
         builder = LedgerBuilder.of(
             orders,
             products,

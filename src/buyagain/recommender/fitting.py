@@ -72,7 +72,8 @@ def note_origin(contents: Contents, builder: LedgerBuilder, old: Contents | None
     contents.reading, contents.event_watermark = builder.reading, builder.events.watermark
     if old is not None:
         contents.ancestor = old.ancestor
-        if len(old.ledger) and (kept := builder.ledger.line_count - builder.new.line_count) > 0:
+        kept = builder.ledger.line_count - builder.new.line_count
+        if len(old.ledger) and builder.new.line_count and kept > 0:
             log.warning(
                 "Kept %s order line(s) that the model folder has and these orders lack. "
                 "--replace gives them up.", f"{kept:,}",

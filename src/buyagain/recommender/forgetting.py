@@ -22,6 +22,8 @@ class Forgotten(NamedTuple):
     removed: list[str]
     # Nothing was held under these ids. They are barred from later fits all the same.
     unknown: list[str]
+    # Why something that was published could not be removed yet.
+    not_reached: list[str]
 
 
 def forget(
@@ -33,6 +35,7 @@ def forget(
     that no other id has. The database goes first, so that a run cut short has already hidden them
     and can be repeated.
     """
+    from buyagain.destinations.syncing import erase_forgotten
     from buyagain.ingest.identity import email_id
 
     path = Path(path)
@@ -60,7 +63,9 @@ def forget(
         if forgotten_in(model.ledger, state.forgotten()):
             save(model, path, database)
         folder.prune(path, keep=1)
-    return Forgotten(sorted(held), [name for name, ids in meant.items() if not ids & held])
+        not_reached = erase_forgotten(state)
+    unknown = [name for name, ids in meant.items() if not ids & held]
+    return Forgotten(sorted(held), unknown, not_reached)
 
 
 def _spellings(name: str, lookup: CustomerLookup, region: str | None) -> set[str]:

@@ -1,4 +1,4 @@
-"""The day's list of reorder reminders, and what reminding has achieved. Nothing is sent."""
+"""The day's list of reorder reminders, and what reminding has achieved."""
 
 from buyagain.reminders.lift import ReminderLift, reminder_lift
 from buyagain.reminders.listing import ReminderSummary, remind

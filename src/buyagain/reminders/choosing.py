@@ -73,7 +73,7 @@ class ReminderSelector:
             customer = customers[row]
             email = person["email"] or (customer if "@" in customer else None)
             past = earlier.get(customer, [])
-            listed = next((one for one in past if one.day in self.record.open_days), None)
+            listed = next((one for one in past if self.record.is_open(one)), None)
             excluded = self.policy.exclusion(
                 customer, email, person["consent"], person["unsubscribed"]
             )

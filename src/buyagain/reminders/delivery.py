@@ -28,8 +28,12 @@ def no_stale_list(out: Path | None) -> Iterator[None]:
         yield
     except BaseException:
         if out is not None and last and out.is_file() and os.path.samestat(last, out.stat()):
-            log.warning("Moved the last list to %s.", out.replace(f"{out}{STALE_ENDING}"))
+            set_aside(out)
         raise
+
+
+def set_aside(out: Path) -> None:
+    log.warning("Moved the last list to %s.", out.replace(f"{out}{STALE_ENDING}"))
 
 
 def deliver(

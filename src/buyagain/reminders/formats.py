@@ -1,4 +1,4 @@
-"""A list of reminders as a table, or as events for Klaviyo."""
+"""A list of reminders as a table or as messages, with links to the shop."""
 
 import re
 import sys
@@ -10,14 +10,15 @@ import msgspec
 import pyarrow as pa
 
 from buyagain.days import to_date
+from buyagain.destinations.klaviyo import event_of
 from buyagain.errors import UsageError
-from buyagain.ledger.catalogue import Catalogue
-from buyagain.output import whole_file, write_table
+from buyagain.ingest.identity import phone_number
+from buyagain.output import file_of, whole_file, write_table
 from buyagain.reminders.choosing import Entry
 from buyagain.state.reminders import Item
 from buyagain.state.store import chunks
+from buyagain.storage.version import Contents
 
-KLAVIYO_METRIC = "Reorder Due"
 VARIANT = re.compile(r"(?:gid://shopify/ProductVariant/)?([0-9]+)")
 
 CUSTOMER_COLUMNS = {
@@ -42,67 +43,54 @@ TERMINAL_COLUMNS = ("customer", "products", "reason_1")
 
 
 class ListWriter:
-    def __init__(self, catalogue: Catalogue, day: int, shop_url: str | None) -> None:
-        self.catalogue, self.date = catalogue, to_date(day)
-        self.shop = shop_url and _shop_address(shop_url)
-        if self.shop and not any(map(self._variant, catalogue.values("product"))):
-            raise UsageError(
-                "Cart links need Shopify's numeric variant ids, and the model has none. Give "
-                "`fit` or `update` a --products file with a variant_id column."
-            )
+    def __init__(self, model: Contents, day: int, shop_url: str | None) -> None:
+        self.catalogue, self.date, self.reading = (
+            model.statistics.catalogue,
+            to_date(day),
+            model.reading,
+        )
+        sites = (memory.get("site") for memory in model.sources.values())
+        self.shop = _shop_address(shop_url) if shop_url else next(filter(None, sites), None)
+        self.has_cart_links = all(url.startswith("shopify://") for url in model.sources)
 
-    def write(self, entries: Iterable[Entry], max_items: int, path: Path | None) -> None:
-        if path and path.suffix.lower() == ".jsonl":
+    def write(self, entries: Iterable[Entry], max_items: int, out: str | Path | None) -> None:
+        if (path := file_of(out)) and path.suffix.lower() == ".jsonl":
             with whole_file(path) as file:
-                file.writelines(msgspec.json.encode(self._event(e)) + b"\n" for e in entries)
+                events = map(event_of, map(self.message, entries))
+                file.writelines(msgspec.json.encode(event) + b"\n" for event in events)
             return
         columns = CUSTOMER_COLUMNS | {
             f"{name}_{place}": kind
             for place in range(1, max_items + 1)
             for name, kind in ITEM_COLUMNS.items()
         }
-        if path is None and sys.stdout.isatty():
+        if out is None and sys.stdout.isatty():
             columns = {name: columns[name] for name in TERMINAL_COLUMNS}
         schema = pa.schema(columns)
         batches = (pa.Table.from_pylist(rows, schema) for rows in chunks(map(self._row, entries)))
-        write_table(batches, schema, path)
+        write_table(batches, schema, out)
+
+    def message(self, entry: Entry) -> dict[str, Any]:
+        reminder, items = entry.reminder, list(map(self._item, entry.reminder.items))
+        pages = filter(None, [*(item["url"] for item in items), self.shop])
+        return {
+            "id": reminder.id,
+            "customer": reminder.customer,
+            "email": entry.email,
+            "phone": None if entry.email else phone_number(reminder.customer, self.reading),
+            "date": self.date,
+            "products": ", ".join(item["name"] for item in items),
+            "cart_url": self.shop and (self._cart(reminder.items) or next(pages)),
+            "items": items,
+        }
 
     def _row(self, entry: Entry) -> dict[str, Any]:
-        reminder, items = entry.reminder, list(map(self._item, entry.reminder.items))
-        row = {"id": reminder.id, "customer": reminder.customer, "email": entry.email}
-        row |= self._summary(entry, items)
-        for place, item in enumerate(items, 1):
+        row = self.message(entry)
+        for place, item in enumerate(row.pop("items"), 1):
             row.update({f"{name}_{place}": value for name, value in item.items()})
         return row
 
-    def _event(self, entry: Entry) -> dict[str, Any]:
-        """Return the body of Klaviyo's POST /api/events, revision 2026-04-15."""
-
-        def resource(kind: str, **attributes: object) -> dict[str, Any]:
-            return {"data": {"type": kind, "attributes": attributes}}
-
-        reminder, items = entry.reminder, list(map(self._item, entry.reminder.items))
-        # An event also updates its profile, so our id must not go along with an address: it
-        # would overwrite the external id that the shop has there.
-        profile = {"email": entry.email} if entry.email else {"external_id": reminder.customer}
-        return resource(
-            "event",
-            unique_id=reminder.id,
-            metric=resource("metric", name=KLAVIYO_METRIC),
-            profile=resource("profile", **profile),
-            properties={
-                "customer": reminder.customer,
-                **self._summary(entry, items),
-                "items": items,
-            },
-        )
-
-    def _summary(self, entry: Entry, items: list[dict[str, Any]]) -> dict[str, Any]:
-        names = ", ".join(item["name"] for item in items)
-        return {"date": self.date, "products": names, "cart_url": self._cart(entry.reminder.items)}
-
     def _item(self, item: Item) -> dict[str, Any]:
-        links = {name: self._cell(name, item.product) or "" for name in ("url", "image_url")}
         return {
             "product": item.product,
             "name": self._cell("name", item.product) or item.product,
@@ -110,14 +98,22 @@ class ListWriter:
             "probability": item.probability,
             "runs_out": to_date(item.runs_out),
             "quantity": item.quantity,
-            **{n: url if re.match("(?i)https?://", url) else None for n, url in links.items()},
+            "url": self._link("url", item.product),
+            "image_url": self._link("image_url", item.product),
         }
+
+    def _link(self, column: str, product: str) -> str | None:
+        """Return a whole web address. Shopify's product export gives only /products/HANDLE."""
+        link = self._cell(column, product) or ""
+        if link.startswith("/"):
+            link = f"https:{link}" if link.startswith("//") else f"{self.shop or ''}{link}"
+        return link if re.match("(?i)https?://", link) else None
 
     def _cart(self, items: list[Item]) -> str | None:
         """Return Shopify's cart permalink for those of the items that have a variant id."""
         variants = ((self._variant(item.product), item.quantity) for item in items)
         lines = ",".join(f"{variant}:{quantity}" for variant, quantity in variants if variant)
-        return f"{self.shop}/cart/{lines}" if self.shop and lines else None
+        return f"{self.shop}/cart/{lines}" if self.has_cart_links and lines else None
 
     def _variant(self, product: str) -> str | None:
         match = VARIANT.fullmatch(self._cell("variant_id", product) or "")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable
+from datetime import date
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from buyagain.days import WEEK, to_date, to_day
 from buyagain.errors import DataError
 from buyagain.ledger.shard import Shard
 from buyagain.reminders.policy import Policy
+from buyagain.storage.version import Contents
 
 # A hole matters until most of those who ordered in it are due again anyway.
 RECENT_DAYS = 35
@@ -20,6 +22,18 @@ MIN_USUAL_WEEKS = 2
 MIN_HOLE_DAYS = 5
 HOLE_SHARE = 0.2
 MIN_LOG_LIKELIHOOD_RATIO = 12.0
+
+
+def today_for(newest: int) -> date:
+    """Return this machine's date, or the next if a shop to the east has orders on that already."""
+    today = to_day(date.today())
+    return to_date(newest if newest == today + 1 else today)
+
+
+def was_just_fetched(model: Contents, day: int, policy: Policy) -> bool:
+    """A shop that has just been asked has no orders but these, however quiet it has been."""
+    fetched = [memory.get("fetched") for memory in model.sources.values()]
+    return bool(fetched) and all(on and day - to_day(on) <= policy.max_age_days for on in fetched)
 
 
 def check_freshness(newest: int, shards: Iterable[Shard], day: int, policy: Policy) -> None:

@@ -1,4 +1,4 @@
-"""Make the day's list: choose it, record it, and only then write it."""
+"""Make the day's list: choose it, record it, and only then write or send it."""
 
 import heapq
 import math
@@ -12,9 +12,10 @@ from pathlib import Path
 
 import msgspec
 
+from buyagain import destinations
 from buyagain.days import DateLike, to_date
 from buyagain.errors import UsageError
-from buyagain.output import check_destination
+from buyagain.output import check_destination, file_of
 from buyagain.progress import track
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import Recommender
@@ -22,8 +23,9 @@ from buyagain.recommender.lookup import CustomerLookup
 from buyagain.reminders.choosing import Entry, ReminderSelector
 from buyagain.reminders.delivery import deliver, no_stale_list, settle_deliveries
 from buyagain.reminders.formats import ListWriter
-from buyagain.reminders.freshness import check_freshness
+from buyagain.reminders.freshness import check_freshness, today_for, was_just_fetched
 from buyagain.reminders.policy import LeftOut, Policy
+from buyagain.reminders.sending import first_week_limit, send_owed
 from buyagain.state import open_state
 from buyagain.state.reminders import ReminderLog
 
@@ -40,6 +42,10 @@ class ReminderSummary:
     is_rerun: bool
     # Reminders from an earlier day whose list never arrived. They keep their ids.
     carried_over: int
+    # With `send`: whether the first week's limit held, and what this run did.
+    first_week: bool = False
+    sent: int = 0
+    rejected: int = 0
 
 
 def remind(
@@ -50,25 +56,28 @@ def remind(
     at: DateLike | None = None,
     rules: Rules = NO_RULES,
     shop_url: str | None = None,
+    send: str | None = None,
     dry_run: bool = False,
 ) -> ReminderSummary:
-    """Write the send list for today, or for `at`, to a file or else to standard output.
+    """Write the send list for today, or for `at`, to `out` or else to standard output.
 
-    .csv and .parquet have a row a customer, and .jsonl a Klaviyo event. `shop_url` is a Shopify
-    shop's address, for cart links. A dry run records nothing.
+    .csv and .parquet have a row a customer, and .jsonl a Klaviyo event. `send` is "klaviyo" or a
+    webhook's URL. `shop_url` is the shop's address, for links. A dry run sends and records nothing.
     """
     check_destination(out)
-    path = None if out is None else Path(out)
+    path = file_of(out)
     if path and recommender.path and path.resolve().is_relative_to(recommender.path.resolve()):
         raise UsageError(
             f"{path} is inside the model folder, where it would keep customers whom `forget` has "
             "removed. Write the list somewhere else."
         )
 
-    with no_stale_list(None if dry_run else path), ExitStack() as stack:
-        day = recommender.answer_day(date.today() if at is None else at)
-        check_freshness(recommender.day - 1, recommender.lookup.shards(), day, policy)
-        writer = ListWriter(recommender.catalogue, day, shop_url)
+    with no_stale_list(None if dry_run or send else path), ExitStack() as stack:
+        sender = destinations.sender(send) if send and not dry_run else None
+        day = recommender.answer_day(today_for(recommender.day - 1) if at is None else at)
+        if not was_just_fetched(recommender.contents, day, policy):
+            check_freshness(recommender.day - 1, recommender.lookup.shards(), day, policy)
+        writer = ListWriter(recommender.contents, day, shop_url)
         timing = recommender.fitted_timing()
         if recommender.path is None and not dry_run:
             raise UsageError("Save the model first: its folder records who has been reminded.")
@@ -86,7 +95,8 @@ def remind(
         )
         shards = track(lookup.shards(), "Choosing reminders", len(lookup.ledger))
         found = _spooled((entry for shard in shards for entry in selector.entries(shard)), stack)
-        cutoff = _cutoff(found(), policy.limit)
+        spread = first_week_limit(record.days, day, found()) if send and not policy.limit else None
+        cutoff = _cutoff(found(), policy.limit or spread)
 
         def chosen() -> Iterator[Entry]:
             return (entry for entry in found() if not entry.is_new or _priority(entry) >= cutoff)
@@ -103,16 +113,24 @@ def remind(
                 listed, widest = listed + 1, max(widest, len(entry.reminder.items))
 
         def write(target: Path | None) -> None:
-            writer.write((e for e in chosen() if not e.reminder.held_out), widest, target)
+            writer.write((e for e in chosen() if not e.reminder.held_out), widest, target or out)
 
+        outcomes = Counter[str]()
         if state is None or dry_run:
             write(path)
         else:
             if not record.is_closed:
                 record.close((e.reminder for e in chosen() if e.is_new), record.listed - carried)
-            deliver(state, day, write, path)
+            if sender is None:
+                deliver(state, day, write, path)
+            else:
+                if out is not None:
+                    write(path)
+                outcomes = send_owed(state, day, chosen(), writer.message, sender)
     waiting = 0 if record.is_closed else len(carried)
-    return ReminderSummary(to_date(day), listed, left_out, record.is_closed, waiting)
+    return ReminderSummary(
+        to_date(day), listed, left_out, record.is_closed, waiting, bool(spread), **outcomes
+    )
 
 
 def _spooled(entries: Iterable[Entry], stack: ExitStack) -> Callable[[], Iterator[Entry]]:

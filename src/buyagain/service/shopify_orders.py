@@ -1,6 +1,5 @@
 """Shopify's order payloads as events, by the rules of its export, so that an order counts once."""
 
-import re
 from collections import Counter
 from datetime import datetime
 from typing import Annotated
@@ -9,7 +8,7 @@ import pyarrow as pa
 from msgspec import Meta, Struct
 
 from buyagain.ingest.add_ons import without_price
-from buyagain.ingest.formats.shopify import FORMAT, SUBSCRIPTION_SOURCE, SUBSCRIPTION_TAG
+from buyagain.ingest.formats.shopify import FORMAT, is_renewal, units_and_amount
 from buyagain.ingest.identity import customer_id, email_id, is_product, phone_spellings
 from buyagain.ingest.options import Learned
 from buyagain.ingest.product_names import ProductNames
@@ -102,10 +101,8 @@ def events_of(order: Order, context: Context) -> list[Event]:
             day = context.clock.day_of_event(refund.created_at)
             back = [Line(products[item.line_item_id], item.quantity) for item in items]
             refunds.append(Event(customer, str(refund.id), day, back, Kind.RETURN, order.name))
-    renewed = re.fullmatch(SUBSCRIPTION_SOURCE, order.source_name or "", re.I) or re.fullmatch(
-        SUBSCRIPTION_TAG, order.tags or "", re.I
-    )
-    lines = [_line_of(item, product, refunded[item.id], bool(renewed)) for item, product in goods]
+    renewed = is_renewal(order.source_name, order.tags)
+    lines = [_line_of(item, product, refunded[item.id], renewed) for item, product in goods]
     lines = [line for line in lines if line.quantity]
     kind = FORMAT.kind_of(order.financial_status or "") or Kind.SALE
     sale = Event(
@@ -123,17 +120,10 @@ def events_of(order: Order, context: Context) -> list[Event]:
 
 
 def _line_of(item: Item, product: str, refunded: int, renewed: bool) -> Line:
-    # An edit lowers `current_quantity` as a refund does, but refunds are events of their own.
-    units = item.quantity
-    if item.current_quantity is not None:
-        units = min(units, item.current_quantity + refunded)
-    # The allocations include the line's own discount, and are for all that was first ordered.
+    left = None if item.current_quantity is None else item.current_quantity + refunded
+    # The allocations include the line's own discount.
     discount = sum(one.amount for one in item.discount_allocations) or item.total_discount or 0
-    paid = (
-        None
-        if item.price is None
-        else max(0, (item.price - discount / (item.quantity or 1)) * units)
-    )
+    units, paid = units_and_amount(item.quantity, left, item.price, discount)
     variant = str(item.variant_id) if item.variant_id else None
     return Line(product, units, paid, renewed or None, item.name, variant)
 

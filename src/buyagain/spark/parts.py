@@ -17,19 +17,23 @@ MARK = "_buyagain"
 PART = "part-{:05}.parquet"
 
 
-def check_destination(path: Path | None, sources: Iterable[str] = ()) -> None:
+def check_destination(out: str | Path | None, sources: Iterable[str] = ()) -> None:
+    path = output.file_of(out)
     if path is None or not path.is_dir() or path.suffix.lower() != ".parquet":
-        output.check_destination(path, sources)
+        output.check_destination(out, sources)
     elif (names := {entry.name for entry in path.iterdir()}) and (
         MARK not in names or not all(re.fullmatch(r"part-\d+\.parquet", n) for n in names - {MARK})
     ):
         raise UsageError(f"{path} holds files that buyagain did not write. Choose another name.")
 
 
-def write_answers(batches: Iterator[pa.RecordBatch], schema: pa.Schema, path: Path | None) -> int:
+def write_answers(
+    batches: Iterator[pa.RecordBatch], schema: pa.Schema, out: str | Path | None
+) -> int:
     """As `output.write_table`. Anything but Parquet streams through the driver into one file."""
+    path = output.file_of(out)
     if not isinstance(batches, RemoteBatches) or path is None or path.suffix.lower() != ".parquet":
-        return output.write_table(batches, schema, path)
+        return output.write_table(batches, schema, out)
     check_destination(path)
     target = path.resolve()
     with tempfile.TemporaryDirectory(prefix=".buyagain-", dir=target.parent) as scratch:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyspark import RDD, TaskContext, cloudpickle
 from pyspark.sql import DataFrame, SparkSession, functions
 
+from buyagain.database_urls import is_url
 from buyagain.errors import DataError, UsageError
 from buyagain.ingest.cells import Cells, as_cells, is_missing, matches, name_keys
 from buyagain.ingest.cleaning import clean
@@ -22,7 +23,6 @@ from buyagain.ingest.inference import SharedLookups, TableProfile
 from buyagain.ingest.options import Options
 from buyagain.ingest.pipeline import lines_per_day
 from buyagain.ingest.sources import data_files_in, flatten_sources, matching_paths, open_tables
-from buyagain.ingest.sources.databases import is_url
 from buyagain.ingest.sources.table import CHUNK_ROWS, Chunk, RawTable, numbered_chunks
 from buyagain.ledger.scratch import Scratch
 from buyagain.spark.sessions import keep_to_task_cores

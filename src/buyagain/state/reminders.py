@@ -1,4 +1,4 @@
-"""The record of which reminders were listed on which day."""
+"""The record of which reminders were listed on which day, and what became of those sent."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,6 +12,9 @@ from buyagain.state.store import State, chunks
 from buyagain.state.tables import reminder_days, reminders
 
 Status = Literal["recorded", "renaming", "delivered"]
+# One that was "attempted" may or may not have arrived, and is "given up" if no longer wanted.
+Outcome = Literal["attempted", "sent", "rejected", "given up"]
+_IS_OWED = sa.or_(reminders.c.outcome.is_(None), reminders.c.outcome == "attempted")
 
 
 class Item(msgspec.Struct, frozen=True, array_like=True):
@@ -29,6 +32,11 @@ class Reminder(msgspec.Struct, array_like=True):
     day: int
     held_out: bool
     items: list[Item]
+    outcome: Outcome | None = None
+
+    @property
+    def is_owed(self) -> bool:
+        return self.outcome in (None, "attempted")
 
 
 class ListDay(NamedTuple):
@@ -54,6 +62,13 @@ def set_day(state: State, day: int, status: Status, staged: str | None) -> None:
         connection.execute(change, {"status": status, "staged": staged})
 
 
+def set_outcome(state: State, customer: str, id: str, outcome: Outcome) -> bool:
+    """Return whether the reminder is still on record, as it is unless they were just forgotten."""
+    with state.writing() as connection:
+        change = reminders.update().filter_by(customer=customer, id=id).values(outcome=outcome)
+        return bool(connection.execute(change).rowcount)
+
+
 class ReminderLog:
     """The reminders listed so far, as they bear on one day. Without a database there are none."""
 
@@ -70,7 +85,13 @@ class ReminderLog:
         if state:
             query = sa.select(reminders.c.customer).where(reminders.c.day.in_(self.open_days))
             with state.reading() as connection:
-                self.listed = set(connection.scalars(query))
+                self.listed = set(
+                    connection.scalars(query if self.is_closed else query.where(_IS_OWED))
+                )
+
+    def is_open(self, reminder: Reminder) -> bool:
+        """Say whether a recorded reminder belongs on today's list."""
+        return reminder.day in self.open_days and (self.is_closed or reminder.is_owed)
 
     def of(self, customers: Iterable[str]) -> dict[str, list[Reminder]]:
         """Return the customers' reminders, oldest first."""
@@ -81,9 +102,9 @@ class ReminderLog:
         with self.state.reading() as connection:
             for chunk in chunks(filter(is_storable, customers)):
                 query = reminders.select().where(reminders.c.customer.in_(chunk))
-                for customer, day, id, held_out, items in connection.execute(query):
+                for customer, day, id, held_out, items, outcome in connection.execute(query):
                     if day in self.days:
-                        reminder = Reminder(id, customer, day, held_out, decode(items))
+                        reminder = Reminder(id, customer, day, held_out, decode(items), outcome)
                         found.setdefault(customer, []).append(reminder)
         return {name: sorted(own, key=lambda one: one.day) for name, own in found.items()}
 
@@ -106,13 +127,20 @@ class ReminderLog:
             ]
             with self.state.writing() as connection:
                 connection.execute(reminders.insert(), rows)
-        waiting = reminders.c.day.in_(self.open_days)
+        waiting = sa.and_(reminders.c.day.in_(self.open_days), _IS_OWED)
         with self.state.writing() as connection:
             for names in chunks(dropped):
                 theirs = reminders.c.customer.in_(names)
-                connection.execute(reminders.delete().where(waiting, theirs))
+                connection.execute(
+                    reminders.delete().where(waiting, theirs).filter_by(outcome=None)
+                )
+                # The rest may have arrived, so they stay, lest they be sent under another id.
+                connection.execute(
+                    reminders.update().where(waiting, theirs), {"outcome": "given up"}
+                )
             connection.execute(reminders.update().where(waiting), {"day": self.today})
-            connection.execute(
-                reminder_days.delete().where(reminder_days.c.day.in_(self.open_days))
-            )
+            begun_sending = reminder_days.c.day.in_(sa.select(reminders.c.day))
+            earlier = reminder_days.c.day.in_(self.open_days)
+            connection.execute(reminder_days.delete().where(earlier, ~begun_sending))
+            connection.execute(reminder_days.update().where(earlier), {"status": "delivered"})
             connection.execute(reminder_days.insert(), {"day": self.today, "status": "recorded"})

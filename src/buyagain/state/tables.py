@@ -90,6 +90,19 @@ reminders = Table(
     Column("id", Text, nullable=False),
     Column("held_out", Boolean, nullable=False),
     Column("items", Text, nullable=False),
+    Column("outcome", Text),  # of sending it; null if that has not been tried
+)
+
+# What each destination holds. `person` is the customer's keyed hash, so that a row outlasts
+# `forget` until the destination has erased them too.
+published = Table(
+    "published",
+    metadata,
+    Column("destination", Text, primary_key=True),
+    Column("address", Text, primary_key=True),
+    Column("person", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 experiments = Table(

@@ -52,6 +52,16 @@ class Contents:
     together: BoughtTogether | None = None
     # Names the stored version whose ledger this one holds in full, if there is one.
     ancestor: str = ""
+    # The day, and the number of order lines, that the fitted parts were learned on.
+    fitted_on: Sequence[int] = ()
+
+    def __post_init__(self) -> None:
+        self.fitted_on = self.fitted_on or (self.statistics.day, self.ledger.line_count)
+
+    @property
+    def sources(self) -> dict[str, dict[str, Any]]:
+        """The connected shops by URL, each with how far this ledger has followed it."""
+        return dict(self.reading.get("sources", {}))
 
     @property
     def renamed(self) -> dict[str, str]:
@@ -123,6 +133,7 @@ def write_version(contents: Contents, directory: Path, stored: Sequence[ShardFil
         "choices": contents.choices,
         "reading": contents.reading,
         "event_watermark": contents.event_watermark,
+        "fitted_on": contents.fitted_on,
         "settings": write_part(statistics.settings, directory, "settings"),
         "sum_columns": COLUMN_NAMES,
         "product_sums": write_part(statistics.sums, directory, "sums"),
@@ -182,6 +193,7 @@ def _read(path: Path, directory: Path, verify: bool) -> Contents:
         manifest["event_watermark"],
         read_part(manifest["together"], directory),
         manifest["fingerprint"],
+        manifest.get("fitted_on", ()),
     )
 
 

@@ -6,16 +6,21 @@ from typing import Annotated, Any
 import typer
 
 from buyagain.cli import engines, options
-from buyagain.cli.console import note
-from buyagain.cli.reading import with_reading_options
+from buyagain.cli.reading import ORDERS_HELP, with_reading_options
+from buyagain.errors import UsageError
 from buyagain.models.registry import AUTO, MODELS, shared_settings
 
 
 @with_reading_options
 def fit(
-    orders: options.Orders,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to write.")],
     reading: dict[str, Any],
+    orders: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[ORDERS]...", help=ORDERS_HELP, show_default="those that the folder holds"
+        ),
+    ] = None,
     products: options.Products = None,
     model: Annotated[
         str, typer.Option(metavar="NAME", help=f"One of: {', '.join([AUTO, *MODELS])}.")
@@ -34,16 +39,18 @@ def fit(
     database: options.Database = None,
     engine: engines.Engine = "local",
     master: engines.Master = None,
-) -> None:
+) -> str:
     """Learn from orders, and write a model folder."""
     import buyagain
     from buyagain.days import to_date
     from buyagain.settings import FITTED_MODES
-    from buyagain.storage.folder import check_destination
+    from buyagain.storage.folder import CURRENT, check_destination
 
     settings = options.settings_of(setting, threshold=threshold, lookback_days=lookback_days)
     shared_settings([model], settings)  # refuse a mistake before the orders are read
     check_destination(out)
+    if not orders and (replace or engine != "local" or not (out / CURRENT).exists()):
+        raise UsageError(f"No orders were given. Name them: buyagain fit ORDERS --out {out}")
     settings |= {"products": products, "model": model, "until": until, "due": due, "out": out}
     settings |= {
         "modes": mode or FITTED_MODES,
@@ -58,8 +65,8 @@ def fit(
         with command_session(master) as session:
             day = spark.fit(orders, session=session, **settings).day
     else:
-        day = buyagain.fit(orders, **settings).day
-    note(f"Saved the model in {out}, with orders through {to_date(day - 1)}.")
+        day = buyagain.fit(orders or None, **settings).day
+    return f"Saved the model in {out}, with orders through {to_date(day - 1)}."
 
 
 def register(app: typer.Typer) -> None:

@@ -6,6 +6,7 @@ import typer
 
 from buyagain.cli.console import note
 from buyagain.cli.options import Database, Model
+from buyagain.errors import ServiceError
 
 
 def forget(
@@ -15,15 +16,17 @@ def forget(
     ],
     database: Database = None,
 ) -> None:
-    """Remove a customer from the model and its database, and keep them out from now on."""
+    """Remove a customer from the model, its database and what was published, for good."""
     from buyagain.recommender import forgetting
 
-    removed, unknown = forgetting.forget(model, customer, database)
+    removed, unknown, not_reached = forgetting.forget(model, customer, database)
     if removed:
         people = "1 customer" if len(removed) == 1 else f"{len(removed):,} customers"
         note(f"Forgot {people}. Later fits, updates and lists leave them out.")
     for name in unknown:
         note(f"Nothing is held about {name!r}: check the id. It is kept out of later fits anyway.")
+    if not_reached:
+        raise ServiceError("Not everything that was published has been removed yet.")
 
 
 def register(app: typer.Typer) -> None:

@@ -25,7 +25,11 @@ def inspect(
     orders: Annotated[list[str], typer.Argument(help=ORDERS_HELP)],
     reading: dict[str, Any],
     out: Annotated[
-        Path | None, typer.Option(help="Write the purchases to a .csv, .parquet or .jsonl file.")
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write the purchases to a .csv, .parquet or .jsonl file, or a database URL.",
+        ),
     ] = None,
 ) -> None:
     """Show how orders are read, what is left out and why, and whether they are enough."""
@@ -49,10 +53,12 @@ def inspect(
 
 
 def _sources(report: "Report") -> Iterator[str]:
+    from buyagain.ingest.connectors import is_shop
+
     shown = None
     for source in report.sources[:SOURCES_SHOWN]:
         yield f"{source.label}: {source.format}"
-        if source.columns != shown:
+        if source.columns != shown and not is_shop(source.label):
             for role, column in (shown := source.columns).items():
                 yield f"  {role.replace('_', ' '):<16}{column}"
     if len(report.sources) > SOURCES_SHOWN:

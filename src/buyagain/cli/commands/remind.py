@@ -1,12 +1,12 @@
 """`buyagain remind`"""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from buyagain.cli.console import note
 from buyagain.cli.options import Database, Model
 
 if TYPE_CHECKING:
@@ -25,13 +25,20 @@ def _who(help: str, *names: str, metavar: str | None = None) -> typer.models.Opt
 def remind(
     model: Model,
     out: Annotated[
-        Path | None,
-        typer.Option(help="Write the list here: .csv, .parquet, or .jsonl for Klaviyo."),
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write the list here: .csv, .parquet, .jsonl for Klaviyo, or a database URL.",
+        ),
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Record nothing.")] = False,
+    send: Annotated[
+        str | None,
+        typer.Option(metavar="WHERE", help="Send each reminder to klaviyo, or to a webhook's URL."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option(help="Send and record nothing.")] = False,
     at: Annotated[str | None, typer.Option(metavar="DATE", help="The day, if not today.")] = None,
     shop_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="A Shopify shop's address, for cart links.")
+        str | None, typer.Option(metavar="URL", help="The shop's address, for links.")
     ] = None,
     database: Database = None,
     lead_days: Annotated[int, _who("Remind this many days before a product runs out.")] = 7,
@@ -66,11 +73,11 @@ def remind(
         str | None,
         typer.Option(metavar="DATE", help="Leave out earlier reminders.", rich_help_panel=LIFT),
     ] = None,
-) -> None:
-    """List who should get a reorder reminder today, and of what. Nothing is sent."""
+) -> str:
+    """List who should get a reorder reminder today, and of what. --send also sends them."""
     from buyagain import reminders
     from buyagain.cli.lifts import print_reminder_lift
-    from buyagain.output import check_destination
+    from buyagain.output import check_destination, file_of
     from buyagain.ranking.rules import Rules
     from buyagain.recommender import load
     from buyagain.reminders.delivery import no_stale_list
@@ -78,9 +85,8 @@ def remind(
     check_destination(out, suppress or ())
     if lift:
         print_reminder_lift(reminders.reminder_lift(load(model, database), window, since))
-        note("An interval that includes 0% does not show that reminders make a difference.")
-        return
-    with no_stale_list(None if dry_run else out):
+        return "An interval that includes 0% does not show that reminders make a difference."
+    with no_stale_list(None if dry_run or send else file_of(out)):
         recommender = load(model, database)
         policy = reminders.Policy(
             lead_days=lead_days,
@@ -98,7 +104,7 @@ def remind(
             },
         )
     # A list that was only looked at must not count as sent.
-    is_preview = out is None and sys.stdout.isatty()
+    is_preview = out is None and send is None and sys.stdout.isatty()
     summary = reminders.remind(
         recommender,
         out,
@@ -106,27 +112,36 @@ def remind(
         at=at,
         rules=Rules(exclude=exclude or ()),
         shop_url=shop_url,
+        send=send,
         dry_run=dry_run or is_preview,
     )
-    _note_summary(summary)
-    if dry_run or is_preview:
-        note("Nothing was recorded." + ("" if dry_run else " Use --out FILE for a list to send."))
+    lines = list(_described(summary))
+    if dry_run:
+        lines.append(f"Nothing was {'sent or ' * bool(send)}recorded, as this is a dry run.")
+    elif is_preview:
+        lines.append("Nothing was recorded. Use --out FILE for a list to send.")
+    elif send:
+        rejected = f" Rejected: {summary.rejected:,}." if summary.rejected else ""
+        lines[0] += f" Sent now: {summary.sent:,}.{rejected}"
+    return "\n".join(lines)
 
 
-def _note_summary(summary: "ReminderSummary") -> None:
+def _described(summary: "ReminderSummary") -> Iterator[str]:
     from buyagain.reminders import LeftOut
 
-    note(f"Reminders for {summary.day}: {summary.listed:,}.")
+    yield f"Reminders for {summary.day}: {summary.listed:,}."
     if summary.is_rerun:
-        note("This day was listed before, so this is that list, less anyone excluded since.")
+        yield "This day was listed before, so this is that list, less anyone excluded since."
     if summary.carried_over:
-        note(f"Taken over from a run that did not finish: {summary.carried_over:,}.")
+        yield f"Taken over from a run that did not finish: {summary.carried_over:,}."
     if summary.left_out:
-        note("Customers with a product due who were left out:")
+        yield "Customers with a product due who were left out:"
     for reason, count in summary.left_out.most_common():
-        note(f"{count:>9,}  {reason}")
+        yield f"{count:>9,}  {reason}"
+    if summary.first_week and summary.left_out[LeftOut.OVER_LIMIT]:
+        yield "Those who are overdue are spread over the first week of sending. --limit overrides."
     if not summary.listed and summary.left_out[LeftOut.NO_CONSENT]:
-        note("If your e-mail tool checks consent, say so with --consent-checked-elsewhere.")
+        yield "If your e-mail tool checks consent, say so with --consent-checked-elsewhere."
 
 
 def register(app: typer.Typer) -> None:

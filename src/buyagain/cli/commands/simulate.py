@@ -18,10 +18,12 @@ def simulate(
     ] = False,
     start: Annotated[str, typer.Option(metavar="DATE", help="The first day.")] = "2025-01-01",
     out: Annotated[
-        Path | None, typer.Option(help="Write the orders here: .csv, .parquet or .jsonl.")
+        str | None,
+        typer.Option(metavar="FILE", help="Write the orders here: .csv, .parquet or .jsonl."),
     ] = None,
     catalogue: Annotated[
-        Path | None, typer.Option(help="Also write names, categories, brands and prices here.")
+        str | None,
+        typer.Option(metavar="FILE", help="Also write names, categories, brands and prices here."),
     ] = None,
 ) -> None:
     """Make up a shop's orders, to try buyagain without data of your own."""
@@ -29,8 +31,8 @@ def simulate(
 
     for path in filter(None, (out, catalogue)):
         output.check_destination(path)
-    if out and catalogue and out.resolve() == catalogue.resolve():
-        raise UsageError(f"--out and --catalogue are both {out}. Give each a file of its own.")
+    if out and catalogue and Path(out).resolve() == Path(catalogue).resolve():
+        raise UsageError("--out and --catalogue are the same. Give each a file of its own.")
     shop = simulation.simulate(customers, products, days, seed, sparse=sparse, start=start)
     output.write_table(shop.batches(), simulation.ORDERS, out)
     if catalogue:

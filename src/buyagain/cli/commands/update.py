@@ -19,20 +19,21 @@ def update(
     ] = None,
     products: options.Products = None,
     database: options.Database = None,
-) -> None:
-    """Add new orders and live events to a model: the daily refresh."""
+) -> str:
+    """Add new orders and live events to a model. Without ORDERS, ask its shop what changed."""
     import buyagain
     from buyagain.days import to_date
+    from buyagain.recommender.builder import read_changes
     from buyagain.storage import folder
 
     folder.current_version(model)  # refuse any other folder before putting a lock in it
     with folder.writer_lock(model):
         recommender = buyagain.load(model, database)
-        read = recommender.read(orders, reading) if orders else None
+        read = read_changes(recommender.contents, orders or None, reading)
         if read is not None:
             note(read.report.summary())
         recommender.update(read, products=products, reading=reading).save(model)
-    note(f"Updated {model}, with orders through {to_date(recommender.day - 1)}.")
+    return f"Updated {model}, with orders through {to_date(recommender.day - 1)}."
 
 
 def register(app: typer.Typer) -> None:

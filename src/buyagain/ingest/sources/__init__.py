@@ -12,10 +12,11 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from buyagain.database_urls import is_url
 from buyagain.errors import DataError, UsageError
 from buyagain.frames import as_table, kind_of
 from buyagain.ingest.options import Options
-from buyagain.ingest.sources.databases import is_url, open_query
+from buyagain.ingest.sources.databases import open_query
 from buyagain.ingest.sources.files import Files, may_hold_data, private_copy
 from buyagain.ingest.sources.table import Chunk, RawTable, in_memory
 

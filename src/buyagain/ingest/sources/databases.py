@@ -1,6 +1,5 @@
 """The result of a SQL query against PostgreSQL or SQLite, streamed and read-only."""
 
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from buyagain.database_urls import CONNECT_SECONDS, cause_of, label_of, parse_url
 from buyagain.errors import DataError, MissingExtraError, UsageError
 from buyagain.frames import array_of
 from buyagain.ingest.sources.table import RawTable, numbered_chunks
@@ -16,19 +16,17 @@ if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
 
 ROWS = 100_000
-CONNECT_SECONDS = 10
-
-
-def is_url(source: str) -> bool:
-    return bool(re.match(r"[\w+:]{2,}://|postgres(ql)?(\+\w+)?:", source))
+USAGE = (
+    "Orders can be read from shopify://NAME, woocommerce://HOST, or a URL like "
+    "postgresql://user:password@host/database or sqlite:///shop.db. Download other files first."
+)
 
 
 @contextmanager
 def open_query(address: str, query: str | None) -> Iterator[RawTable]:
     """Run a query. No message ever holds the password."""
-    url = _parse(address)
-    place = f"{url.host or ''}/{url.database or ''}" if url.host else url.database
-    label = f"the database {place}"
+    url = parse_url(address, USAGE)
+    label = label_of(url)
     if not query:
         raise UsageError(f"Say which rows of {label} are orders: --query 'SELECT * FROM sales'.")
     with ExitStack() as cleanup:
@@ -56,9 +54,7 @@ def _as_data_errors(url: "URL", label: str) -> Iterator[None]:
     try:
         yield
     except SQLAlchemyError as error:
-        reason = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-        for secret in filter(None, [url.password, url.query.get("password")]):
-            reason = reason.replace(str(secret), "***")
+        reason = cause_of(error, url)
         raise DataError(
             f"Could not read {label}: {reason}. Check the URL, and that --query is one SELECT."
         ) from None
@@ -70,25 +66,6 @@ def _column(values: list[object]) -> pa.Array:
     if getattr(sample, "tzinfo", None):
         return pa.array([value and str(value) for value in values], pa.string())
     return array_of(values)
-
-
-def _parse(address: str) -> "URL":
-    from sqlalchemy import make_url
-    from sqlalchemy.exc import ArgumentError
-
-    try:
-        url = make_url(address)
-    except (ArgumentError, ValueError):
-        url = None
-    kind = url.get_backend_name() if url else None
-    # An @ or / left unescaped in a password would show part of it as the host or database.
-    spilled = url and kind != "sqlite" and "@" in f"{url.host}{url.database}"
-    if not url or spilled or kind not in ("postgres", "postgresql", "sqlite"):
-        raise UsageError(
-            "Orders can be read from a URL like postgresql://user:password@host/database or "
-            "sqlite:///shop.db. Write an @ in a password as %40, and download other files first."
-        )
-    return url
 
 
 def _engine(url: "URL") -> "Engine":

@@ -33,6 +33,8 @@ class RawTable:
     encoding: str | None = None  # of text that is not UTF-8
     # Pieces of one table, such as Spark writes, share this and are never copies of each other.
     piece_of: str | None = None
+    # The day on which a shop's API gave these orders.
+    fetched_on: int | None = None
 
 
 @lru_cache(maxsize=4096)

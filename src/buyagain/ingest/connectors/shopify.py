@@ -1,0 +1,308 @@
+"""A Shopify shop: orders with their edits and refunds, variants, and customers' consent."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from buyagain.days import zone_named
+from buyagain.errors import ServiceError
+from buyagain.ingest.connectors.connector import Connector, Row
+from buyagain.ingest.connectors.shopify_api import AdminApi, Node
+from buyagain.ingest.formats.shopify import FORMAT, is_renewal, units_and_amount
+from buyagain.ingest.identity import customer_id, email_id
+from buyagain.ledger.records import Kind
+from buyagain.progress import log
+from buyagain.remote import TemporaryError
+
+SCOPES = ("read_orders", "read_products", "read_customers")
+ONLY_60_DAYS = (
+    "Shopify gives this app only the last 60 days of orders, too few to learn long cycles from. "
+    "Add the scope read_all_orders, or export all orders as CSV and take them in once with: "
+    "buyagain update MODEL orders_export.csv"
+)
+
+
+class Listing(NamedTuple):
+    """A connection with at most one inside it. A page stays under the cost limit of 1,000."""
+
+    name: str
+    first: int
+    fields: str
+    child: str = ""
+    child_first: int = 0
+    child_fields: str = ""
+
+    def page_query(self, search: str) -> str:
+        def connection(name: str, arguments: str, fields: str) -> str:
+            return f"{name}({arguments}) {{ nodes {{ {fields} }} pageInfo {{ hasNextPage }} }}"
+
+        inner = self.child and connection(
+            self.child, f"first: {self.child_first}", self.child_fields
+        )
+        arguments = f"first: {self.first}" + (search and f', query: "{search}"')
+        return f"{{ {connection(self.name, arguments, f'{self.fields} {inner}')} }}"
+
+    def bulk_query(self, search: str) -> str:
+        inner = self.child and f"{self.child} {{ edges {{ node {{ {self.child_fields} }} }} }}"
+        arguments = search and f'(query: "{search}")'
+        return f"{{ {self.name}{arguments} {{ edges {{ node {{ {self.fields} {inner} }} }} }} }}"
+
+
+ORDERS = Listing(
+    "orders", 9,
+    """id name processedAt updatedAt cancelledAt displayFinancialStatus test sourceName tags
+    email phone billingAddress { name phone } shippingAddress { phone } refunds { id }
+    customer { defaultEmailAddress { emailAddress } defaultPhoneNumber { phoneNumber } }""",
+    "lineItems", 10,
+    """id sku name vendor quantity currentQuantity isGiftCard requiresShipping variant { id }
+    sellingPlan { name } originalUnitPriceSet { shopMoney { amount } }
+    discountAllocations { allocatedAmountSet { shopMoney { amount } } }""",
+)  # fmt: skip
+VARIANTS = Listing(
+    "productVariants", 60,
+    """id sku title price availableForSale
+    product { title handle status productType vendor isGiftCard onlineStoreUrl publishedAt
+      category { name } featuredMedia { preview { image { url } } } }""",
+    "media", 1, "id preview { image { url } }",
+)  # fmt: skip
+CUSTOMERS = Listing(
+    "customers", 200,
+    """id updatedAt defaultEmailAddress { emailAddress marketingState marketingUpdatedAt }
+    defaultPhoneNumber { phoneNumber smsMarketingConsent { state updatedAt } }""",
+)  # fmt: skip
+
+# A bulk query cannot hold these: they are a connection inside a list.
+_REFUNDED = "nodes { quantity lineItem { id } } pageInfo { hasNextPage endCursor }"
+REFUNDS = f"""query ($ids: [ID!]!) {{ nodes(ids: $ids) {{ ... on Order {{
+  refunds {{ id createdAt updatedAt refundLineItems(first: 15) {{ {_REFUNDED} }} }}
+}} }} }}"""
+ORDERS_PER_REFUND_QUERY = 20
+LONG_REFUND = f"""query ($id: ID!, $after: String) {{
+  refund(id: $id) {{ refundLineItems(first: 250, after: $after) {{ {_REFUNDED} }} }}
+}}"""
+DELETIONS = """query ($search: String!, $after: String) {
+  events(first: 250, after: $after, query: $search) {
+    nodes { action createdAt ... on BasicEvent { subjectId } } pageInfo { hasNextPage endCursor }
+  }
+}"""
+
+
+class Shopify(Connector):
+    export_format, overlap = FORMAT, timedelta(hours=1)
+
+    def __init__(self, address: str) -> None:
+        self.api = AdminApi(address)
+        self.url, self.http = self.api.url, self.api.http
+        self._deleted_customers: list[int] = []
+
+    def check(self) -> list[str]:
+        self.api.require(*SCOPES)
+        # This also shows whether the app may read customers' addresses.
+        newest = self.api.query(ORDERS._replace(first=1).page_query(""))["orders"]["nodes"]
+        notes = [] if self.api.has_scope("read_all_orders") else [ONLY_60_DAYS]
+        return notes if newest else ["The shop has no orders yet.", *notes]
+
+    def products(self) -> Iterator[Row]:
+        self.api.require("read_products")
+        site = self.memory["site"] = self.api.about["shop"]["primaryDomain"]["url"].rstrip("/")
+        rows = [
+            _variant(variant, media, site)
+            for variant, media in self._listed(VARIANTS, "")
+            if not variant["product"]["isGiftCard"]
+        ]
+        # A shop with a storefront of its own publishes nothing to the online store.
+        has_online_store = any(row["published"] for row in rows)
+        for row in rows:
+            yield row | {"available": row["available"] and row["published"] == has_online_store}
+
+    def orders(self, changes_only: bool) -> Iterator[Row]:
+        self.api.require(*SCOPES)
+        has_all = self.api.has_scope("read_all_orders")
+        since = self.since("orders", changes_only and has_all <= self.memory.get("has_all", False))
+        if not has_all and (since is None or self.http.began - since > timedelta(60)):
+            log.warning(ONLY_60_DAYS)
+        self.memory["has_all"], refunded = has_all, []
+        for order, items in self._changed(ORDERS, since):
+            if order["test"]:
+                continue
+            if order["refunds"] and not _is_void(order) and any(map(_has_lost_units, items)):
+                refunded.append((order, items))
+            else:
+                yield from self._rows(order, items, [])
+            if len(refunded) == ORDERS_PER_REFUND_QUERY:
+                yield from self._rows_with_refunds(refunded)
+                refunded = []
+        yield from self._rows_with_refunds(refunded)
+
+    def contacts(self, changes_only: bool) -> Iterator[Row]:
+        for customer, _ in self._changed(CUSTOMERS, self.since("customers", changes_only)):
+            yield _contact(customer)
+        yield from ({"shop_id": id} for id in self._deleted_customers)
+
+    def deleted_orders(self) -> list[int]:
+        if (since := self.since("deletions")) is None:
+            if "orders" in self.memory:
+                self.memory["deletions"] = self.memory["orders"]
+            return []
+        search = f"action:destroy AND created_at:>='{_written(since)}'"
+        try:
+            events = list(self.api.pages(DELETIONS, search=search))
+        except TemporaryError:
+            raise
+        except ServiceError as error:  # the cursor stays, and new orders need not wait for it
+            log.warning("Deleted orders still count, as they cannot be listed. %s", error)
+            return []
+        for event in events:
+            self.advance("deletions", event["createdAt"])
+        gone = [one.get("subjectId", "") for one in events if one["action"] == "destroy"]
+        self._deleted_customers = [_number(id) for id in gone if "/Customer/" in id]
+        return [_number(id) for id in gone if "/Order/" in id]
+
+    def _changed(
+        self, listing: Listing, since: datetime | None
+    ) -> Iterator[tuple[Node, list[Node]]]:
+        search = f"updated_at:>='{_written(since)}'" if since else ""
+        for node, children in self._listed(listing, search):
+            self.advance(listing.name, node["updatedAt"])
+            yield node, children
+
+    def _listed(self, listing: Listing, search: str) -> Iterable[tuple[Node, list[Node]]]:
+        """Return one page if that is all, and else a bulk query's result. Nothing is paged, so
+        nothing that changes meanwhile can slip between two pages."""
+        page = self.api.query(listing.page_query(search))[listing.name]
+        inner = [node[listing.child] for node in page["nodes"] if listing is ORDERS]
+        if any(connection["pageInfo"]["hasNextPage"] for connection in (page, *inner)):
+            return self.api.bulk(listing.bulk_query(search), listing.name.replace("productV", "v"))
+        return [(n, n[listing.child]["nodes"] if listing.child else []) for n in page["nodes"]]
+
+    def _rows_with_refunds(self, orders: list[tuple[Node, list[Node]]]) -> Iterator[Row]:
+        ids = [order["id"] for order, _ in orders]
+        found = self.api.query(REFUNDS, ids=ids)["nodes"] if ids else []
+        for (order, items), current in zip(orders, found, strict=True):
+            refunds = current["refunds"] if current else []  # it may just have been deleted
+            for refund in refunds:
+                lines = refund["refundLineItems"]
+                if lines["pageInfo"]["hasNextPage"]:
+                    lines["nodes"] = list(self.api.pages(LONG_REFUND, id=refund["id"]))
+            yield from self._rows(order, items, refunds)
+
+    def _rows(self, order: Node, items: list[Node], refunds: list[Node]) -> Iterator[Row]:
+        account = order["customer"]
+        buyer = {
+            "email": order["email"] or _at(account, "defaultEmailAddress", "emailAddress"),
+            "phone": order["phone"],
+            "other_phone": _at(order, "billingAddress", "phone"),
+            "shipping_phone": _at(order, "shippingAddress", "phone")
+            or _at(account, "defaultPhoneNumber", "phoneNumber"),
+            "buyer_name": _at(order, "billingAddress", "name"),
+        }
+        goods = {item["id"]: item for item in items if not item["isGiftCard"]}
+        returned, returns = Counter[str](), []
+        for refund in refunds:
+            own = buyer | {"order": str(_number(refund["id"])), "refers_to": order["name"]}
+            own["date"] = self._local(refund["createdAt"] or refund["updatedAt"])
+            own["updated_at"] = refund["updatedAt"]
+            for line in refund["refundLineItems"]["nodes"]:
+                if line["quantity"] and (item := goods.get(line["lineItem"]["id"])):
+                    returned[item["id"]] += line["quantity"]
+                    returns.append(own | _product(item) | {"quantity": line["quantity"]})
+        sale = buyer | {
+            "order": order["name"],
+            "shop_id": str(_number(order["id"])),
+            "date": self._local(order["processedAt"]),
+            "updated_at": order["updatedAt"],
+            "status": order["displayFinancialStatus"],
+            "cancelled_at": order["cancelledAt"] and self._local(order["cancelledAt"]),
+        }
+        is_void, renewed = _is_void(order), is_renewal(order["sourceName"], ",".join(order["tags"]))
+        for item in goods.values():
+            price = _money(item["originalUnitPriceSet"])
+            discount = sum(_money(one["allocatedAmountSet"]) for one in item["discountAllocations"])
+            kept = None if is_void else item["currentQuantity"] + returned[item["id"]]
+            units, amount = units_and_amount(item["quantity"], kept, price, discount)
+            line = {"quantity": units, "amount": amount, "price": price}
+            line["subscription"] = renewed or item["sellingPlan"] is not None
+            yield sale | _product(item) | line
+        yield from returns
+
+    def _local(self, moment: str) -> str:
+        zone = zone_named(self.api.about["shop"]["ianaTimezone"])
+        return datetime.fromisoformat(moment).astimezone(zone).isoformat()
+
+
+def _is_void(order: Node) -> bool:
+    kind = FORMAT.kind_of(order["displayFinancialStatus"] or "")
+    return bool(order["cancelledAt"]) or kind == Kind.VOID
+
+
+def _has_lost_units(item: Node) -> bool:
+    return bool(item["currentQuantity"] < item["quantity"])
+
+
+def _product(item: Node) -> Row:
+    return {
+        "product": item["sku"],
+        "name": item["name"],
+        "variant_id": item["variant"] and str(_number(item["variant"]["id"])),
+        "vendor": item["vendor"],
+        "ships": item["requiresShipping"],
+    }
+
+
+def _variant(variant: Node, media: list[Node], site: str) -> Row:
+    product, number = variant["product"], _number(variant["id"])
+    option = "" if variant["title"] == "Default Title" else f" - {variant['title']}"
+    pictures = (_at(one, "preview", "image", "url") for one in (*media, product["featuredMedia"]))
+    page = product["onlineStoreUrl"] or f"{site}/products/{product['handle']}"
+    return {
+        "product": variant["sku"],
+        "name": product["title"] + option,
+        "category": product["productType"] or _at(product, "category", "name"),
+        "brand": product["vendor"],
+        "price": float(variant["price"]),
+        "variant_id": str(number),
+        "image_url": next(filter(None, pictures), None),
+        "url": page + (option and f"?variant={number}"),
+        "available": product["status"] == "ACTIVE" and variant["availableForSale"],
+        "published": bool(product["onlineStoreUrl"] or product["publishedAt"]),
+    }
+
+
+def _contact(customer: Node) -> Row:
+    """Someone with an address is asked about e-mail, and someone with only a phone about SMS."""
+    email, phone = customer["defaultEmailAddress"] or {}, customer["defaultPhoneNumber"] or {}
+    state, chosen_at = email.get("marketingState"), email.get("marketingUpdatedAt")
+    if not (address := email_id(email.get("emailAddress"))):
+        state, chosen_at = (
+            _at(phone, "smsMarketingConsent", key) for key in ("state", "updatedAt")
+        )
+    subscribed = None if state == "NOT_SUBSCRIBED" and not chosen_at else state == "SUBSCRIBED"
+    # Apps may backdate a choice, but a no that stands now must beat the yes that we hold.
+    at = chosen_at if subscribed else customer["updatedAt"]
+    return {
+        "person": customer_id(address, phone.get("phoneNumber")),
+        "email": address,
+        "subscribed": subscribed,
+        "at": datetime.fromisoformat(at) if at and subscribed is not None else None,
+        "shop_id": _number(customer["id"]),
+    }
+
+
+def _at(node: Node | None, *keys: str) -> Any:
+    for key in keys:
+        node = node[key] if node else None
+    return node
+
+
+def _number(id: str) -> int:
+    """Return the number in an id like gid://shopify/Order/17, which exports and webhooks use."""
+    return int(id.rpartition("/")[2])
+
+
+def _money(bag: Node) -> float:
+    return float(bag["shopMoney"]["amount"])
+
+
+def _written(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
