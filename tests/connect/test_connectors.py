@@ -185,6 +185,16 @@ def test_a_refit_keeps_the_source(platform, shop, fit, run):
     assert held() == shop.purchases()
 
 
+def test_someone_forgotten_does_not_come_back_with_a_pull(platform, shop, fit):
+    fit(platform.url, due=False).forget("c1@example.com")
+    shop.sell("c1", {"mug": 1})
+
+    buyagain.load("model").update().save("model")
+    fit(platform.url, due=False)
+
+    assert not files_with("c1@example.com")
+
+
 def test_no_secret_reaches_the_folder_or_a_message(platform, fit, run, monkeypatch):
     (_, key), (variable, secret) = platform.environment.items()
     fit(platform.url, due=False)

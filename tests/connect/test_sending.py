@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 import buyagain
-from buyagain import remote
+from buyagain import Rules, remote
 from buyagain.errors import ServiceError, UsageError
 from buyagain.reminders import Policy, remind
 from buyagain.reminders.sending import first_week_limit
@@ -82,6 +82,21 @@ def test_a_rerun_sends_what_is_owed_and_still_wanted(shopify, klaviyo, shop, dat
     assert {one: id for one, id in ids(klaviyo).items() if one in wanted} == {
         one: id for one, id in wanted.items() if one not in (left, reordered)
     }
+
+
+@pytest.mark.parametrize("later", [0, 1], ids=["same day", "next day"])
+def test_one_that_was_held_back_by_stock_is_sent_when_that_returns(model, webhook, later):
+    wanted, webhook.trouble = listed(model), lambda request: 401
+    with pytest.raises(ServiceError):
+        send(model, webhook)
+    webhook.trouble = lambda request: None
+
+    assert (
+        send(model, webhook, later, rules=Rules(unavailable=["COF-1", "Paper filters"])).sent == 0
+    )
+    send(model, webhook, 2)
+
+    assert list(wanted)[1:] == [one for one in wanted if one in ids(webhook)]  # the first was tried
 
 
 def test_a_reminder_that_may_have_arrived_never_gets_another_id(model, webhook, monkeypatch):

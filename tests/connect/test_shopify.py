@@ -1,11 +1,17 @@
 from datetime import timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
+import msgspec
 import pytest
 
 import buyagain
 from buyagain.errors import ServiceError
+from buyagain.service.clock import Clock
+from buyagain.service.shopify_orders import Order, events_of
+from buyagain.state import open_state
 from tests.connect.checks import as_dict, consents, held
+from tests.live import record
 from tests.standins.shop import moment
 
 
@@ -93,6 +99,33 @@ def test_long_orders_and_refunds_are_read_whole_and_test_orders_not_at_all(shopi
 
     assert as_dict([read.purchases()]) == shop.purchases()
     assert (read.report.kept, read.report.returns) == (20, 20)
+
+
+@pytest.mark.parametrize("webhook_first", [True, False])
+def test_an_order_and_refund_that_a_webhook_reported_count_once(shopify, shop, fit, webhook_first):
+    model = fit(shopify.url, due=False)
+    order = shop.sell("ann", {"coffee": 5, "filters": 1}, moment(-1, 23))
+    shop.edit(order, remove=1)
+    shop.refund(order, 1)
+    items = [
+        {"id": line.id, "sku": line.variant.sku, "name": line.variant.name}
+        | {"quantity": line.quantity, "current_quantity": left}
+        for line, left in zip(order.lines, (3, 1), strict=True)
+    ]
+    back = [{"line_item_id": order.lines[0].id, "quantity": 1}]
+    refund = {"id": order.refunds[0].id, "created_at": "2025-09-01T06:00:00-04:00"}
+    payload = {"id": order.id, "name": f"#{order.number}", "email": "Ann@example.com"}
+    payload |= {"created_at": "2025-08-31T23:00:00-04:00", "updated_at": refund["created_at"]}
+    payload |= {"line_items": items, "refunds": [refund | {"refund_line_items": back}]}
+    if not webhook_first:
+        model.update().save("model")
+    service = SimpleNamespace(recommender=model, clock=Clock(None, None))
+    with open_state("model") as state:
+        record(state, events_of(msgspec.convert(payload, Order), service), model)
+
+    model.update().save("model")
+
+    assert held() == shop.purchases()
 
 
 def test_consent_is_the_customer_s_current_one_and_not_an_order_s_tick_box(shopify, shop, fit):

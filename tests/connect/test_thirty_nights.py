@@ -36,7 +36,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def a_day_of_trade(shop, day, chance):
     shop.now = moment(day, 14)
     last = {order.customer: order.at for order in shop.orders}
-    for key, customer in list(shop.customers.items()):
+    for key, customer in list(shop.customers.items())[:40]:  # the rest wait to be reminded
         if customer in last and (shop.now - last[customer]).days >= 28 and chance.random() < 0.2:
             shop.sell(key, {"coffee": 2})
     shop.sell(f"new{day}", {"small": 1, "mug": 1})
@@ -133,9 +133,14 @@ def test_no_order_or_reminder_is_lost_or_doubled(platform, mailer, seed, start, 
         outcomes = {row.id: row.outcome for row in connection.execute(tables.reminders.select())}
     owed = {id for id, outcome in outcomes.items() if outcome != "given up"}
     assert owed <= {message["id"] for message in mailer.received} <= outcomes.keys()
-    # By the shop's own records: nobody who ran out of coffee was passed over.
-    for order in {order.customer: order for order in shop.orders}.values():
-        purchase = order.email, "COF-1", order.at.astimezone(ZONE).date()
-        has_run_out = 33 <= (shop.now - order.at).days <= 45 and order.updated == order.at
-        if has_run_out and order.customer.chosen < moment(0):
-            assert purchase in ids
+    # By the shop's own records, no subscriber with a steady habit has run out unreminded.
+    unsteady = {order.customer for order in shop.orders if order.updated != order.at}
+    unsteady |= {order.customer for _, order in shop.deleted}
+    run_out = {
+        (order.email, order.at.astimezone(ZONE).date())
+        for customer, order in {order.customer: order for order in shop.orders}.items()
+        if 31 <= (shop.now - order.at).days <= 50
+        and customer.chosen < moment(0)
+        and customer not in unsteady
+    }
+    assert run_out and run_out <= {(email, on) for email, _, on in ids}

@@ -65,11 +65,8 @@ def _alone(config: Path) -> Iterator[None]:
 class _Night:
     def __init__(self, config: Path, day: dict[str, str]) -> None:
         self.commands: Any = typer.main.get_command(app)
-        self.settings, self.day, self.steps = (
-            defaults_from(config, self.commands),
-            day,
-            list[Step](),
-        )
+        self.settings, self.day = defaults_from(config, self.commands), day
+        self.steps: list[Step] = []
         if "model" not in self.settings["update"]:
             raise UsageError(f'{config} names no model folder. Add the line: folder = "model"')
         self.folder = Path(self.settings["update"]["model"])

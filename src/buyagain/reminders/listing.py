@@ -50,7 +50,7 @@ class ReminderSummary:
 
 def remind(
     recommender: Recommender,
-    out: str | Path | None,
+    out: str | Path | None = None,
     policy: Policy = DEFAULT_POLICY,
     *,
     at: DateLike | None = None,

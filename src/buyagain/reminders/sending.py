@@ -11,7 +11,7 @@ from buyagain.errors import RejectedError, ServiceError
 from buyagain.progress import log, track
 from buyagain.reminders.choosing import Entry
 from buyagain.remote import TemporaryError
-from buyagain.state.reminders import set_day, set_outcome
+from buyagain.state.reminders import drop_untried, list_days, set_day, set_outcome
 from buyagain.state.store import State
 
 # A longer pause builds up a new backlog.
@@ -43,6 +43,7 @@ def send_owed(
     # Those that failed before go last, so that they cannot hold up the rest for ever.
     owed = [e for e in entries if e.reminder.is_owed and not e.reminder.held_out]
     owed.sort(key=lambda entry: entry.reminder.outcome is not None)
+    was_delivered = list_days(state)[day].has_arrived  # perhaps as a file
     set_day(state, day, "recorded", None)
     sent, rejected, failures, failure = 0, [], 0, None
     for entry in track(owed, f"Sending to {sender.name}", len(owed)):
@@ -71,5 +72,7 @@ def send_owed(
         raise ServiceError(
             f"{failure} Sent {sent:,} reminder(s); the next run sends {left:,} more."
         )
+    if not was_delivered:
+        drop_untried(state, day)
     set_day(state, day, "delivered", None)
     return Counter(sent=sent, rejected=len(rejected))

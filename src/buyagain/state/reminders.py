@@ -69,6 +69,12 @@ def set_outcome(state: State, customer: str, id: str, outcome: Outcome) -> bool:
         return bool(connection.execute(change).rowcount)
 
 
+def drop_untried(state: State, day: int) -> None:
+    """Take back the day's reminders that were no longer wanted when their turn came."""
+    with state.writing() as connection:
+        connection.execute(reminders.delete().filter_by(day=day, held_out=False, outcome=None))
+
+
 class ReminderLog:
     """The reminders listed so far, as they bear on one day. Without a database there are none."""
 

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 from buyagain.days import zone_named
 from buyagain.errors import ServiceError
+from buyagain.ingest.connectors import shopify_queries as queries
 from buyagain.ingest.connectors.connector import Connector, Row
 from buyagain.ingest.connectors.shopify_api import AdminApi, Node
 from buyagain.ingest.formats.shopify import FORMAT, is_renewal, units_and_amount
@@ -23,71 +24,6 @@ ONLY_60_DAYS = (
 )
 
 
-class Listing(NamedTuple):
-    """A connection with at most one inside it. A page stays under the cost limit of 1,000."""
-
-    name: str
-    first: int
-    fields: str
-    child: str = ""
-    child_first: int = 0
-    child_fields: str = ""
-
-    def page_query(self, search: str) -> str:
-        def connection(name: str, arguments: str, fields: str) -> str:
-            return f"{name}({arguments}) {{ nodes {{ {fields} }} pageInfo {{ hasNextPage }} }}"
-
-        inner = self.child and connection(
-            self.child, f"first: {self.child_first}", self.child_fields
-        )
-        arguments = f"first: {self.first}" + (search and f', query: "{search}"')
-        return f"{{ {connection(self.name, arguments, f'{self.fields} {inner}')} }}"
-
-    def bulk_query(self, search: str) -> str:
-        inner = self.child and f"{self.child} {{ edges {{ node {{ {self.child_fields} }} }} }}"
-        arguments = search and f'(query: "{search}")'
-        return f"{{ {self.name}{arguments} {{ edges {{ node {{ {self.fields} {inner} }} }} }} }}"
-
-
-ORDERS = Listing(
-    "orders", 9,
-    """id name processedAt updatedAt cancelledAt displayFinancialStatus test sourceName tags
-    email phone billingAddress { name phone } shippingAddress { phone } refunds { id }
-    customer { defaultEmailAddress { emailAddress } defaultPhoneNumber { phoneNumber } }""",
-    "lineItems", 10,
-    """id sku name vendor quantity currentQuantity isGiftCard requiresShipping variant { id }
-    sellingPlan { name } originalUnitPriceSet { shopMoney { amount } }
-    discountAllocations { allocatedAmountSet { shopMoney { amount } } }""",
-)  # fmt: skip
-VARIANTS = Listing(
-    "productVariants", 60,
-    """id sku title price availableForSale
-    product { title handle status productType vendor isGiftCard onlineStoreUrl publishedAt
-      category { name } featuredMedia { preview { image { url } } } }""",
-    "media", 1, "id preview { image { url } }",
-)  # fmt: skip
-CUSTOMERS = Listing(
-    "customers", 200,
-    """id updatedAt defaultEmailAddress { emailAddress marketingState marketingUpdatedAt }
-    defaultPhoneNumber { phoneNumber smsMarketingConsent { state updatedAt } }""",
-)  # fmt: skip
-
-# A bulk query cannot hold these: they are a connection inside a list.
-_REFUNDED = "nodes { quantity lineItem { id } } pageInfo { hasNextPage endCursor }"
-REFUNDS = f"""query ($ids: [ID!]!) {{ nodes(ids: $ids) {{ ... on Order {{
-  refunds {{ id createdAt updatedAt refundLineItems(first: 15) {{ {_REFUNDED} }} }}
-}} }} }}"""
-ORDERS_PER_REFUND_QUERY = 20
-LONG_REFUND = f"""query ($id: ID!, $after: String) {{
-  refund(id: $id) {{ refundLineItems(first: 250, after: $after) {{ {_REFUNDED} }} }}
-}}"""
-DELETIONS = """query ($search: String!, $after: String) {
-  events(first: 250, after: $after, query: $search) {
-    nodes { action createdAt ... on BasicEvent { subjectId } } pageInfo { hasNextPage endCursor }
-  }
-}"""
-
-
 class Shopify(Connector):
     export_format, overlap = FORMAT, timedelta(hours=1)
 
@@ -99,7 +35,7 @@ class Shopify(Connector):
     def check(self) -> list[str]:
         self.api.require(*SCOPES)
         # This also shows whether the app may read customers' addresses.
-        newest = self.api.query(ORDERS._replace(first=1).page_query(""))["orders"]["nodes"]
+        newest = self.api.query(queries.ORDERS._replace(first=1).page_query(""))["orders"]["nodes"]
         notes = [] if self.api.has_scope("read_all_orders") else [ONLY_60_DAYS]
         return notes if newest else ["The shop has no orders yet.", *notes]
 
@@ -108,7 +44,7 @@ class Shopify(Connector):
         site = self.memory["site"] = self.api.about["shop"]["primaryDomain"]["url"].rstrip("/")
         rows = [
             _variant(variant, media, site)
-            for variant, media in self._listed(VARIANTS, "")
+            for variant, media in self._listed(queries.VARIANTS, "")
             if not variant["product"]["isGiftCard"]
         ]
         # A shop with a storefront of its own publishes nothing to the online store.
@@ -119,24 +55,25 @@ class Shopify(Connector):
     def orders(self, changes_only: bool) -> Iterator[Row]:
         self.api.require(*SCOPES)
         has_all = self.api.has_scope("read_all_orders")
-        since = self.since("orders", changes_only and has_all <= self.memory.get("has_all", False))
+        sees_more = has_all and not self.memory.get("has_all")
+        since = self.since("orders", changes_only and not sees_more)
         if not has_all and (since is None or self.http.began - since > timedelta(60)):
             log.warning(ONLY_60_DAYS)
         self.memory["has_all"], refunded = has_all, []
-        for order, items in self._changed(ORDERS, since):
+        for order, items in self._changed(queries.ORDERS, since):
             if order["test"]:
                 continue
             if order["refunds"] and not _is_void(order) and any(map(_has_lost_units, items)):
                 refunded.append((order, items))
             else:
                 yield from self._rows(order, items, [])
-            if len(refunded) == ORDERS_PER_REFUND_QUERY:
+            if len(refunded) == queries.ORDERS_PER_REFUND_QUERY:
                 yield from self._rows_with_refunds(refunded)
                 refunded = []
         yield from self._rows_with_refunds(refunded)
 
     def contacts(self, changes_only: bool) -> Iterator[Row]:
-        for customer, _ in self._changed(CUSTOMERS, self.since("customers", changes_only)):
+        for customer, _ in self._changed(queries.CUSTOMERS, self.since("customers", changes_only)):
             yield _contact(customer)
         yield from ({"shop_id": id} for id in self._deleted_customers)
 
@@ -147,7 +84,7 @@ class Shopify(Connector):
             return []
         search = f"action:destroy AND created_at:>='{_written(since)}'"
         try:
-            events = list(self.api.pages(DELETIONS, search=search))
+            events = list(self.api.pages(queries.DELETIONS, search=search))
         except TemporaryError:
             raise
         except ServiceError as error:  # the cursor stays, and new orders need not wait for it
@@ -160,31 +97,32 @@ class Shopify(Connector):
         return [_number(id) for id in gone if "/Order/" in id]
 
     def _changed(
-        self, listing: Listing, since: datetime | None
+        self, listing: queries.Listing, since: datetime | None
     ) -> Iterator[tuple[Node, list[Node]]]:
         search = f"updated_at:>='{_written(since)}'" if since else ""
         for node, children in self._listed(listing, search):
             self.advance(listing.name, node["updatedAt"])
             yield node, children
 
-    def _listed(self, listing: Listing, search: str) -> Iterable[tuple[Node, list[Node]]]:
+    def _listed(self, listing: queries.Listing, search: str) -> Iterable[tuple[Node, list[Node]]]:
         """Return one page if that is all, and else a bulk query's result. Nothing is paged, so
         nothing that changes meanwhile can slip between two pages."""
         page = self.api.query(listing.page_query(search))[listing.name]
-        inner = [node[listing.child] for node in page["nodes"] if listing is ORDERS]
+        # One picture of a variant is enough, but an order needs all its lines.
+        inner = [node[listing.child] for node in page["nodes"] if listing is queries.ORDERS]
         if any(connection["pageInfo"]["hasNextPage"] for connection in (page, *inner)):
-            return self.api.bulk(listing.bulk_query(search), listing.name.replace("productV", "v"))
+            return self.api.bulk(listing.bulk_query(search), listing.label)
         return [(n, n[listing.child]["nodes"] if listing.child else []) for n in page["nodes"]]
 
     def _rows_with_refunds(self, orders: list[tuple[Node, list[Node]]]) -> Iterator[Row]:
         ids = [order["id"] for order, _ in orders]
-        found = self.api.query(REFUNDS, ids=ids)["nodes"] if ids else []
+        found = self.api.query(queries.REFUNDS, ids=ids)["nodes"] if ids else []
         for (order, items), current in zip(orders, found, strict=True):
             refunds = current["refunds"] if current else []  # it may just have been deleted
             for refund in refunds:
                 lines = refund["refundLineItems"]
                 if lines["pageInfo"]["hasNextPage"]:
-                    lines["nodes"] = list(self.api.pages(LONG_REFUND, id=refund["id"]))
+                    lines["nodes"] = list(self.api.pages(queries.LONG_REFUND, id=refund["id"]))
             yield from self._rows(order, items, refunds)
 
     def _rows(self, order: Node, items: list[Node], refunds: list[Node]) -> Iterator[Row]:
