@@ -11,11 +11,14 @@ from hypothesis import settings
 
 import buyagain
 from buyagain.cli.app import main
+from buyagain.kernels import Kernel
 
 pytest_plugins = ["tests.browser", "tests.postgres"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# Else the small inputs of tests would leave the machine code untried. See test_kernels.py.
+Kernel.patience = 0
 
 
 @pytest.fixture(scope="session")

@@ -36,7 +36,7 @@ def enter(tree: IntArray, size: int, place: int, score: float, product: int) -> 
     """Put in one of `size` entries. A score of -inf never wins."""
     bits = int(np.float64(score + 0.0).view(np.int64))  # the sum makes -0 into 0
     tree[np.uintp(size + place), KEY] = _flipped(bits)
-    tree[np.uintp(size + place), TAG] = product << 32 | place
+    tree[np.uintp(size + place), TAG] = int(product) << 32 | place
 
 
 @kernel

@@ -20,6 +20,7 @@ from buyagain.progress import log, track
 from buyagain.ranking.selection import Selector
 from buyagain.ranking.targets import splits_between
 from buyagain.recommender.builder import LedgerBuilder, read
+from buyagain.recommender.compiling import compile_ahead
 from buyagain.recommender.fitting import fit_model, is_simple
 from buyagain.settings import FITTED_MODES, Mode, checked_mode
 from buyagain.statistics.training_data import TrainingData
@@ -60,6 +61,7 @@ def evaluate(
     if folds < 1:
         raise UsageError(f"{folds} folds were asked for. Give 1 or more weeks to test on.")
     orders = read(orders, reading or {})
+    compile_ahead(orders.line_count, all(map(is_simple, names)))
     end = None if until is None else to_day(until)
     data = LedgerBuilder.of(orders, products, until=end, reading=reading).training_data(shared)
     evaluation = backtest(data, names, tested, folds, settings)

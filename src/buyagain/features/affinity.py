@@ -40,7 +40,7 @@ def _compare(out: FloatArray, candidates: Candidates, pairs: Pairs, traits: Floa
     usual = np.empty(traits.shape[1])
     for customer in range(len(candidates.starts) - 1):
         for trait in range(len(usual)):
-            total, weights = 0.0, 0.0
+            total, weights = np.float64(0), 0.0
             for pair in range(pairs.starts[customer], pairs.starts[customer + 1]):
                 value, count = traits[pairs.products[pair], trait], pairs.counts[pair]
                 if not np.isnan(value):

@@ -1,5 +1,7 @@
 """How much each of a customer's baskets counts, under several rates of decay."""
 
+import math
+
 import numpy as np
 
 from buyagain.arrays import FloatArray, IntArray, kernel
@@ -20,11 +22,11 @@ def basket_shares(starts: IntArray, days: IntArray) -> FloatArray:
             weight, total = 1.0, 0.0
             for basket in range(end - 1, first - 1, -1):
                 if scale < len(DECAY_DAYS):
-                    weight = np.exp((days[basket] - days[end - 1]) / DECAY_DAYS[scale])
+                    weight = math.exp((days[basket] - days[end - 1]) / DECAY_DAYS[scale])
                 elif basket < end - 1:
                     weight *= DECAY_VISITS[scale - len(DECAY_DAYS)]
                 shares[basket, scale] = weight
                 total += weight
             for basket in range(first, end):
-                shares[basket, scale] /= total
+                shares[basket, scale] /= np.float64(total)
     return shares

@@ -1,7 +1,5 @@
 """How often and how lately the customer bought the product."""
 
-import math
-
 import numpy as np
 
 from buyagain.arrays import FloatArray, kernel, span
@@ -71,11 +69,13 @@ def _habit(
                 first, end, by_size = pairs.rows[pair], pairs.rows[pair + 1], 0.0
                 for row in range(first, end):
                     basket = baskets.of_row[row]
-                    by_size += shares[basket, STEADY] / math.sqrt(baskets.sizes[basket])
+                    by_size += shares[basket, STEADY] / np.sqrt(np.float64(baskets.sizes[basket]))
                     for scale in range(SCALES):
                         out[scale, column] += shares[basket, scale]
                 visits = last_basket - baskets.of_row[first]
-                repeats = end - first - 1 + PRIOR_VISITS * chance[candidates.products[column]]
+                repeats = (
+                    end - first - 1 + PRIOR_VISITS * np.float64(chance[candidates.products[column]])
+                )
                 out[ROW.times_bought, column] = end - first
                 out[ROW.days_since, column] = day - pairs.last[pair]
                 out[ROW.visits_since, column] = last_basket - baskets.of_row[end - 1]

@@ -55,15 +55,15 @@ def _quantities(
     for customer in range(len(candidates.starts) - 1):
         # A harmonic mean, which one line counted in grams cannot swamp.
         start, end = pairs.rows[pairs.starts[customer]], pairs.rows[pairs.starts[customer + 1]]
-        inverse = 0.0
+        inverse = np.float64(0)
         for row in range(start, end):
-            inverse += 1 / quantities[row]
+            inverse += 1 / np.float64(quantities[row])
         typical = (end - start) / inverse
         for column in range(candidates.starts[customer], candidates.starts[customer + 1]):
             product, pair = candidates.products[column], candidates.pairs[column]
             if pair < 0:
                 continue
-            first, last, earlier = pairs.rows[pair], pairs.rows[pair + 1] - 1, 0.0
+            first, last, earlier = pairs.rows[pair], pairs.rows[pair + 1] - 1, np.float64(0)
             for row in range(first, last):
                 earlier += quantities[row]
             mean = (earlier + quantities[last]) / (last - first + 1)

@@ -13,7 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from buyagain.arrays import FloatArray, IntArray, kernel, owners_of, starts_of
+from buyagain.arrays import FloatArray, IntArray, owners_of, starts_of
+from buyagain.kernels import compiled_kernel
 
 LANES = 64  # Candidates scored together.
 FLOATS = 16  # Candidates binned together.
@@ -141,7 +142,7 @@ def pack_splits(
     return packed
 
 
-@kernel
+@compiled_kernel
 def add_trees(
     features: FloatArray,
     columns: IntArray,

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from buyagain.arrays import BoolArray, FloatArray, IntArray, kernel, span, starts_of
+from buyagain.kernels import compiled_kernel
 from buyagain.learners.examples import Examples
 from buyagain.learners.scaling import ROWS_PER_BATCH, STEP, weighted_sums
 from buyagain.parallel import one_blas_thread
@@ -78,7 +79,7 @@ class Network:
         return np.asarray(weighted_sums(self.outputs, hidden)[0])
 
 
-@kernel
+@compiled_kernel
 def _train(
     weights: FloatArray, outputs: FloatArray, minibatches: IntArray, rows: _TrainingSet
 ) -> None:

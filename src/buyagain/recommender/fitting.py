@@ -10,6 +10,7 @@ from buyagain.models.base import Model
 from buyagain.models.registry import AUTO, create, shared_settings
 from buyagain.progress import log
 from buyagain.recommender.builder import LedgerBuilder, read, reading_options
+from buyagain.recommender.compiling import compile_ahead
 from buyagain.recommender.core import Recommender
 from buyagain.recommender.saving import check_same_shop, learn_from_feedback, stored_in
 from buyagain.settings import FITTED_MODES, Mode, checked_mode
@@ -55,6 +56,7 @@ def fit(
     log.info("%s", orders.report)
     if old:
         check_same_shop(old.ledger, orders)
+    compile_ahead(orders.line_count + (old.ledger.line_count if old else 0), is_simple(model))
     state = None if out is None else open_state(out, database, create=False)
     cutoff = None if until is None else to_day(until)
     builder = LedgerBuilder.of(orders, products, state, cutoff, old, reading=reading)

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from buyagain.kernels import Kernel
 from buyagain.models.registry import SIMPLE
 from buyagain.ranking.rules import NO_RULES
 from buyagain.recommender import Recommender, load
@@ -12,6 +13,7 @@ from buyagain.service.settings import ServiceSettings
 
 
 def load_warm(settings: ServiceSettings) -> Recommender:
+    Kernel.patience = 0
     recommender = load(settings.model, settings.database, verify=True)
     day, ledger = recommender.day, recommender.ledger
     products = recommender.catalogue.ids[:2].to_pylist()

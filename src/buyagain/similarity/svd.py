@@ -99,9 +99,9 @@ def _fill(
                     own[axis] += weight * points[np.uintp(row), axis]
         broad, fine = np.float32(1e-12), np.float32(1e-12)
         for axis in range(1, axes):
-            fine += own[axis] ** 2
+            fine += own[axis] * own[axis]
             broad = fine if axis < broad_axes else broad
-        scale = 1 / np.sqrt(fine + own[0] ** 2)
+        scale = 1 / np.float64(np.sqrt(fine + own[0] * own[0]))
         for column in range(starts[customer], starts[customer + 1]):
             if rows[column] < 0:
                 for feature in range(len(out)):

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, kernel
+from buyagain.arrays import FloatArray
+from buyagain.kernels import compiled_kernel, kernel
 from buyagain.simulation.goods import Shelves
 
 OFFER_PRICE = 0.75
@@ -32,7 +33,7 @@ def _pick(cumulative: FloatArray, start: int, end: int) -> int:
     return start
 
 
-@kernel
+@compiled_kernel
 def shop(
     shelves: Shelves, habits: Habits, first: int, last: int, days: int, seed: int
 ) -> FloatArray:

@@ -1,0 +1,30 @@
+"""The first large fit on a machine has a second process compile kernels beside it.
+
+numba compiles one function at a time. `precompile` fills the cache from the last kernel that a fit
+needs, while the fit does so from the first.
+"""
+
+import atexit
+import subprocess
+import sys
+
+from buyagain.kernels import Kernel
+from buyagain.parallel import thread_count
+from buyagain.ranking import selection
+
+# Up to about here, a whole fit is quicker as plain Python.
+FEW_LINES = 3_000
+# Seconds. Beyond a few lines, trying a kernel for longer only puts off its compiling.
+SHORT_PATIENCE = 0.05
+
+
+def compile_ahead(lines: int, is_simple: bool) -> None:
+    """Prepare for a fit of so many order lines. A simple model needs too few kernels for help."""
+    if lines <= FEW_LINES or Kernel.patience <= SHORT_PATIENCE:
+        return
+    Kernel.patience = SHORT_PATIENCE
+    is_first = not getattr(selection._select, "was_ever_compiled", True)
+    if is_first and not is_simple and thread_count() > 1:
+        command = [sys.executable, "-Pm", "buyagain.recommender.precompile"]
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        atexit.register(process.kill)
