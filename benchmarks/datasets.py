@@ -6,12 +6,17 @@ from typing import Any
 
 import buyagain
 from buyagain.days import to_date
+from buyagain.recommender.builder import LedgerBuilder
+from buyagain.settings import Settings
+from buyagain.statistics.training_data import TrainingData
 
 SETS = {
     "Complete Journey": "complete_journey",
     "Ta-Feng": "ta_feng",
     "Online Retail": "online_retail",
 }
+# Many of their repeats are scheduled deliveries, and neither marks which.
+WEB_SHOPS = {"`pet_food`": "pet_food", "`amazon`": "amazon"}
 TEST_DAYS = 28
 
 
@@ -22,10 +27,15 @@ def add_weeks_flag(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
 
 def dataset(data: Path, name: str, validation: bool = False) -> dict[str, Any]:
     """Return the arguments of `buyagain.evaluate` that stand for a data set."""
-    orders = buyagain.read_orders(data / SETS[name] / "orders.parquet")
-    products = data / SETS[name] / "products.parquet"
+    folder = data / (SETS | WEB_SHOPS)[name]
+    orders, products = buyagain.read_orders(folder / "orders.parquet"), folder / "products.parquet"
     return {
         "orders": orders,
         "products": products if products.exists() else None,
         "until": to_date(orders.lines.last_day + 1 - TEST_DAYS) if validation else None,
     }
+
+
+def training_data(data: Path, name: str) -> TrainingData:
+    given = dataset(data, name)
+    return LedgerBuilder.of(given["orders"], given["products"]).training_data(Settings())

@@ -124,7 +124,7 @@ def _outlooks(
     recommender: Recommender, day: int, policy: Policy, rules: Rules
 ) -> Iterator[tuple[str, Any]]:
     today, due = to_date(day), defaultdict[str, list[str]](list)
-    settings = DueSettings(min_probability=policy.min_probability)
+    settings = DueSettings(min_probability=policy.min_probability or 0.1)
     is_due = (pc.field("runs_out") <= today + timedelta(policy.lead_days)) & ~pc.field("durable")
     for batch in recommender.due_batches(None, None, today, settings, rules):
         for row in batch.filter(is_due).select(["customer", "product", "name"]).to_pylist():

@@ -31,7 +31,8 @@ class Settings:
     """How product statistics are drawn from the orders."""
 
     # Mode `again` lists only products whose repeat customer probability is above this.
-    threshold: float = 0.0
+    # Unless it is given, that mode leaves out what is plainly not bought again.
+    threshold: float | None = None
     # Only purchases this recent count; 0 takes them all.
     lookback_days: int = 0
     # Shrinkage: a product's category counts as this many of its own repeat buyers.
@@ -40,7 +41,7 @@ class Settings:
     min_repeaters: int = 0
 
     def __post_init__(self) -> None:
-        if not 0 <= self.threshold < 1:
+        if not 0 <= (self.threshold or 0) < 1:
             raise UsageError(f"The threshold is {self.threshold}. Give a share from 0 to below 1.")
         for name in ("lookback_days", "pooling", "min_repeaters"):
             if not 0 <= getattr(self, name) < float("inf"):

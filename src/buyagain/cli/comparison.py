@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from buyagain.evaluation.due import DueEvaluation
 from buyagain.evaluation.measures import RANKS
+from buyagain.evaluation.reminders import ReminderEvaluation
 from buyagain.evaluation.results import BASELINE, LIFTED, Evaluation
 from buyagain.terminal import figure, print_table
 
@@ -61,9 +62,36 @@ def print_comparison(evaluation: Evaluation, *, brief: bool = False) -> None:
     if evaluation.due and not brief:
         print_due(evaluation.due)
         print()
+    if evaluation.reminders and not brief:
+        print_reminders(evaluation.reminders)
+        if not evaluation.leading_reminders:
+            print(evaluation.reminders.verdict(), end="\n\n")
     if "auto" in metrics:
         print("auto chose, week by week: " + ", ".join(fold.chosen["auto"] for fold in folds) + ".")
     print(evaluation.verdict())
+
+
+def print_reminders(found: ReminderEvaluation) -> None:
+    print_table(
+        f"Reminders: {found.messages:,} messages each in {found.days} days from {found.cutoff}",
+        [
+            "method",
+            "reorders reached",
+            "messages followed",
+            "messages if uncut",
+            "reached if uncut",
+        ],
+        (
+            [
+                name,
+                f"{own.caught:.1%}",
+                f"{own.followed:.1%}",
+                f"{own.own_messages:,}",
+                f"{own.own_caught:.1%}",
+            ]
+            for name, own in found.methods.items()
+        ),
+    )
 
 
 def print_due(due: DueEvaluation) -> None:

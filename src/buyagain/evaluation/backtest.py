@@ -12,6 +12,7 @@ from buyagain.days import WEEK, DateLike, to_date, to_day
 from buyagain.errors import DataError, UsageError
 from buyagain.evaluation.due import evaluate_due
 from buyagain.evaluation.measures import measure
+from buyagain.evaluation.reminders import evaluate_reminders
 from buyagain.evaluation.results import BASELINE, Evaluation, Fold
 from buyagain.ledger.shard import Shard
 from buyagain.models.base import Model
@@ -21,7 +22,8 @@ from buyagain.ranking.selection import Selector
 from buyagain.ranking.targets import splits_between
 from buyagain.recommender.builder import LedgerBuilder, read
 from buyagain.recommender.compiling import compile_ahead
-from buyagain.recommender.fitting import fit_model, is_simple
+from buyagain.recommender.fitting import fit_model
+from buyagain.recommender.promotions import promotion_days
 from buyagain.settings import FITTED_MODES, Mode, checked_mode
 from buyagain.statistics.training_data import TrainingData
 
@@ -40,6 +42,7 @@ def evaluate(
     orders: Any,
     *,
     products: Any = None,
+    promotions: Any = None,
     models: str | Iterable[str] | None = None,
     mode: str = "again",
     folds: int = 4,
@@ -51,7 +54,8 @@ def evaluate(
     """Backtest models on the last `folds` weeks before `until`, each week with its own fit.
 
     `frequency`, and `rcp` in mode `again`, are always included to compare with. `due` also tests
-    due dates, on those weeks in windows of four; by default it does so for `auto` in mode `again`.
+    due dates, on those weeks in windows of four, and the reminder list; by default it does so for
+    `auto` in mode `again`.
     """
     tested = checked_mode(mode, FITTED_MODES)
     if isinstance(models, str):
@@ -60,13 +64,15 @@ def evaluate(
     shared = shared_settings(names, settings)
     if folds < 1:
         raise UsageError(f"{folds} folds were asked for. Give 1 or more weeks to test on.")
+    days = promotion_days(promotions, reading)
     orders = read(orders, reading or {})
-    compile_ahead(orders.line_count, all(map(is_simple, names)))
+    compile_ahead(orders.line_count, names)
     end = None if until is None else to_day(until)
     data = LedgerBuilder.of(orders, products, until=end, reading=reading).training_data(shared)
     evaluation = backtest(data, names, tested, folds, settings)
     if due or (due is None and tested == "again" and AUTO in names):
-        evaluation.due = evaluate_due(data, WEEK * folds, light=all(map(is_simple, names)))
+        evaluation.due = evaluate_due(data, WEEK * folds, days)
+        evaluation.reminders = evaluate_reminders(data, days)
     evaluation.frame_kind = orders.frame_kind
     return evaluation
 

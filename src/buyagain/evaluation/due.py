@@ -8,13 +8,13 @@ import numpy as np
 
 from buyagain.arrays import FloatArray, IntArray
 from buyagain.days import to_date
-from buyagain.evaluation.due_methods import WINDOWS, Guess, guesses
+from buyagain.evaluation.due_methods import WINDOWS, Guess, days_to_next, guesses
 from buyagain.progress import log, track
 from buyagain.statistics.training_data import TrainingData, known_on
-from buyagain.timing import USUAL_WINDOW
-from buyagain.timing.examples import days_to_next
-from buyagain.timing.signals import MIN_CHANCE
+from buyagain.timing import USUAL_WINDOW, fit_timing
+from buyagain.timing.seasons import NO_PROMOTIONS
 
+MIN_CHANCE = 1e-6
 OURS = "due"
 BANDS = 10
 
@@ -74,7 +74,9 @@ class DueEvaluation:
         }
 
 
-def evaluate_due(all_data: TrainingData, days: int, light: bool = False) -> DueEvaluation | None:
+def evaluate_due(
+    all_data: TrainingData, days: int, promotions: IntArray = NO_PROMOTIONS
+) -> DueEvaluation | None:
     """Test on the shop's sample in the windows that hold its last `days`, if any has a reorder."""
     windows = -(-days // USUAL_WINDOW)
     tested, waits, answers = [], [], []
@@ -83,7 +85,7 @@ def evaluate_due(all_data: TrainingData, days: int, light: bool = False) -> DueE
         past = known_on(all_data.sample, data.day, data.settings)
         waited = days_to_next(past, all_data.sample, data.day)
         if reorders := int(np.count_nonzero(waited < USUAL_WINDOW)):
-            answer = guesses(data, past, waited < USUAL_WINDOW, light)
+            answer = guesses(data, fit_timing(data, promotions), past, waited < USUAL_WINDOW)
             predicted = float(answer[OURS].chances[USUAL_WINDOW].sum())
             tested.append(Window(to_date(data.day), len(waited), predicted, reorders))
             waits.append(waited)

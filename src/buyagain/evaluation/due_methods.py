@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray
+from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of, sample_rows
 from buyagain.days import WEEK
+from buyagain.learners.linear import fit_logistic
 from buyagain.ledger.histories import Histories
 from buyagain.models.baselines import Decayed
 from buyagain.models.bgnbd import BetaGeometric, Curve
@@ -14,13 +15,13 @@ from buyagain.models.paper import PoissonGamma
 from buyagain.parallel import thread_map
 from buyagain.recommender.batches import CUSTOMERS_PER_BATCH, PURCHASES_PER_BATCH
 from buyagain.statistics.training_data import TrainingData, known_on
-from buyagain.timing import USUAL_WINDOW, fit_timing
-from buyagain.timing.correction import Correction
-from buyagain.timing.examples import days_to_next, openness
-from buyagain.timing.forecast import QUANTILES, whole_days
+from buyagain.timing import USUAL_WINDOW, Timing
+from buyagain.timing.curve import Dates
+from buyagain.timing.series import NEVER
 
 WINDOWS = (WEEK, USUAL_WINDOW)
 FIXED_DELAY = 30
+CALIBRATED_PAIRS = 150_000
 
 
 class Guess(NamedTuple):
@@ -36,7 +37,21 @@ class Guess(NamedTuple):
         return cls(chances, [np.concatenate(column) for column in dates])
 
 
-def guesses(data: TrainingData, past: Histories, came: BoolArray, light: bool) -> dict[str, Guess]:
+def days_to_next(past: Histories, later: Histories, day: int) -> IntArray:
+    """Return each past pair's days from `day` to its next purchase in `later`, or NEVER."""
+    future = later.since(day).pairs
+    wanted, known = (
+        owners_of(pairs.starts).astype(np.int64) << 32 | pairs.products
+        for pairs in (past.pairs, future)
+    )
+    place = np.searchsorted(known, wanted)
+    found = np.append(known, -1)[place] == wanted
+    return np.where(found, np.append(future.first - day, 0)[place], NEVER)
+
+
+def guesses(
+    data: TrainingData, timing: Timing, past: Histories, came: BoolArray
+) -> dict[str, Guess]:
     """`came` marks the pairs whose dates are wanted. It shapes no answer."""
     statistics, pairs = data.statistics(), past.pairs
 
@@ -48,7 +63,7 @@ def guesses(data: TrainingData, past: Histories, came: BoolArray, light: bool) -
     bgnbd = BetaGeometric()
     bgnbd.fit(data, "again")
     return {
-        "due": _due(data, past, came, light),
+        "due": _due(data, timing, past, came),
         "decayed": _calibrated_decayed(data, past),
         "bgnbd": _from_curve(bgnbd.curve(past, data.day), came),
         "pg": _from_curve(lambda days, rows: 1 - (1 - daily[rows]) ** days, came),
@@ -57,13 +72,15 @@ def guesses(data: TrainingData, past: Histories, came: BoolArray, light: bool) -
     }
 
 
-def _due(data: TrainingData, past: Histories, came: BoolArray, light: bool) -> Guess:
-    timing, starts = fit_timing(data, light), past.pairs.starts
+def _due(data: TrainingData, timing: Timing, past: Histories, came: BoolArray) -> Guess:
+    starts = past.pairs.starts
 
     def guess(run: tuple[int, int]) -> Guess:
-        forecast = timing.forecast(past.part(*run), data.statistics(), data.day, USUAL_WINDOW)
-        dated = forecast.take(np.flatnonzero(came[starts[run[0]] : starts[run[1]]]))
-        return Guess({days: forecast.within(days) for days in WINDOWS}, dated.dates(USUAL_WINDOW))
+        curves = timing.of(past.part(*run), data.statistics()).on(data.day)
+        dates = curves.take(np.flatnonzero(came[starts[run[0]] : starts[run[1]]])).dates(
+            USUAL_WINDOW
+        )
+        return Guess({days: curves.within(days) for days in WINDOWS}, dates[:3])
 
     return Guess.joined(
         list(thread_map(guess, past.runs(PURCHASES_PER_BATCH, CUSTOMERS_PER_BATCH)))
@@ -72,9 +89,9 @@ def _due(data: TrainingData, past: Histories, came: BoolArray, light: bool) -> G
 
 def _from_curve(within: Curve, came: BoolArray) -> Guess:
     pairs = np.flatnonzero(came)
-    curve = np.array([within(half / 2, pairs) for half in range(1, 2 * USUAL_WINDOW + 1)])
-    halves = np.array([(curve < share * curve[-1]).sum(axis=0) for share in QUANTILES])
-    return Guess({days: within(days, slice(None)) for days in WINDOWS}, whole_days(halves))
+    curves = np.column_stack([within(days + 1, pairs) for days in range(USUAL_WINDOW)])
+    dates = Dates.of(curves.astype(float).ravel(), np.full(len(pairs), USUAL_WINDOW))
+    return Guess({days: within(days, slice(None)) for days in WINDOWS}, dates[:3])
 
 
 def _calibrated_decayed(data: TrainingData, past: Histories) -> Guess:
@@ -82,18 +99,21 @@ def _calibrated_decayed(data: TrainingData, past: Histories) -> Guess:
 
     def signals(histories: Histories, day: int) -> FloatArray:
         scores = np.log(Decayed().score_pairs(histories, data.statistics(), day) + 1e-9)
-        return np.array([scores, scores**2])
+        return np.array([np.ones(len(scores)), scores, scores**2])
 
-    chances = {}
+    chances, now, ridge = {}, signals(past, data.day), np.ones(3)
     for days in WINDOWS:
         day = data.day - days
         earlier = known_on(data.sample, day, data.settings)
-        odds: FloatArray = np.zeros(len(past.pairs.products))
-        if len(earlier.days):
-            bought = days_to_next(earlier, data.sample, day) < days
-            shut = np.full(len(bought), np.log(openness(data.sample, data.day, days).mean()))
-            odds = Correction.fit(signals(earlier, day), bought, shut).shifts(
-                signals(past, data.day)
+        rows = sample_rows(len(earlier.pairs.products), CALIBRATED_PAIRS)
+        odds: FloatArray = np.zeros(now.shape[1])
+        if len(rows):
+            design, bought = (
+                signals(earlier, day)[:, rows],
+                days_to_next(earlier, data.sample, day)[rows] < days,
             )
+            slopes = fit_logistic(design, bought, np.zeros(len(rows)), ridge, 0 * ridge, 1e-7)
+            # No slope is followed beyond the scores that were seen.
+            odds = slopes @ now.clip(design.min(axis=1)[:, None], design.max(axis=1)[:, None])
         chances[days] = 1 / (1 + np.exp(-odds))
     return Guess(chances, [])

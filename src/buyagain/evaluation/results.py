@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from buyagain.arrays import FloatArray, IntArray
 from buyagain.evaluation.due import DueEvaluation
+from buyagain.evaluation.reminders import ReminderEvaluation
 from buyagain.frames import FrameKind, as_frame
 from buyagain.models.base import Model
 from buyagain.ranking.metrics import HEADLINE, Difference, paired_difference
@@ -19,6 +20,8 @@ from buyagain.statistics.training_data import TrainingData
 # The paper's Table 1 gives these as lifts over `rcp`.
 LIFTED = ("precision@3", "recall@3", "ndcg@3")
 BASELINE = "frequency"
+# Where the typical model scores this, customers have too few products for lists to matter.
+ALIKE_FROM = 0.95
 
 
 @dataclass
@@ -49,6 +52,14 @@ class Evaluation:
     fitted: dict[str, Model] = field(repr=False)
     frame_kind: FrameKind | None = None
     due: DueEvaluation | None = None
+    reminders: ReminderEvaluation | None = None
+
+    @property
+    def leading_reminders(self) -> ReminderEvaluation | None:
+        """The reminder backtest, where lists are too short for their order to tell models apart."""
+        scores = [means[self.headline] for means in self.metrics.values()]
+        are_alike = np.median(scores) >= ALIKE_FROM
+        return self.reminders if are_alike else None
 
     @property
     def models(self) -> list[str]:
@@ -90,6 +101,8 @@ class Evaluation:
 
     def verdict(self) -> str:
         """Say in a sentence which model won, and whether it beat counting for sure."""
+        if reminders := self.leading_reminders:
+            return f"Lists are too short here to tell models apart. {reminders.verdict()}"
         best = self.best
         if best == BASELINE:
             return f"No model beat {BASELINE}, which lists what each customer bought most often."
@@ -130,4 +143,5 @@ class Evaluation:
             ],
             "models": models,
             "due": self.due.to_dict() if self.due else None,
+            "reminders": self.reminders.to_dict() if self.reminders else None,
         }

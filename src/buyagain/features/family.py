@@ -1,7 +1,7 @@
 """A family of features, and the rows that several of them make."""
 
 from collections import namedtuple
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +10,8 @@ import numpy as np
 from buyagain.arrays import FloatArray, IntArray, kernel
 from buyagain.ledger.histories import Histories
 from buyagain.statistics.products import ProductStatistics
+
+ProductFeatures = Callable[[ProductStatistics], Sequence[FloatArray]]
 
 
 class Candidates(NamedTuple):
@@ -46,7 +48,7 @@ class Family:
     fill: Callable[[FeatureInputs, FloatArray], None]
 
 
-def row_numbers(features: Mapping[str, str]) -> Any:
+def row_numbers(features: Collection[str]) -> Any:
     """Return each feature's row under its name, in a form that kernels can read."""
     return namedtuple("RowNumbers", features)(*range(len(features)))
 
@@ -65,14 +67,17 @@ def featurize(families: Sequence[Family], inputs: FeatureInputs) -> FeatureMatri
     return FeatureMatrix(inputs.candidates, features)
 
 
-def of_products(
-    features: Mapping[str, str], make: Callable[[ProductStatistics], Sequence[FloatArray]]
-) -> Family:
+def product_table(statistics: ProductStatistics, *makers: ProductFeatures) -> FloatArray:
+    """Return a float32 row of features for each product."""
+    with np.errstate(all="ignore"):
+        return np.array([row for make in makers for row in make(statistics)], np.float32).T.copy()
+
+
+def of_products(features: Mapping[str, str], make: ProductFeatures) -> Family:
     """Return a family that depends on the product alone, and so is worked out once a day."""
 
     def table(statistics: ProductStatistics) -> FloatArray:
-        with np.errstate(all="ignore"):
-            return np.array(make(statistics), np.float32).T.copy()
+        return product_table(statistics, make)
 
     def fill(inputs: FeatureInputs, out: FloatArray) -> None:
         _look_up(inputs.statistics.derived(table), inputs.candidates.products, out)

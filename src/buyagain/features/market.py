@@ -21,7 +21,7 @@ def _relative(values: FloatArray, statistics: ProductStatistics) -> FloatArray:
     return np.asarray(values * (purchases.sum() / (values.take(sold) * purchases).sum()))
 
 
-def _product(statistics: ProductStatistics) -> list[FloatArray]:
+def product_features(statistics: ProductStatistics) -> list[FloatArray]:
     column, chance = statistics.column, statistics.derived(repeat_chance)
     recent = [
         (column(s.REPEATS + scale) + 30 * chance) / (column(s.CHANCES + scale) + 30)
@@ -51,7 +51,7 @@ PRODUCT = of_products(
         "next_visit_chance": "how often it is bought twice running",
         "product_quantity": "how many units buyers take",
     },
-    _product,
+    product_features,
 )
 
 
@@ -68,7 +68,7 @@ def sales_rates(statistics: ProductStatistics) -> list[FloatArray]:
     return rates
 
 
-def _trend(statistics: ProductStatistics) -> list[FloatArray]:
+def trend_features(statistics: ProductStatistics) -> list[FloatArray]:
     day, days, week, weeks, months, ever = statistics.derived(sales_rates)
     return [day, days, week, weeks, months, day / week, days / weeks, week / months, weeks / ever]
 
@@ -85,7 +85,7 @@ TREND = of_products(
         "trend_week": "its sales this week against the last months",
         "trend_weeks": "its sales in the last weeks against all time",
     },
-    _trend,
+    trend_features,
 )
 
 

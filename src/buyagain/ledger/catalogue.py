@@ -3,22 +3,31 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import BoolArray, IntArray
+from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.errors import UnknownProductError
 from buyagain.ledger.records import PRODUCTS
 from buyagain.stored import stored
 
 
+class Listing(NamedTuple):
+    """What a catalogue that the user has just given holds."""
+
+    products: BoolArray
+    # It has names, prices and stock, as a shop system's own export does.
+    is_export: bool
+
+
 class Catalogue:
     """One row of `table` a product. Numbers follow ids, so ties by number are ties by id."""
 
-    def __init__(self, table: pa.Table) -> None:
-        self.table = table
+    def __init__(self, table: pa.Table, listing: Listing | None = None) -> None:
+        self.table, self.listing = table, listing
         self.ids: pa.StringArray = table["product"].combine_chunks()
         self._lists: dict[str, list[object]] = {}
 
@@ -26,9 +35,11 @@ class Catalogue:
         return len(self.ids)
 
     @classmethod
-    def of(cls, sold: pa.Array, *tables: pa.Table | None) -> "Catalogue":
-        """Join the ids sold with tables that describe products; an earlier table's cell wins."""
-        given = [table for table in tables if table is not None and len(table)]
+    def of(
+        cls, sold: pa.Array, users: pa.Table | None = None, *others: pa.Table | None
+    ) -> "Catalogue":
+        """Join the ids sold with the user's catalogue and other tables. An earlier cell wins."""
+        given = [table for table in (users, *others) if table is not None and len(table)]
         listed = [table["product"].cast(pa.string()).combine_chunks() for table in given]
         ids = (pc.unique(pa.concat_arrays([sold, *listed])) if listed else sold).sort()
         columns = {"product": ids}
@@ -41,7 +52,12 @@ class Catalogue:
                 elif columns[name].type == column.type:
                     columns[name] = pc.coalesce(columns[name], column)
         blank = {field.name: pa.nulls(len(ids), field.type) for field in PRODUCTS}
-        return cls(pa.table(blank | columns))
+        listing = None
+        if users is not None and len(users):
+            filled = {name for name in users.column_names if users[name].null_count < len(users)}
+            products = np.asarray(pc.is_in(ids, listed[0]))
+            listing = Listing(products, is_export={"name", "price", "available"} <= filled)
+        return cls(pa.table(blank | columns), listing)
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -63,6 +79,12 @@ class Catalogue:
         if column not in self._lists:
             self._lists[column] = self.table[column].to_pylist()
         return self._lists[column]
+
+    def floats(self, column: str) -> FloatArray:
+        """Return a column of numbers or flags, with NaN where a cell or the column is missing."""
+        if column not in self.table.column_names:
+            return np.full(len(self), np.nan)
+        return np.asarray(self.table[column].cast(pa.float64()).to_numpy())
 
     def codes(self, column: str) -> IntArray:
         """Number a column's values in sorted order, -1 where missing. Codes change on update."""

@@ -68,7 +68,8 @@ def _configured(owner: Any, options: Mapping[str, Any]) -> Any:
     for key, default in _defaults(owner).items():
         if key in options:
             try:
-                chosen[key] = type(default)(options[key])
+                kind = float if default is None else type(default)
+                chosen[key] = None if options[key] is default is None else kind(options[key])
             except (TypeError, ValueError, OverflowError):
                 raise UsageError(
                     f"The setting {key} is {options[key]!r}. Give a value like {default!r}."

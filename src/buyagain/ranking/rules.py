@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 from buyagain.arrays import BoolArray
 from buyagain.errors import UsageError
 from buyagain.ledger.catalogue import Catalogue
+from buyagain.statistics.availability import on_sale
+from buyagain.statistics.products import ProductStatistics
 
 ID_SETS = ("unavailable", "available", "exclude", "categories", "exclude_categories")
 
@@ -23,7 +25,7 @@ class Rules:
     """
 
     unavailable: Collection[str] = frozenset()
-    # Back in stock, although the catalogue says otherwise.
+    # Back in stock, although the catalogue or its sales say otherwise.
     available: Collection[str] = frozenset()
     exclude: Collection[str] = frozenset()
     # If given, only these categories.
@@ -44,9 +46,9 @@ class Rules:
         if self.per_category is not None and self.per_category < 1:
             raise UsageError(f"The cap per category is {self.per_category}. Give 1 or more.")
 
-    def allowed(self, catalogue: Catalogue) -> BoolArray:
+    def allowed(self, statistics: ProductStatistics) -> BoolArray:
         """Mark the products that anyone may be shown."""
-        allowed = catalogue.available.copy()
+        catalogue, allowed = statistics.catalogue, statistics.derived(on_sale).copy()
         allowed[catalogue.known(self.available)] = True
         allowed[catalogue.known(self.unavailable)] = False
         allowed[catalogue.known(self.exclude)] = False

@@ -29,6 +29,7 @@ class Filters(NamedTuple):
     """The rules and the mode, as arrays and numbers for `_select`."""
 
     allowed: BoolArray
+    one_offs: BoolArray  # listed only to those who have bought them twice
     categories: IntArray
     per_category: int  # 0 for no cap
     lists_past: bool
@@ -66,7 +67,7 @@ class Selector:
     def __post_init__(self) -> None:
         statistics, rules, again = self.statistics, self.rules or NO_RULES, self.mode == "again"
         everything = np.ones(len(statistics), bool)
-        allowed = self.rules.allowed(statistics.catalogue) if self.rules else everything
+        allowed = self.rules.allowed(statistics) if self.rules else everything
         self._fillers = NO_FILLERS
         if not again:
             bestsellers = statistics.bestsellers
@@ -75,6 +76,7 @@ class Selector:
             allowed &= statistics.repeats.rcp > statistics.settings.threshold
         self._filters = Filters(
             allowed,
+            statistics.one_offs if again else ~everything,
             statistics.catalogue.categories,
             per_category=min(rules.per_category or 0, len(statistics)),
             lists_past=self.mode != "discover",
@@ -143,7 +145,8 @@ def _select(
             passes, alike = filters.lists_new, 0
             if pair >= 0:
                 passes = filters.lists_past and not (
-                    filters.skips_today and pairs.last[pair] >= day
+                    (filters.skips_today and pairs.last[pair] >= day)
+                    or (filters.one_offs[product] and pairs.counts[pair] == 1)
                 )
             if len(hidden.starts):
                 start, end = hidden.starts[customer], hidden.starts[customer + 1]

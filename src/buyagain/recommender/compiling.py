@@ -7,8 +7,10 @@ needs, while the fit does so from the first.
 import atexit
 import subprocess
 import sys
+from collections.abc import Iterable
 
 from buyagain.kernels import Kernel
+from buyagain.models.registry import AUTO, create
 from buyagain.parallel import thread_count
 from buyagain.ranking import selection
 
@@ -18,13 +20,14 @@ FEW_LINES = 3_000
 SHORT_PATIENCE = 0.05
 
 
-def compile_ahead(lines: int, is_simple: bool) -> None:
-    """Prepare for a fit of so many order lines. A simple model needs too few kernels for help."""
+def compile_ahead(lines: int, models: Iterable[str]) -> None:
+    """Prepare to fit so many order lines. A simple model needs too few kernels for help."""
     if lines <= FEW_LINES or Kernel.patience <= SHORT_PATIENCE:
         return
     Kernel.patience = SHORT_PATIENCE
     is_first = not getattr(selection._select, "was_ever_compiled", True)
-    if is_first and not is_simple and thread_count() > 1:
+    trains_ranker = any(name == AUTO or create(name).per_mode for name in models)
+    if is_first and trains_ranker and thread_count() > 1:
         command = [sys.executable, "-Pm", "buyagain.recommender.precompile"]
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         atexit.register(process.kill)

@@ -1,5 +1,6 @@
 """A fitted model with its ledger: what `fit` and `load` return."""
 
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -25,20 +26,25 @@ from buyagain.recommender.due import DUE, OUTLOOK, DueSettings, outlook_batch
 from buyagain.recommender.forgetting import forget
 from buyagain.recommender.lists import RECOMMENDATIONS
 from buyagain.recommender.lookup import CustomerLookup
+from buyagain.recommender.off_sale import note_off_sale, successor_table
+from buyagain.recommender.promotions import promotion_days
 from buyagain.recommender.scorer import Scorer
 from buyagain.recommender.together import partner_table
 from buyagain.settings import Mode
 from buyagain.similarity.cooccurrence import BoughtTogether
 from buyagain.state import open_state
+from buyagain.statistics.availability import with_listing
 from buyagain.statistics.training_data import TrainingData
 from buyagain.storage.version import Contents, read_version
-from buyagain.timing import USUAL_WINDOW
+from buyagain.timing import USUAL_WINDOW, Timing, fit_timing
+from buyagain.timing.model import Unlearned
 
 if TYPE_CHECKING:
     from buyagain.ingest import Orders
     from buyagain.state.store import State
 
 LIGHT_K = 30
+_LEARNING = threading.Lock()
 
 
 class Recommender(Scorer):
@@ -74,6 +80,19 @@ class Recommender(Scorer):
         if self._state is None and self.path is not None:
             self._state = open_state(self.path, self.database, create=False)
         return self._state
+
+    @property
+    def timing(self) -> Timing | None:
+        """The curves. Those of an older release are learned again when first needed."""
+        if isinstance(self._timing, Unlearned):
+            with _LEARNING:
+                if isinstance(self._timing, Unlearned):
+                    log.info("Learning due dates anew. `buyagain update` stores them.")
+                    self._timing = self.contents.timing = fit_timing(self._training_data())
+        return super().timing
+
+    def _training_data(self) -> TrainingData:
+        return TrainingData(self.ledger, self.catalogue, self.day, self.statistics.settings)
 
     @property
     def lookup(self) -> CustomerLookup:
@@ -214,7 +233,7 @@ class Recommender(Scorer):
 
         `probability` is that of a reorder `within` so many days, `at` being the first. `due_date`
         is the median day, and `due_from` to `due_to` the 80% range, given a reorder within
-        `horizon` days: by default the window, or 28 days if that is longer.
+        `horizon` days: by default twice the usual gap, and at least the window and 28 days.
         """
         settings = DueSettings(within, horizon, min_probability)
         rows = self.due_batches(customers, history, at, settings, rules)
@@ -230,14 +249,14 @@ class Recommender(Scorer):
     ) -> Iterator[pa.RecordBatch]:
         """As `due`, a batch at a time, for more rows than memory holds."""
         timing = self.fitted_timing()
-        horizon = timing.checked_horizon(*settings)
+        timing.check(*settings)
         asked = self.customer_batches(customers, history, at)
         rules = self.lookup.rules(rules, asked.ids)
         log.info(
-            "Probabilities are for a reorder within %d days. Dates suppose one within %d.",
-            settings.within, horizon,
+            "Probabilities are for a reorder within %d days. Dates suppose one within %s.",
+            settings.within, settings.horizon or "twice the usual gap",
         )  # fmt: skip
-        if timing.extrapolates(max(settings.within, horizon)):
+        if timing.extrapolates(settings.within, settings.horizon):
             log.warning(
                 "That is over half of the orders' %d day(s), so rows are marked extrapolated.",
                 timing.history_days,
@@ -265,7 +284,10 @@ class Recommender(Scorer):
         timing = self.fitted_timing()
         asked = self.customer_batches(customers, history, at)
         return asked.map(
-            lambda ids, known: outlook_batch(timing, ids, known, asked.day), "Working out outlooks"
+            lambda ids, known: outlook_batch(
+                ids, timing.of(known, self.statistics).outlook(asked.day)
+            ),
+            "Working out outlooks",
         )
 
     def bought_together(
@@ -288,17 +310,23 @@ class Recommender(Scorer):
     ) -> pa.Table:
         """As `bought_together`, under these rules alone: it does not ask the live database."""
         if self._together is None:
-            data = TrainingData(self.ledger, self.catalogue, self.day, self.statistics.settings)
-            self._together = BoughtTogether.fit(data.sample, len(self.catalogue))
+            self._together = BoughtTogether.fit(self._training_data().sample, len(self.catalogue))
         return partner_table(self._together, self.selector("basket", rules), products, k)
 
     def update(
-        self, orders: Any = None, *, products: Any = None, reading: Mapping[str, Any] | None = None
+        self,
+        orders: Any = None,
+        *,
+        products: Any = None,
+        promotions: Any = None,
+        reading: Mapping[str, Any] | None = None,
     ) -> Self:
         """Take in new orders and live events, and renew the sums. Fitted parts stay as they are.
 
         Without `orders`, the shops that the model came from are asked what has changed.
+        `promotions` replaces the calendar of promotion days.
         """
+        days = None if promotions is None else promotion_days(promotions, reading)
         orders = read_changes(self.contents, orders, reading)
         builder = LedgerBuilder.of(
             orders,
@@ -308,8 +336,17 @@ class Recommender(Scorer):
             without=self._forgotten,
             reading=reading_options(self.contents, reading),
         )
-        self._hold(builder.renewed(self.contents))
+        contents = builder.renewed(self.contents)
+        contents.statistics = with_listing(contents.statistics)
+        self._hold(contents)
+        if (timing := self.timing) and days is not None:
+            self._timing = contents.timing = timing.with_promotions(days)
+        note_off_sale(contents)
         return self
+
+    def successors(self, *, frame: FrameKind | None = None) -> Any:
+        """Return a frame of old, new and name, for SKUs that seem renamed. It is a `sku_map`."""
+        return as_frame(successor_table(self.contents), frame or self.frame_kind)
 
     def forget(self, customers: str | Iterable[str]) -> Self:
         """Remove customers for good: from this object, and at once from its folder and database."""

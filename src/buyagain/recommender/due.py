@@ -1,16 +1,17 @@
 """Due dates and customers' outlooks as users see them."""
 
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
 from buyagain.arrays import IntArray, owners_of
 from buyagain.ledger.histories import Histories
-from buyagain.ranking.selection import Ranking
-from buyagain.recommender.lists import facts, reasons
+from buyagain.recommender.lists import facts, reason, reasons
 from buyagain.statistics.products import ProductStatistics
-from buyagain.timing import EVIDENCE, USUAL_WINDOW, Due, Timing
+from buyagain.timing import EVIDENCE, USUAL_WINDOW, Due, Outlook
 
 DUE = pa.schema(
     [
@@ -46,37 +47,69 @@ class DueSettings(NamedTuple):
     min_probability: float = 0.0
 
 
+class DueProduct(Struct, gc=False):
+    """One row of DUE, for one customer."""
+
+    product: str
+    probability: float
+    due_date: date
+    due_from: date
+    due_to: date
+    runs_out: date
+    evidence: str
+    durable: bool
+    name: str | None
+    reason: str
+
+
+def as_due_products(
+    due: Due, history: Histories, statistics: ProductStatistics, day: int
+) -> list[DueProduct]:
+    ids, names = statistics.catalogue.values("product"), statistics.catalogue.values("name")
+    products, known = (
+        due.products.tolist(),
+        facts(due.products, due.pairs, history, statistics, day),
+    )
+    columns = [
+        [ids[number] for number in products],
+        due.probability.tolist(),
+        *np.array([due.due_day, due.due_from, due.due_to, due.runs_out], "datetime64[D]").tolist(),
+        [EVIDENCE[place] for place in due.evidence.tolist()],
+        due.durable.tolist(),
+        [names[number] for number in products],
+        [reason(*own) for own in known.tolist()],
+    ]
+    return list(map(DueProduct, *columns))
+
+
 def due_batch(
     customers: pa.StringArray,
     due: Due,
-    kept: Ranking,
     histories: Histories,
     statistics: ProductStatistics,
     day: int,
 ) -> pa.RecordBatch:
-    """Return rows of DUE. Each score in `kept` is minus the place of its entry in `due`."""
-    rows, catalogue = -kept.scores.astype(np.int64), statistics.catalogue
+    """Return rows of DUE."""
+    catalogue = statistics.catalogue
     columns = [
-        customers.take(owners_of(kept.starts)),
-        catalogue.ids.take(kept.products),
-        due.probability[rows],
-        *(_dates(days[rows]) for days in (due.due_day, due.due_from, due.due_to, due.runs_out)),
-        pa.array(EVIDENCE).take(due.evidence[rows]),
-        due.durable[rows],
-        catalogue.table["name"].take(kept.products).combine_chunks(),
-        reasons(facts(kept.products, kept.pairs, histories, statistics, day)),
+        customers.take(owners_of(histories.pairs.starts)[due.pairs]),
+        catalogue.ids.take(due.products),
+        due.probability,
+        *map(_dates, (due.due_day, due.due_from, due.due_to, due.runs_out)),
+        pa.array(EVIDENCE).take(due.evidence),
+        due.durable,
+        catalogue.table["name"].take(due.products).combine_chunks(),
+        reasons(facts(due.products, due.pairs, histories, statistics, day)),
     ]
     return pa.record_batch(columns, schema=DUE)
 
 
-def outlook_batch(
-    timing: Timing, customers: pa.StringArray, histories: Histories, day: int
-) -> pa.RecordBatch:
+def outlook_batch(customers: pa.StringArray, outlook: Outlook) -> pa.RecordBatch:
     """Return the rows of OUTLOOK for those of some customers who have ordered."""
-    outlook = timing.outlook(histories, day)
     dates = map(_dates, (outlook.next_day, outlook.next_from, outlook.next_to))
-    columns = [customers, outlook.lapse_risk, *dates, outlook.orders, _dates(outlook.last)]
-    return pa.record_batch(columns, schema=OUTLOOK).filter(outlook.orders > 0)
+    ids, orders = customers.take(outlook.customers), outlook.orders.astype(np.int32)
+    columns = [ids, outlook.lapse_risk, *dates, orders, _dates(outlook.last)]
+    return pa.record_batch(columns, schema=OUTLOOK)
 
 
 def _dates(days: IntArray) -> pa.Array:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from buyagain.arrays import IntArray
 from buyagain.days import DateLike, to_day
 from buyagain.errors import DataError
 from buyagain.models.base import Model
@@ -12,21 +13,26 @@ from buyagain.progress import log
 from buyagain.recommender.builder import LedgerBuilder, read, reading_options
 from buyagain.recommender.compiling import compile_ahead
 from buyagain.recommender.core import Recommender
+from buyagain.recommender.off_sale import note_off_sale
+from buyagain.recommender.promotions import promotion_days
 from buyagain.recommender.saving import check_same_shop, learn_from_feedback, stored_in
 from buyagain.settings import FITTED_MODES, Mode, checked_mode
 from buyagain.similarity.cooccurrence import BoughtTogether
 from buyagain.state import open_state
+from buyagain.statistics.availability import with_listing, with_pauses
 from buyagain.statistics.sums import REPEATERS
 from buyagain.statistics.training_data import TrainingData
 from buyagain.storage import folder
 from buyagain.storage.version import Contents
 from buyagain.timing import fit_timing
+from buyagain.timing.seasons import NO_PROMOTIONS
 
 
 def fit(
     orders: Any,
     *,
     products: Any = None,
+    promotions: Any = None,
     model: str = AUTO,
     until: DateLike | None = None,
     modes: Collection[str] = FITTED_MODES,
@@ -39,10 +45,11 @@ def fit(
 ) -> Recommender:
     """Learn from orders: files, a frame, what `read_orders` returned, or None for those in `out`.
 
-    `products` is a catalogue, and `until` the first day not to learn from. To save time, `modes`
-    may name just "again" or "basket", and `due=False` leaves out due dates. With `out`, the model
-    is saved there, and also learns from the folder's live events and, unless `replace` is set, from
-    the orders that it holds. `settings` are those of `Settings` and of the model.
+    `products` is a catalogue, `promotions` a calendar of sales, and `until` the first day not to
+    learn from. To save time, `modes` may name just "again" or "basket", and `due=False` leaves out
+    due dates. With `out`, the model is saved there, and also learns from the folder's live events
+    and, unless `replace` is set, from the orders that it holds.
+    `settings` are those of `Settings` and of the model.
     """
     from buyagain.ingest import Orders
 
@@ -52,15 +59,18 @@ def fit(
         folder.check_destination(Path(out))
     old = None if out is None else stored_in(Path(out), replace)
     reading = reading_options(old, reading)
+    days = promotion_days(promotions, reading, old)
     orders = Orders() if orders is None else read(orders, reading)
     log.info("%s", orders.report)
     if old:
         check_same_shop(old.ledger, orders)
-    compile_ahead(orders.line_count + (old.ledger.line_count if old else 0), is_simple(model))
+    compile_ahead(orders.line_count + (old.ledger.line_count if old else 0), [model])
     state = None if out is None else open_state(out, database, create=False)
     cutoff = None if until is None else to_day(until)
     builder = LedgerBuilder.of(orders, products, state, cutoff, old, reading=reading)
-    contents = learn(builder.training_data(shared), model, wanted, settings, due=due)
+    contents = learn(
+        builder.training_data(shared), model, wanted, settings, due=due, promotions=days
+    )
     note_origin(contents, builder, old)
     recommender = Recommender(contents, database=database, frame_kind=orders.frame_kind)
     if out is not None:
@@ -94,6 +104,7 @@ def learn(
     options: Mapping[str, Any],
     *,
     due: bool = True,
+    promotions: IntArray = NO_PROMOTIONS,
 ) -> Contents:
     """Fit a model for each mode, and the due dates, on whichever engine stands behind `data`."""
     statistics = data.statistics()
@@ -104,7 +115,8 @@ def learn(
             "Nobody in these orders bought a product on more than one day, so there are no repeats "
             "to learn from, and lists rest on guesses. Give orders from a longer period."
         )
-    contents = Contents(data.ledger, statistics, {}, None)
+    contents = Contents(data.ledger, with_listing(with_pauses(statistics, data.sample)), {}, None)
+    note_off_sale(contents)
     for mode in modes:
         shared = next(iter(contents.models.values()), None)
         if name != AUTO and shared and not shared.per_mode:
@@ -115,15 +127,10 @@ def learn(
                 contents.choices[mode] = why
                 log.info("Mode %s: %s", mode, why)
     if due:
-        contents.timing = fit_timing(data, light=is_simple(name))
+        contents.timing = fit_timing(data, promotions)
     if "basket" in contents.models and contents.models["basket"].per_mode:
         contents.together = BoughtTogether.fit(data.sample, len(data.catalogue))
     return contents
-
-
-def is_simple(name: str) -> bool:
-    """Whoever names a model that trains no ranker wants a quick fit, of due dates too."""
-    return name != AUTO and not create(name).per_mode
 
 
 def fit_model(

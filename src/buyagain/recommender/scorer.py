@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from buyagain.arrays import AnyArray, IntArray
+from buyagain.arrays import AnyArray, FloatArray, IntArray
 from buyagain.errors import UsageError
 from buyagain.ledger.catalogue import Catalogue
 from buyagain.ledger.histories import Histories
@@ -17,11 +17,12 @@ from buyagain.models.base import Model
 from buyagain.models.registry import AUTO, SIMPLE, create
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.ranking.selection import Ranking, Selector
-from buyagain.recommender.due import DueSettings, due_batch
+from buyagain.recommender.due import DueProduct, DueSettings, as_due_products, due_batch
 from buyagain.recommender.lists import Recommendation, as_batch, as_recommendations
 from buyagain.settings import Mode, checked_mode
 from buyagain.statistics.products import ProductStatistics
-from buyagain.timing import Timing
+from buyagain.timing import Due, Timing
+from buyagain.timing.model import Unlearned
 from buyagain.top_k import Scored
 
 CACHED_RULES = 64
@@ -35,16 +36,16 @@ class Scorer:
         self,
         statistics: ProductStatistics,
         models: Mapping[Mode, Model],
-        timing: Timing | None,
+        timing: Timing | Unlearned | None,
         renamed: Mapping[str, str],
     ) -> None:
-        self.statistics, self.models, self.timing, self.renamed = (
-            statistics,
-            models,
-            timing,
-            renamed,
-        )
+        self.statistics, self.models, self.renamed = statistics, models, renamed
+        self._timing = timing
         self._selectors = lru_cache(CACHED_RULES)(partial(Selector, statistics))
+
+    @property
+    def timing(self) -> Timing | None:
+        return self._timing if isinstance(self._timing, Timing) else None
 
     def selector(self, mode: Mode, rules: Rules) -> Selector:
         """Return the rules worked out. Long filters are not kept, or callers could pin memory."""
@@ -166,18 +167,43 @@ class Scorer:
     ) -> pa.RecordBatch:
         """Return each customer's first k rows of DUE that the rules allow, or all of them."""
         histories = self.counted(histories, day)
-        due = self.fitted_timing().due(histories, self.statistics, day, *settings)
-        # Scored by place, so that the scores which pass the rules name their rows.
-        scored = Scored(due.starts, due.products, -np.arange(len(due.products), dtype=float))
-        kept = self.selector("basket", rules).select(
-            scored,
-            histories,
-            day,
-            k or len(self.catalogue),
-            self.hidden(rules, customers),
-            fill=False,
-        )
-        return due_batch(customers, due, kept, histories, self.statistics, day)
+        due = self._due(histories, day, settings, rules, k, customers)
+        return due_batch(customers, due, histories, self.statistics, day)
+
+    def due_answer(
+        self,
+        history: Histories,
+        day: int,
+        settings: DueSettings,
+        rules: Rules = NO_RULES,
+        k: int | None = None,
+        customer: str | None = None,
+    ) -> list[DueProduct]:
+        """As `due_for` for one customer, as plain objects."""
+        history, named = self.counted(history, day), None if customer is None else [customer]
+        due = self._due(history, day, settings, rules, k, named)
+        return as_due_products(due, history, self.statistics, day)
+
+    def _due(
+        self,
+        histories: Histories,
+        day: int,
+        settings: DueSettings,
+        rules: Rules,
+        k: int | None,
+        customers: Sequence[str] | pa.StringArray | None,
+    ) -> Due:
+        timing, pairs, hidden = self.fitted_timing(), histories.pairs, self.hidden(rules, customers)
+        timing.check(*settings)
+
+        def likeliest(chances: FloatArray) -> IntArray:
+            scores = np.where(chances >= settings.min_probability, chances, -np.inf)
+            scored, count = Scored(pairs.starts, pairs.products, scores), k or len(self.catalogue)
+            selector = self.selector("basket", rules)
+            return selector.select(scored, histories, day, count, hidden, fill=False).pairs
+
+        forecasts = timing.of(histories, self.statistics)
+        return forecasts.due(day, settings.within, settings.horizon, likeliest)
 
     def hidden(
         self, rules: Rules, customers: Sequence[str] | pa.StringArray | None

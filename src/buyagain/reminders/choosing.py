@@ -3,35 +3,22 @@
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from buyagain.arrays import owners_of
 from buyagain.days import to_date
 from buyagain.ledger.people import consent_of
-from buyagain.ledger.records import day_numbers
 from buyagain.ledger.shard import Shard
-from buyagain.parallel import thread_map
 from buyagain.ranking.rules import Rules
 from buyagain.recommender import Recommender
-from buyagain.recommender.batches import CUSTOMERS_PER_BATCH, PURCHASES_PER_BATCH
-from buyagain.recommender.lists import facts, reason
+from buyagain.reminders.candidates import due_products
 from buyagain.reminders.policy import LeftOut, Policy
 from buyagain.state.reminders import Item, Reminder, ReminderLog
 from buyagain.statistics.assignment import in_share
-from buyagain.statistics.training_data import known_on
+from buyagain.timing import Timing
 
-if TYPE_CHECKING:
-    from buyagain.timing import Timing
-
-WITHIN_DAYS = 28
-# Someone whose subscription brought the product this recently before their last purchase of it
-# is taken to be a subscriber still, who bought an extra one.
-SUBSCRIPTION_DAYS = 90
 HOLDOUT_SALT = "reminders"
 ID_NAMESPACE = uuid.UUID("5f0b6c0e-6f0c-4d0a-9d53-7c1f3b1d8a42")
 
@@ -48,7 +35,7 @@ class ReminderSelector:
     def __init__(
         self,
         recommender: Recommender,
-        timing: "Timing",
+        timing: Timing,
         policy: Policy,
         rules: Rules,
         record: ReminderLog,
@@ -56,17 +43,18 @@ class ReminderSelector:
     ) -> None:
         self.statistics, self.catalogue = recommender.statistics, recommender.catalogue
         self.timing, self.policy, self.record, self.day = timing, policy, record, record.today
-        self.allowed, self.hidden = rules.allowed(self.catalogue), rules.hidden
+        self.allowed, self.hidden = rules.allowed(self.statistics), rules.hidden
         self.contacts = contacts
         self.left_out: Counter[LeftOut] = Counter()
 
     def entries(self, shard: Shard) -> Iterator[Entry]:
-        due, lapsed = self._due(shard)
-        customers = shard.customers.to_pylist()
+        found = due_products(shard, self.timing, self.statistics, self.policy, self.day)
+        due, customers = found.candidates, shard.customers.to_pylist()
         kept = {row for row, name in enumerate(customers) if name in self.record.listed}
         rows = sorted(kept if self.record.is_closed else kept | due.keys())
         earlier = self.record.of(customers[row] for row in rows)
-        subscribed = _subscriptions(shard)
+        if not self.record.is_closed:
+            self.left_out.update(why for row, why in found.passed_over.items() if row not in kept)
         people = shard.people.take(np.array(rows, np.int64))
         people = consent_of(people, self.contacts).append_column("email", people["email"])
         for row, person in zip(rows, people.to_pylist(), strict=True):
@@ -77,68 +65,31 @@ class ReminderSelector:
             excluded = self.policy.exclusion(
                 customer, email, person["consent"], person["unsubscribed"]
             )
+            own = due.get(row, [])
             if listed:
-                items = self._not_reordered(listed, shard, row, due.get(row, []))
+                items = self._not_reordered(listed, shard, row, [one.item for one in own])
                 excluded = excluded or (None if items else LeftOut.REORDERED)
             else:
-                items = due[row]
-                excluded = excluded or self._is_the_wrong_time(row in lapsed, past)
+                items = [one.item for one in own]
+                excluded = excluded or self._cooldown(past)
             if excluded is None:
                 told = {(i.product, i.last_day) for r in past if r is not listed for i in r.items}
-                reasons = [self._item_exclusion(customer, item, subscribed, told) for item in items]
+                pressing = {one.item.product for one in own if one.is_due}
+                barred = {one.item.product: one.exclusion for one in own}
+                reasons = [
+                    barred.get(item.product) or self._item_exclusion(customer, item, told)
+                    for item in items
+                ]
                 items = [item for item, why in zip(items, reasons, strict=True) if why is None]
-                excluded = None if items else reasons[0]
+                # What is only nearly due makes no reminder by itself.
+                is_called_for = items and (listed or items[0].product in pressing)
+                excluded = None if is_called_for else reasons[0]
             if excluded:
                 self.left_out[excluded] += 1
             elif listed:
                 yield Entry(msgspec.structs.replace(listed, items=items), email, is_new=False)
             else:
                 yield Entry(self._reminder(customer, items), email, is_new=True)
-
-    def _due(self, shard: Shard) -> tuple[dict[int, list[Item]], set[int]]:
-        """Return the products due, likeliest first, by customer's row, and the lapsed rows."""
-        histories = known_on(
-            shard.histories, self.day + 1, self.statistics.settings, undo_returns=False
-        )
-        policy, day, ids = self.policy, self.day, self.catalogue.values("product")
-
-        def score(run: tuple[int, int]) -> tuple[list[tuple[int, Item]], list[int]]:
-            part = histories.part(*run)
-            due = self.timing.due(
-                part, self.statistics, day, WITHIN_DAYS, min_probability=policy.min_probability
-            )
-            chosen = np.flatnonzero(
-                (due.runs_out <= day + policy.lead_days)
-                # Someone who has changed to a substitute hears of that, when it runs out.
-                & ~(due.substituted | due.durable)
-                # A week's notice would otherwise call a weekly purchase due on the day it was made.
-                & (day - due.last >= np.maximum(due.runs_out - day, 1))
-            )
-            owners, products = owners_of(due.starts)[chosen], due.products[chosen]
-            pairs, pair = part.pairs, due.pairs[chosen]
-            last = pairs.last[pair]
-            quantities = np.maximum(part.quantities[pairs.rows[pair + 1] - 1].round(), 1)
-            known = facts(products, pair, part, self.statistics, day)
-            columns = owners, products, due.runs_out[chosen], last, quantities, known
-            rows = np.column_stack(columns).astype(np.int64).tolist()
-            items = [
-                (run[0] + row, Item(ids[n], p, out, bought, units, reason(*why)))
-                for (row, n, out, bought, units, *why), p in zip(
-                    rows, due.probability[chosen].astype(float).round(4).tolist(), strict=True
-                )
-            ]
-            risks = self.timing.outlook(part, day).lapse_risk
-            return items, (run[0] + np.flatnonzero(risks > policy.max_lapse_risk)).tolist()
-
-        due: dict[int, list[Item]] = {}
-        lapsed: set[int] = set()
-        for items, gone in thread_map(
-            score, histories.runs(PURCHASES_PER_BATCH, CUSTOMERS_PER_BATCH)
-        ):
-            lapsed.update(gone)
-            for row, item in items:
-                due.setdefault(row, []).append(item)
-        return due, lapsed
 
     def _not_reordered(
         self, listed: Reminder, shard: Shard, row: int, due: list[Item]
@@ -155,21 +106,13 @@ class ReminderSelector:
             and (item.product in still_due or not has_shopped)
         ]
 
-    def _is_the_wrong_time(self, has_lapsed: bool, past: list[Reminder]) -> LeftOut | None:
-        if any(abs(self.day - one.day) <= self.policy.cooldown_days for one in past):
-            return LeftOut.COOLDOWN
-        return LeftOut.LAPSED if has_lapsed else None
+    def _cooldown(self, past: list[Reminder]) -> LeftOut | None:
+        is_recent = any(abs(self.day - one.day) <= self.policy.cooldown_days for one in past)
+        return LeftOut.COOLDOWN if is_recent else None
 
     def _item_exclusion(
-        self,
-        customer: str,
-        item: Item,
-        subscribed: dict[tuple[str, str], int],
-        told: set[tuple[str, int]],
+        self, customer: str, item: Item, told: set[tuple[str, int]]
     ) -> LeftOut | None:
-        delivered = subscribed.get((customer, item.product))
-        if delivered is not None and item.last_day - delivered <= SUBSCRIPTION_DAYS:
-            return LeftOut.SUBSCRIBED
         is_hidden = item.product in self.hidden.get(customer, ())
         if is_hidden or not self.allowed[self.catalogue.numbers[item.product]]:
             return LeftOut.UNAVAILABLE
@@ -179,13 +122,3 @@ class ReminderSelector:
         id = str(uuid.uuid5(ID_NAMESPACE, f"{to_date(self.day)} {customer}"))
         held_out = in_share(HOLDOUT_SALT, customer, self.policy.holdout)
         return Reminder(id, customer, self.day, held_out, items[: self.policy.max_products])
-
-
-def _subscriptions(shard: Shard) -> dict[tuple[str, str], int]:
-    """Return the last day on which a subscription brought a customer a product."""
-    lines = shard.lines
-    if "subscription" not in lines.column_names:
-        return {}
-    lines = lines.filter(pc.field("subscription")).sort_by("date")
-    pairs = zip(lines["customer"].to_pylist(), lines["product"].to_pylist(), strict=True)
-    return dict(zip(pairs, day_numbers(lines["date"]).tolist(), strict=True))

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from buyagain.errors import UsageError
 from buyagain.ingest.identity import id_spellings
+from buyagain.timing.reminding import COOLDOWN_DAYS, LEAD_DAYS, MAX_PRODUCTS
 
 MAX_DAYS = 3650
 
@@ -17,6 +18,8 @@ class LeftOut(StrEnum):
     NO_CONSENT = "no recorded marketing consent"
     SUPPRESSED = "on the suppression list"
     LAPSED = "lapsed"
+    UNLIKELY = "unlikely to reorder"
+    DURABLE = "product seldom bought again"
     COOLDOWN = "reminded recently"
     REORDERED = "already reordered"
     SUBSCRIBED = "subscribed to the product"
@@ -28,15 +31,16 @@ class LeftOut(StrEnum):
 
 @dataclass(frozen=True)
 class Policy:
-    # Remind this many days before the due date.
-    lead_days: int = 7
+    # Remind this many days before the product runs out.
+    lead_days: int = LEAD_DAYS
     # After a reminder, a customer gets none for this many days.
-    cooldown_days: int = 14
-    max_products: int = 3
+    cooldown_days: int = COOLDOWN_DAYS
+    max_products: int = MAX_PRODUCTS
     # The most customers on one day's list; the likeliest to reorder come first.
     limit: int | None = None
-    # Of a reorder within 28 days.
-    min_probability: float = 0.1
+    # Of a reorder within 28 days. Unless it is given, a low one within the product's cycle applies.
+    min_probability: float | None = None
+    # It applies once a product is well overdue.
     max_lapse_risk: float = 0.8
     holdout: float = 0.1
     # The newest order in the model may be this many days old.
@@ -58,12 +62,12 @@ class Policy:
             "holdout": (0, 0.5),
             "max_age_days": (0, MAX_DAYS),
         }
-        for name, (least, most) in ranges.items():
+        for name, (low, high) in ranges.items():
             value = getattr(self, name)
-            if value is not None and not least <= value <= most:
+            if value is not None and not low <= value <= high:
                 raise UsageError(
                     f"The {name.replace('_', '-')} setting is {value}. "
-                    f"Give a number from {least} to {most:,}."
+                    f"Give a number from {low} to {high:,}."
                 )
         keys = [self.suppress] if isinstance(self.suppress, str) else self.suppress
         object.__setattr__(self, "suppress", frozenset(str(k).strip().casefold() for k in keys))

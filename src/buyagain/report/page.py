@@ -11,6 +11,7 @@ import jinja2
 import vl_convert
 
 from buyagain.days import WEEK, to_date
+from buyagain.evaluation import reminder_rules
 from buyagain.evaluation.results import Evaluation
 from buyagain.models.two_stage import TwoStage
 from buyagain.output import check_destination, whole_file
@@ -77,6 +78,8 @@ def _findings(evaluation: Evaluation) -> dict[str, Any]:
     return {
         "evaluation": evaluation,
         "verdict": verdict,
+        "ours_name": reminder_rules.OURS,
+        "rules": reminder_rules.DESCRIPTIONS,
         "first_day": to_date(data.sample.days.min()),
         "last_day": to_date(data.day - 1),
         "customers": statistics.shop_total(BUYERS),

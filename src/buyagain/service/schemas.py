@@ -6,6 +6,7 @@ from typing import Annotated, Literal, TypeAlias
 from litestar.params import QueryParameter
 from msgspec import Meta, Struct
 
+from buyagain.recommender.due import DueProduct
 from buyagain.service.settings import (
     DEFAULT_TOKEN_SECONDS,
     MAX_BATCH,
@@ -113,19 +114,6 @@ class Answer(Struct):
 
 class BatchAnswer(Struct):
     answers: list[Answer]
-
-
-class DueProduct(Struct, gc=False):
-    product: str
-    probability: float
-    due_date: date
-    due_from: date
-    due_to: date
-    runs_out: date
-    evidence: str
-    durable: bool
-    name: str | None
-    reason: str
 
 
 class DueAnswer(Struct):

@@ -11,7 +11,10 @@ from buyagain.days import DateLike, to_day
 from buyagain.errors import UsageError
 from buyagain.progress import track
 from buyagain.simulation.goods import Goods, stock_shop
-from buyagain.simulation.shoppers import GROCER, WEB_SHOP, Habits, shop
+from buyagain.simulation.shoppers import GROCER, SPARSE, Habits, shop
+from buyagain.simulation.web_shop import WebShop
+
+__all__ = ["Simulation", "WebShop", "simulate"]
 
 ORDERS = pa.schema(
     {
@@ -28,6 +31,8 @@ LIMITS = {
     "days": (1, 36_500),
     "seed": (0, 2**63 - 1),
 }
+GROCER_SIZE = {"customers": 1000, "products": 500, "days": 120}
+WEB_SHOP_SIZE = {"customers": 10_000, "days": 1096}
 CUSTOMER_DAYS_PER_BATCH = 1_000_000
 
 
@@ -41,6 +46,7 @@ class Simulation:
     first_day: int
     habits: Habits
     goods: Goods
+    schema = ORDERS
 
     def catalogue(self) -> pa.Table:
         """Return product, name, category, brand and price."""
@@ -74,21 +80,34 @@ class Simulation:
 
 
 def simulate(
-    customers: int = 1000,
-    products: int = 500,
-    days: int = 120,
+    customers: int | None = None,
+    products: int | None = None,
+    days: int | None = None,
     seed: int = 0,
     *,
     sparse: bool = False,
-    start: DateLike = "2025-01-01",
-) -> Simulation:
-    """Make up a grocer or, with `sparse`, a web shop where most people order once or twice."""
-    asked = {"customers": customers, "products": products, "days": days, "seed": seed}
-    for name, (least, most) in LIMITS.items():
-        if not least <= asked[name] <= most:
-            raise UsageError(f"{name} is {asked[name]:,}. Choose from {least} to {most:,}.")
-    first_day = to_day(start)
+    web_shop: bool = False,
+    start: DateLike | None = None,
+) -> Simulation | WebShop:
+    """Make up a grocer, whose customers with `sparse` mostly order once or twice, or a web shop.
+
+    The web shop has a few dozen products, long cycles, subscriptions and a yearly sale.
+    """
+    if web_shop and (sparse or products is not None):
+        raise UsageError("The web shop has its own products and buyers. Drop products and sparse.")
+    given = {"customers": customers, "products": products, "days": days, "seed": seed}
+    asked = (WEB_SHOP_SIZE if web_shop else GROCER_SIZE) | {
+        name: value for name, value in given.items() if value is not None
+    }
+    for name, value in asked.items():
+        low, high = LIMITS[name]
+        if not low <= value <= high:
+            raise UsageError(f"{name} is {value:,}. Choose from {low} to {high:,}.")
+    customers, days = asked["customers"], asked["days"]
+    first_day = to_day(start or ("2023-01-01" if web_shop else "2025-01-01"))
     if first_day + days > to_day(date.max):
         raise UsageError(f"{days} days from {start} pass the year 9999. Start earlier.")
-    habits = WEB_SHOP if sparse else GROCER
-    return Simulation(customers, days, seed, first_day, habits, stock_shop(products, days, seed))
+    if web_shop:
+        return WebShop(customers, days, seed, first_day)
+    goods = stock_shop(asked["products"], days, seed)
+    return Simulation(customers, days, seed, first_day, SPARSE if sparse else GROCER, goods)

@@ -20,7 +20,7 @@ class Habits(NamedTuple):
 
 
 GROCER = Habits(visit_gap=6.0, needs=22.4, impulses=1.6, dropout=0.012, newcomers=0.15)
-WEB_SHOP = Habits(visit_gap=0.0, needs=0.5, impulses=0.3, dropout=0.5, newcomers=1.0)
+SPARSE = Habits(visit_gap=0.0, needs=0.5, impulses=0.3, dropout=0.5, newcomers=1.0)
 
 
 @kernel

@@ -20,6 +20,8 @@ MIN_SIGMA = 0.1
 MIN_RATE_SPREAD = 0.001
 # A share takes more customers to pin down than a mean interval does.
 BUYERS_PER_REPEATER = 5.0
+# The share of its buyers who bought a one-off again: as seen, and at the most.
+ONE_OFF_BELOW, ONE_OFF_SURELY_BELOW = 0.03, 0.1
 SELLING_NOW = s.SALES + s.SALES_DAYS.index(7.0)
 
 
@@ -91,8 +93,21 @@ class ProductStatistics:
         mu, rate = mean(s.LOG_INTERVAL, 0.0), mean(s.RATE, 1.0)
         sigma = np.sqrt(np.maximum(mean(s.LOG_INTERVAL_SQUARED, 0.0) - mu**2, MIN_SIGMA**2))
         alpha = gamma_shape(np.log(rate) - mean(s.LOG_RATE, 0.0))
-        repeatable = (rcp > self.settings.threshold) & (repeaters >= self.settings.min_repeaters)
+        threshold = self.settings.threshold or 0
+        repeatable = (rcp > threshold) & (repeaters >= self.settings.min_repeaters)
         return Repeats(rcp, mean(s.INTERVAL, 1.0), mu, sigma, alpha, alpha / rate, repeatable)
+
+    @cached_property
+    def one_offs(self) -> BoolArray:
+        """Mark the products that many have bought, long enough ago, and hardly anyone again."""
+        if self.settings.threshold is not None:
+            return np.zeros(len(self), bool)
+        repeaters = self.column(s.REPEATERS)
+        # A buyer counts as far as they have had time to come back.
+        buyers = self.column(s.BUYERS) - self.column(s.SALES + len(s.SALES_DAYS) - 1)
+        upper_bound = repeaters + 2 * np.sqrt(repeaters) + 3  # Poisson's, at about 95%
+        is_sure = upper_bound < ONE_OFF_SURELY_BELOW * buyers
+        return np.asarray(is_sure & (repeaters < ONE_OFF_BELOW * buyers))
 
     def usual_intervals(self, pairs: Pairs) -> FloatArray:
         """Return each pair's own mean interval, or its product's if it was bought once."""

@@ -22,7 +22,6 @@ PARTS = {
     "BoughtTogether": Renaming("bought_together"),
     "Company": Renaming("item_models", {"taste": "als", "together": "cooccurrence"}),
     "Cooccurrence": Renaming("cooccurrence", {"together": "shared_baskets"}),
-    "Correction": Renaming("correction"),
     "Factors": Renaming("als_factors"),
     "Forest": Renaming(
         "forest", dict.fromkeys(["importances", "columns", "edges", "splits", "leaf_values"])
@@ -32,12 +31,12 @@ PARTS = {
     "Network": Renaming("network"),
     "ProductMap": Renaming("product_map"),
     "ProductSubset": Renaming("product_subset"),
-    "Rhythms": Renaming("rhythms"),
     "Settings": Renaming("settings"),
-    "ShopRhythms": Renaming("shop_rhythms"),
     "SparseRows": Renaming("sparse_rows"),
     "Taste": Renaming("svd_embedding", constants={"broad_axes": 8}),
-    "Timing": Renaming("timing"),
+    "Timing": Renaming(
+        "unlearned_timing", dict.fromkeys(["history_days", "rhythms", "correction", "forest"])
+    ),
 }
 MODEL_KEYS: dict[str, str | None] = {
     "company": "item_models",

@@ -27,7 +27,7 @@ from buyagain.statistics.sums import COLUMN_NAMES
 from buyagain.statistics.training_data import TrainingData
 from buyagain.storage import folder, format_1
 from buyagain.storage.parts import read_part, write_part
-from buyagain.timing import Timing
+from buyagain.timing.model import REVISION, Timing, Unlearned
 
 FORMAT = 2
 CATALOGUE = "products.arrow"
@@ -41,7 +41,7 @@ class Contents:
     ledger: Ledger
     statistics: ProductStatistics
     models: dict[Mode, Model]
-    timing: Timing | None
+    timing: Timing | Unlearned | None
     # For each mode, what `auto` chose and why.
     choices: dict[Mode, str] = field(default_factory=dict)
     # Options for reading that later orders must share, such as the time zone.
@@ -187,7 +187,7 @@ def _read(path: Path, directory: Path, verify: bool) -> Contents:
         ledger,
         statistics,
         {mode: read_part(stored, directory) for mode, stored in manifest["models"].items()},
-        read_part(manifest["timing"], directory),
+        _timing(manifest["timing"], directory),
         manifest["choices"],
         manifest["reading"],
         manifest["event_watermark"],
@@ -195,6 +195,14 @@ def _read(path: Path, directory: Path, verify: bool) -> Contents:
         manifest["fingerprint"],
         manifest.get("fitted_on", ()),
     )
+
+
+def _timing(stored: Any, directory: Path) -> Timing | Unlearned | None:
+    if stored is None:
+        return None
+    is_current = stored["fields"].get("revision") == REVISION
+    timing: Timing | Unlearned = read_part(stored, directory) if is_current else Unlearned()
+    return timing
 
 
 def checksum_of(path: Path) -> dict[str, int]:

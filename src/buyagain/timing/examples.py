@@ -1,74 +1,120 @@
-"""Training examples: for a pair on a past morning, did its next purchase fall in a span?
+"""Training examples: the waits that were open at an earlier cutoff, and what became of them.
 
-Every customer counts, whether or not they came back. A pair gives an example for each span that
-it reached without a purchase and that ended before the fit's day, so a wait still open is never
-taken for a refusal.
+Every customer counts, whether or not they came back. A wait that is still open counts for the
+days that are over, so it is never taken for a refusal.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
-from buyagain.days import WEEK
-from buyagain.ledger.histories import Histories
-from buyagain.timing.signals import Signals
+from buyagain.arrays import FloatArray, IntArray, kernel, owners_of, starts_of
+from buyagain.timing.habits import H
+from buyagain.timing.network import Examples
+from buyagain.timing.shapes import LONGEST, ROOM, SHAPE_COUNT, S, Tables, fill_shapes
+from buyagain.timing.waits import Customers, waits_of
 
-NEVER = np.iinfo(np.int32).max
-# A day with under this share of its usual orders was a closure, or a hole in the export.
-SHUT_BELOW = 0.4
-MIN_USUAL_ORDERS = 10
-WEEKS_AROUND = 4
-
-
-class Chosen(NamedTuple):
-    spans: IntArray
-    pairs: IntArray
-    bought: BoolArray
-    # Log odds from the rhythm, moved by as much as sampling and closures moved the true ones.
-    offsets: FloatArray
+YOUTH, REC, TAU = 1, 0, 42
+FOLLOWED_DAYS = 365
+# Waits that never ended are most of all, so they are thinned to this many times those wanted.
+OPEN_WAITS_SEEN = 5
 
 
-def days_to_next(past: Histories, later: Histories, day: int) -> IntArray:
-    """Return each past pair's days from `day` to its next purchase in `later`, or NEVER."""
-    future = later.since(day).pairs
-    wanted, known = (
-        owners_of(pairs.starts).astype(np.int64) << 32 | pairs.products
-        for pairs in (past.pairs, future)
+@dataclass(frozen=True)
+class Plan:
+    cutoffs: IntArray  # sorted
+    first_day: int  # of the orders
+    day: int  # of the fit
+    size: int  # the examples wanted
+    # A day this far ahead counts half in the loss, as nearer days matter more to users.
+    half_weight_days: int
+    seed: int
+
+
+class Drawn(NamedTuple):
+    """Examples that still lack their product's features, which differ by cutoff."""
+
+    examples: Examples
+    products: IntArray
+    cutoffs: IntArray  # places in the plan's
+
+    @classmethod
+    def joined(cls, parts: Sequence["Drawn"]) -> "Drawn":
+        examples, products, cutoffs = zip(*parts, strict=True)
+        features, *by_wait, evidence = zip(*examples, strict=True)
+        columns = [np.concatenate(features, axis=1), *map(np.concatenate, by_wait), sum(evidence)]
+        return cls(Examples._make(columns), np.concatenate(products), np.concatenate(cutoffs))
+
+
+def draw(customers: Customers, tables: Tables, plan: Plan) -> Drawn:
+    """Sample the customers' waits by how much each can teach, and weight them to undo that."""
+    series, random = customers.purchases, np.random.default_rng(plan.seed)
+    ends, day_weights = series.reorder_days, 1 / (1 + np.arange(LONGEST) / plan.half_weight_days)
+    first, end = (np.searchsorted(plan.cutoffs, days, "right") for days in (series.days, ends))
+    is_dull = (ends >= plan.day) & (series.times == 1)
+    dull_share = min(OPEN_WAITS_SEEN * plan.size / ((end - first)[is_dull].sum() + 1), 1)
+    starts = starts_of((end - first) * (~is_dull | (random.random(len(ends)) < dull_share)))
+    rows = owners_of(starts)
+    cutoffs = np.arange(len(rows)) - (starts[:-1] - first)[rows]
+    days = plan.cutoffs[cutoffs]
+    followed, waited = np.minimum(plan.day - days, FOLLOWED_DAYS), ends[rows] - days
+    came, lengths = waited < followed, np.minimum(waited + 1, followed)
+
+    # Half the examples are reorders. The rest are drawn by how likely a reorder looked.
+    habits, last_weights = customers.habits, day_weights[lengths - 1]
+    repeats = habits[rows, H.count_200_days] - 1 + habits[rows, H.first_return]
+    rate = repeats / (days - series.days[rows] + 30 + np.minimum(habits[rows, H.days_held], 200))
+    likely = np.minimum(25 * rate * np.log1p(followed / plan.half_weight_days), 1) ** 0.75
+    likely *= np.where(is_dull[rows], 1 / dull_share, 1)
+    chances = np.empty(len(rows))
+    for kind, importance in (came, last_weights), (~came, likely):
+        chances[kind] = _sampling_chances(importance[kind], plan.size // 2)
+    kept = np.flatnonzero(random.random(len(rows)) < chances)
+    rows, came, last_weights = rows[kept], came[kept], last_weights[kept].astype(np.float32)
+    weights = (
+        np.where(came, last_weights, 1) / chances[kept] / np.where(is_dull[rows], dull_share, 1)
     )
-    place = np.searchsorted(known, wanted)
-    found = np.append(known, -1)[place] == wanted
-    return np.where(found, np.append(future.first - day, 0)[place], NEVER)
+
+    waits = waits_of(customers, rows, days[kept])
+    before, last = _exposures(waits.parameters, tables, lengths[kept], day_weights)
+    scale, ended = last_weights[:, None], came[:, None]
+    exposures = np.where(ended, before / scale, before + last * scale)
+    by_order = np.bincount(series.baskets[rows[came] + 1], weights[came])
+    evidence = (by_order.sum() ** 2 + 1) / ((by_order**2).sum() + 1)
+    # Early in an export the level falls fast, as the buyers seen so far are the frequent ones.
+    youth = 60 / (np.append(days[kept], plan.day) - plan.first_day + 14)
+    staleness = np.array(
+        [YOUTH * (youth[:-1] - youth[-1]), REC * (1 - np.exp((days[kept] - plan.day) / TAU))],
+        np.float32,
+    ).T
+    examples = Examples(waits.features, exposures, last * ended, weights, staleness, evidence)
+    return Drawn(examples, series.products[rows], cutoffs[kept])
 
 
-def openness(histories: Histories, day: int, days: int) -> FloatArray:
-    """Return, for each of the `days` before `day`, 1 or else the share of its usual orders."""
-    weeks = days // WEEK + 1 + WEEKS_AROUND
-    ago = day - 1 - histories.baskets.days
-    orders = np.bincount(ago[ago < weeks * WEEK], minlength=weeks * WEEK).reshape(weeks, WEEK)
-    around = np.pad(orders, [(WEEKS_AROUND, WEEKS_AROUND), (0, 0)], "reflect")
-    usual = np.median(sliding_window_view(around, 2 * WEEKS_AROUND + 1, axis=0), axis=-1)
-    shut = (usual >= MIN_USUAL_ORDERS) & (orders < SHUT_BELOW * usual)
-    return np.where(shut, (orders + 0.1) / np.maximum(usual, 1), 1.0).ravel()[days - 1 :: -1]
+def _sampling_chances(importance: FloatArray, wanted: int) -> FloatArray:
+    if len(importance) <= wanted:
+        return np.ones(len(importance))
+    return np.asarray(np.minimum(importance * wanted / importance.sum(), 1))
 
 
-def choose(signals: Signals, waited: IntArray, opened: FloatArray, most: int) -> Chosen:
-    """Draw about `most` examples. `opened` is the openness of each day seen since the morning."""
-    edges = signals.edges[signals.edges <= len(opened)]
-    odds, reached = signals.odds[: len(edges) - 1], waited >= edges[:-1, None]
-    bought = reached & (waited < edges[1:, None])
-    refused = reached & ~bought
-    count = int(np.count_nonzero(bought))
-    purchases = min(1.0, most / 3 / max(count, 1))
-    room = most - purchases * count
-    # Most refusals teach little, so they are kept by how much they go against the rhythm.
-    surprise = np.sqrt(1 / (1 + np.exp(-odds)) + 0.002)
-    refusals = np.minimum(surprise * np.float32(room / max(surprise[refused].sum(), 1e-9)), 1)
-    if np.count_nonzero(refused) <= room:
-        refusals[:] = 1
-    draws = np.random.default_rng(len(opened)).random(odds.shape, np.float32)
-    spans, pairs = np.nonzero(bought & (draws < purchases) | refused & (draws < refusals))
-    open_share = np.add.reduceat(opened[: edges[-1]], edges[:-1]) / np.diff(edges)
-    offsets = odds[spans, pairs] + np.log(open_share[spans] * purchases / refusals[spans, pairs])
-    return Chosen(spans, pairs, bought[spans, pairs], offsets)
+@kernel
+def _exposures(
+    parameters: FloatArray, tables: Tables, lengths: IntArray, day_weights: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Return each shape's weighted sum over a wait's days but the last, and its value on that."""
+    shapes, sums = np.empty((len(S), ROOM), np.float32), np.empty(SHAPE_COUNT)
+    before = np.empty((len(lengths), SHAPE_COUNT), np.float32)
+    last = np.empty_like(before)
+    for wait, days in enumerate(lengths):
+        fill_shapes(shapes, parameters[wait], tables, days)
+        sums[:] = 0
+        for t in range(days - 1):
+            weight = shapes[S.day_factor, t] * day_weights[t]
+            for shape in range(SHAPE_COUNT):
+                sums[shape] += shapes[shape, t] * weight
+        for shape in range(SHAPE_COUNT):
+            before[wait, shape] = sums[shape]
+            last[wait, shape] = shapes[shape, days - 1] * shapes[S.day_factor, days - 1]
+    return before, last

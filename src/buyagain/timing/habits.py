@@ -1,99 +1,133 @@
-"""What one customer's past says of how long each product lasts them."""
+"""What a customer's series says as of each purchase in it. Later purchases change nothing."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel, order_by
-from buyagain.ledger.histories import Histories
+from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.features.family import row_numbers
+from buyagain.timing.cycles import MAX_LOG_QUANTITY, MAX_RETURN, Cycles
+from buyagain.timing.series import NONE, Series
 
+HABITS = {
+    "usual_gap": "median days to the next purchase, for this product and quantity",
+    "spread": "standard deviation of ln of those days",
+    "returns": "chance of a next purchase",
+    "purchases": "in the series so far",
+    "last_gap": "in days",
+    "median_gap": "of the last few",
+    "gap_change": "from the gap before to the last",
+    "gap_scatter": "mean distance of the last few gaps from their median",
+    "last_surprise": "ln of the last gap over what was expected",
+    "monthly": "recent share of gaps that were whole months",
+    "weekly": "recent share of gaps that were whole weeks",
+    "same_product": "recent share of purchases that kept to the product before",
+    "quantity": "ln of it over other buyers'",
+    "quantity_change": "the same, less its recent mean",
+    "first_return": "of the product's buyers",
+    "later_return": "of the product's buyers",
+    "product_gap": "other buyers' usual gap",
+    "count_14_days": "purchases, decayed",
+    "count_60_days": "purchases, decayed",
+    "count_200_days": "purchases, decayed",
+    "count_3_orders": "purchases, decayed",
+    "count_14_orders": "purchases, decayed",
+    "left_over": "days of stock at home, when a sale drew the purchase forward",
+    "days_held": "since the series began",
+    "orders_held": "since the series began",
+    # The running sums behind the first two.
+    "weight": "of the gaps so far",
+    "pace": "their mean ln gap over other buyers'",
+    "squares": "about that mean",
+}
+H = row_numbers(HABITS)
+DECAY_DAYS, DECAY_ORDERS = (14.0, 60.0, 200.0), (0.7, 0.93)
 # Each gap counts this much less than the next, so that a change of pace is followed.
-MEMORY = 0.9
+MEMORY = 0.85
+RECENT_GAPS = 5
+MONTH = 365.25 / 12
+# What the product's estimates are worth, in a customer's own gaps.
+NOISE_SHRINKAGE, PACE_SHRINKAGE, RETURNS_SHRINKAGE = 2.0, 4.0, 4.0
+MIN_VARIANCE = 0.002
 
 
-class Habits(NamedTuple):
-    """One entry a pair. A gap is ln(days between purchases); a size, ln(quantity before it)."""
-
-    weight: FloatArray  # of all its gaps
-    freedom: FloatArray  # degrees of freedom of the three sums below
-    gap: FloatArray  # means
-    size: FloatArray
-    gap_gap: FloatArray  # sums of products about the means
-    gap_size: FloatArray
-    size_size: FloatArray
-    last_size: FloatArray
-    # Purchases made with, or since the one before, another product for the same need.
-    accompanied: FloatArray
-    # The row of the latest such product, if it was bought after this one's last day, or -1.
-    substitute: IntArray
-
-
-def habits_of(histories: Histories, needs: IntArray) -> Habits:
-    pairs, baskets = histories.pairs, histories.baskets
-    sums = _gap_sums(pairs.rows, histories.days, np.log(histories.quantities))
-    accompanied, substitute = _substitutes(
-        pairs.starts,
-        pairs.rows,
-        order_by(baskets.of_row),
-        baskets.of_row,
-        needs[histories.products],
-    )
-    return Habits._make([*sums, accompanied, substitute])
+def habits_of(series: Series, cycles: Cycles) -> FloatArray:
+    """Return a float32 row of HABITS for each purchase."""
+    return _habits(series, cycles.table, cycles.products.rows)
 
 
 @kernel
-def _gap_sums(rows: IntArray, days: IntArray, sizes: FloatArray) -> FloatArray:
-    """Return the first eight of `Habits`, by Welford's running sums."""
-    sums = np.empty((8, len(rows) - 1), np.float32)
-    for pair in range(len(rows) - 1):
-        weight = squares = gap = size = gap_gap = gap_size = size_size = 0.0
-        for row in range(rows[pair], rows[pair + 1] - 1):
-            gap_off, size_off = math.log(days[row + 1] - days[row]) - gap, sizes[row] - size
-            weight, squares = MEMORY * weight + 1, MEMORY**2 * squares + 1
-            gap, size, kept = gap + gap_off / weight, size + size_off / weight, 1 - 1 / weight
-            gap_gap = MEMORY * gap_gap + kept * gap_off * gap_off
-            gap_size = MEMORY * gap_size + kept * gap_off * size_off
-            size_size = MEMORY * size_size + kept * size_off * size_off
-        sums[0, pair], sums[1, pair] = weight, weight - squares / max(weight, 1.0)
-        sums[2, pair], sums[3, pair], sums[4, pair] = gap, size, gap_gap
-        sums[5, pair], sums[6, pair], sums[7, pair] = gap_size, size_size, sizes[rows[pair + 1] - 1]
-    return sums
+def _habits(series: Series, cycles: FloatArray, cycle_rows: IntArray) -> FloatArray:
+    habits, recent = np.zeros((len(series.days), len(H)), np.float32), np.empty(RECENT_GAPS)
+    for row in series.chronological:
+        own, before, cycle = habits[row], series.previous[row], cycle_rows[series.products[row]]
+        log_gap, log_quantity, elasticity, shift, noise, pace_variance, first, later, _ = cycles[
+            :, cycle
+        ]
+        size = series.log_quantities[row] - log_quantity
+        own[H.quantity] = min(max(size, -MAX_LOG_QUANTITY), MAX_LOG_QUANTITY)
+        own[H.product_gap] = math.exp(
+            log_gap + elasticity * own[H.quantity] + shift * (before == NONE)
+        )
+        own[H.first_return], own[H.later_return] = first, later
+        if before == NONE:
+            own[H.usual_gap], own[H.returns], own[H.purchases] = own[H.product_gap], first, 1
+            own[H.spread] = math.sqrt(noise + pace_variance + MIN_VARIANCE)
+            own[H.last_gap : H.same_product + 1] = np.nan
+            own[H.count_14_days : H.count_14_orders + 1] = 1
+            continue
+        past, gap = habits[before], series.days[row] - series.days[before]
+        _count(own, past, gap, series.baskets[row] - series.baskets[before])
+        if series.in_sale[row]:
+            own[H.left_over] = max(past[H.usual_gap] - gap, 0)
+        _follow_pace(own, past, noise, pace_variance)
+        is_monthly = gap > 20 and abs(gap - MONTH * round(gap / MONTH)) < 1.6
+        is_same = series.products[row] == series.products[before]
+        for share, now in enumerate((is_monthly, gap % 7 == 0, is_same), H.monthly):
+            earlier = past[share] if past[H.weight] else 0.0
+            own[share] = earlier + (now - earlier) / own[H.weight]
+
+        kept, at = 0, row
+        while kept < RECENT_GAPS and series.previous[at] != NONE:  # an insertion sort
+            place = kept
+            while place and recent[place - 1] > habits[at, H.last_gap]:
+                recent[place], place = recent[place - 1], place - 1
+            recent[place], kept, at = habits[at, H.last_gap], kept + 1, series.previous[at]
+        own[H.median_gap] = (recent[(kept - 1) // 2] + recent[kept // 2]) / 2
+        for n in range(kept):
+            own[H.gap_scatter] += abs(recent[n] - own[H.median_gap]) / kept
+    return habits
 
 
 @kernel
-def _substitutes(
-    starts: IntArray, rows: IntArray, by_basket: IntArray, basket_of: IntArray, needs: IntArray
-) -> tuple[FloatArray, IntArray]:
-    """Return the last two of `Habits`. `needs` has an entry for each row."""
-    most = 0
-    for need in needs:
-        most = max(most, need + 1)
-    # For each need: its purchases so far, and the row of the latest.
-    bought, latest = np.zeros(most, np.int32), np.zeros(most, np.int32)
-    before, after = np.zeros(len(needs), np.int32), np.zeros(len(needs), np.int32)
-    first = 0
-    for end in range(1, len(by_basket) + 1):
-        if end == len(by_basket) or basket_of[by_basket[end]] != basket_of[by_basket[first]]:
-            for row in by_basket[first:end]:
-                before[row] = bought[needs[row]] if needs[row] >= 0 else 0
-            for row in by_basket[first:end]:
-                if needs[row] >= 0:
-                    bought[needs[row]] += 1
-            for row in by_basket[first:end]:
-                after[row] = bought[needs[row]] if needs[row] >= 0 else 0
-            first = end
+def _count(own: FloatArray, past: FloatArray, gap: int, orders: int) -> None:
+    """Count a purchase that came so many days and orders after the one before."""
+    own[H.purchases], own[H.weight] = past[H.purchases] + 1, 1 + MEMORY * past[H.weight]
+    own[H.last_gap], own[H.gap_change] = gap, abs(gap - past[H.last_gap])
+    own[H.days_held], own[H.orders_held] = past[H.days_held] + gap, past[H.orders_held] + orders
+    for count, days in enumerate(DECAY_DAYS, H.count_14_days):
+        own[count] = 1 + past[count] * math.exp(-gap / days)
+    for count, decay in enumerate(DECAY_ORDERS, H.count_3_orders):
+        own[count] = 1 + past[count] * decay**orders
+    leaves = (1 - own[H.later_return]) / (1 + (past[H.purchases] - 1) / RETURNS_SHRINKAGE)
+    own[H.returns] = min(1 - leaves, MAX_RETURN)
+    change = own[H.quantity] - past[H.quantity]
+    own[H.quantity_change] = change + past[H.quantity_change] * (1 - 1 / own[H.weight])
 
-    accompanied, substitute = np.zeros(len(rows) - 1, np.float32), np.full(len(rows) - 1, -1)
-    for customer in range(len(starts) - 1):
-        for row in by_basket[rows[starts[customer]] : rows[starts[customer + 1]]]:
-            if needs[row] >= 0:
-                latest[needs[row]] = row
-        for pair in range(starts[customer], starts[customer + 1]):
-            last, counted = rows[pair + 1] - 1, before[rows[pair]]
-            for row in range(rows[pair], last + 1):
-                accompanied[pair] += after[row] > counted + 1
-                counted = after[row]
-            if needs[last] >= 0 and basket_of[latest[needs[last]]] > basket_of[last]:
-                substitute[pair] = latest[needs[last]]
-    return accompanied, substitute
+
+@kernel
+def _follow_pace(own: FloatArray, past: FloatArray, noise: float, pace_variance: float) -> None:
+    """Move the product's gap and spread towards the customer's own, as far as those are sure."""
+    lasted = max(own[H.last_gap] + own[H.left_over] - past[H.left_over], own[H.last_gap] / 2)
+    # Welford's running mean and sum of squares, with older gaps decayed.
+    weight, off = own[H.weight], math.log(lasted / past[H.product_gap]) - past[H.pace]
+    pace = own[H.pace] = past[H.pace] + off / weight
+    squares = own[H.squares] = MEMORY * past[H.squares] + (1 - 1 / weight) * off * off
+    within = (squares + NOISE_SHRINKAGE * noise) / (weight - 1 + NOISE_SHRINKAGE) + MIN_VARIANCE
+    # Someone far from the other buyers is taken to differ from them, as under Student's t.
+    between = pace_variance + max(pace * pace - within / weight - pace_variance, 0) / PACE_SHRINKAGE
+    unsure = 1 / (weight / within + 1 / max(between, MIN_VARIANCE))
+    lasts = own[H.product_gap] * math.exp(pace * weight / within * unsure)
+    own[H.usual_gap] = lasts + own[H.left_over]
+    own[H.spread] = math.sqrt(within + unsure)
+    own[H.last_surprise] = math.log(own[H.last_gap] / past[H.usual_gap])

@@ -1,31 +1,27 @@
-"""When each customer will buy each of their products again."""
+"""When each customer will buy each of their products again, and when they will order at all."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
+from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.errors import UsageError
-from buyagain.learners.forest import Forest
 from buyagain.ledger.histories import Histories
 from buyagain.statistics.products import ProductStatistics
 from buyagain.stored import stored
-from buyagain.timing.correction import Correction
-from buyagain.timing.forecast import Forecast
-from buyagain.timing.needs import needs_of
-from buyagain.timing.signals import (
-    BY_SPAN,
-    EDGES,
-    MIN_CHANCE,
-    NO_NEED,
-    ShopRhythms,
-    Signals,
-    orders_of,
-    ranker_features,
-)
+from buyagain.timing.curve import CurveModel, Curves
+from buyagain.timing.habits import H
+from buyagain.timing.series import product_series
+from buyagain.timing.shapes import LONGEST
+from buyagain.timing.substitutes import Substitutes
+from buyagain.timing.waits import Customers
 
-USUAL_WINDOW = 28
+USUAL_WINDOW, LONGEST_WINDOW = 28, 365
+# By default, dates suppose a reorder within this many of the customer's usual gaps.
+HORIZON_GAPS = 2
+LAPSE_DAYS = 112
 # What a row rests on: the customer's own gaps, other buyers', too few of either, or a window
 # longer than half the history.
 EVIDENCE = ("own", "product", "thin", "extrapolated")
@@ -33,30 +29,32 @@ OWN, PRODUCT, THIN, EXTRAPOLATED = range(4)
 ENOUGH_PURCHASES = 3
 # A product is a durable if fewer than this share of its buyers ever come back for it.
 DURABLE_BELOW = 0.1
+# Raise this when a feature or a shape changes: older fits are then learned again from the ledger.
+REVISION = 1
 
 
 class Due(NamedTuple):
-    """Customer c owns entries starts[c]:starts[c + 1], the likeliest first."""
+    """One entry for each of `pairs`."""
 
-    starts: IntArray
+    pairs: IntArray  # entries in the histories' pairs
     products: IntArray
-    probability: FloatArray
+    probability: FloatArray  # within the window
+    horizon_probability: FloatArray
     due_day: IntArray
     due_from: IntArray
     due_to: IntArray
-    runs_out: IntArray  # the day on which the usual gap ends, which may be past
+    runs_out: IntArray  # may be past
     evidence: IntArray  # places in EVIDENCE
     durable: BoolArray
     substituted: BoolArray  # `runs_out` counts from a substitute bought since
-    counts: IntArray
-    last: IntArray
-    pairs: IntArray  # the entry in the histories' pairs
 
 
 class Outlook(NamedTuple):
-    """One entry a customer. Without orders the risk is NaN, and the days mean nothing."""
+    """One entry for each of `customers`, who are those with an order."""
 
+    customers: IntArray
     lapse_risk: FloatArray
+    lapse_days: IntArray  # the risk is that of no order in so many days
     next_day: IntArray
     next_from: IntArray
     next_to: IntArray
@@ -67,97 +65,173 @@ class Outlook(NamedTuple):
 @stored(
     "timing",
     history_days="history_days",
-    rhythms="rhythms",
-    correction="correction",
-    forest="forest",
+    substitutes="substitutes",
+    products="products",
+    orders="orders",
+    revision="revision",
 )
 @dataclass
 class Timing:
-    """A discrete hazard: log odds from rhythms, plus a regression's, plus those of trees."""
+    """The curve of each customer and product, and that of each customer's orders."""
 
     history_days: int
-    rhythms: ShopRhythms
-    correction: Correction | None = None
-    forest: Forest | None = None
+    substitutes: Substitutes
+    products: CurveModel
+    orders: CurveModel
+    revision: int = REVISION
+
+    def of(self, histories: Histories, statistics: ProductStatistics) -> "Forecasts":
+        series = product_series(histories, self.substitutes.of(histories.products))
+        series, cycles = self.products.seasons.marked(series), self.products.cycles
+        customers = Customers.of(
+            histories, statistics.catalogue, series, cycles, self.orders.cycles
+        )
+        return Forecasts(self, histories, statistics, customers)
+
+    def with_promotions(self, days: IntArray) -> "Timing":
+        """Return a copy that expects on these days what earlier promotions brought."""
+        products, orders = (
+            replace(model, seasons=replace(model.seasons, promotions=days))
+            for model in (self.products, self.orders)
+        )
+        return replace(self, products=products, orders=orders)
 
     @property
-    def longest_window(self) -> int:
-        return min(max(self.history_days, USUAL_WINDOW), int(EDGES[-1]))
+    def longest_horizon(self) -> int:
+        return min(max(self.history_days, USUAL_WINDOW), LONGEST)
 
-    def extrapolates(self, days: int) -> bool:
+    def extrapolates(self, within: int, horizon: int | None) -> bool:
         """To test a window on the past takes as many days again to have learned from."""
-        return 2 * days > self.history_days
+        return 2 * max(within, horizon or USUAL_WINDOW) > self.history_days
 
-    def checked_horizon(self, within: int, horizon: int | None, min_probability: float) -> int:
-        """Return the horizon for dates, having refused what cannot be answered."""
+    def check(self, within: int, horizon: int | None, min_probability: float) -> None:
+        """Refuse what cannot be answered."""
         if not 0 <= min_probability <= 1:
-            raise UsageError(f"The least probability is {min_probability}. Choose from 0 to 1.")
-        horizon = max(within, USUAL_WINDOW) if horizon is None else horizon
+            raise UsageError(f"The minimum probability is {min_probability}. Choose from 0 to 1.")
+        longest = min(self.longest_horizon, LONGEST_WINDOW)
         for name, days in ("window", within), ("horizon", horizon):
-            if days not in range(1, self.longest_window + 1):
+            if days is not None and days not in range(1, longest + 1):
                 raise UsageError(
                     f"A {name} of {days} days cannot be answered from {self.history_days} days of "
-                    f"orders. Choose a whole number from 1 to {self.longest_window}."
+                    f"orders. Choose a whole number from 1 to {longest}."
                 )
-        return horizon
 
-    def forecast(
-        self, histories: Histories, statistics: ProductStatistics, day: int, days_ahead: int
-    ) -> Forecast:
-        """Return the distribution of the wait for each of `histories.pairs`."""
-        needs = statistics.derived(needs_of)
-        signals = Signals(histories, self.rhythms, needs, day, days_ahead)
-        odds = signals.odds.astype(float)
-        if self.correction is not None:
-            rows = [signals.by_span(0), signals.by_pair()]
-            if self.forest is not None:
-                rows.append(ranker_features(histories, statistics, day))
-            columns = np.vstack(rows)
-            for span, own in enumerate(odds):
-                columns[: len(BY_SPAN)] = signals.by_span(span)
-                own += self.correction.shifts(columns[: len(self.correction.slopes)])
-                if self.forest is not None:
-                    own += self.forest.predict(columns)
-        return Forecast.of(signals.edges, 1 / (1 + np.exp(-odds.clip(-20, 20))), signals.waits)
+    def horizons(self, curves: Curves, window: int = USUAL_WINDOW) -> IntArray:
+        """Return the default horizons, which follow each customer's cycle."""
+        return self.reachable(
+            np.maximum(HORIZON_GAPS * curves.usual_gaps, max(window, USUAL_WINDOW))
+        )
+
+    def reachable(self, days: FloatArray) -> IntArray:
+        """Return whole days, no more than the history can show."""
+        return np.minimum(days, self.longest_horizon).astype(np.int64)
+
+    def due(self, histories: Histories, statistics: ProductStatistics, day: int) -> Due:
+        return self.of(histories, statistics).due(day)
+
+
+@stored("unlearned_timing")
+@dataclass
+class Unlearned:
+    """Stands for the curves of an older release, which are learned again from the ledger."""
+
+
+@dataclass
+class Forecasts:
+    """The curves of some customers. `rows` are purchases, as rows of the histories."""
+
+    timing: Timing
+    histories: Histories
+    statistics: ProductStatistics
+    customers: Customers
+
+    def on(self, day: int, pairs: IntArray | slice = slice(None)) -> Curves:
+        """Return the curve from `day` of the histories' pairs, which hold no later purchase."""
+        rows = self.histories.pairs.rows[1:][pairs] - 1
+        days = np.full(len(rows), day)
+        return self.timing.products.curves(self.customers, self.statistics, rows, days, today=True)
+
+    def as_of(self, rows: IntArray, days: IntArray, *, seasonal: bool = True) -> Curves:
+        """Return the curves as they stood on earlier days, on which those waits were open."""
+        model = self.timing.products
+        return model.curves(self.customers, self.statistics, rows, days, seasonal=seasonal)
+
+    def from_purchases(self, rows: IntArray) -> Curves:
+        """Return the curves from the day after each purchase, without sales or seasons."""
+        return self.as_of(rows, self.histories.days[rows] + 1, seasonal=False)
+
+    def orders_on(self, day: int) -> tuple[IntArray, Curves]:
+        """Return the customers who have ordered, and the curve of each one's next order."""
+        starts, model = self.histories.baskets.starts, self.timing.orders
+        known = np.flatnonzero(np.diff(starts))
+        rows, days = starts[known + 1] - 1, np.full(len(known), day)
+        return known, model.curves(
+            self.customers.by_order(), self.statistics, rows, days, today=True
+        )
+
+    def runs_out(self, rows: IntArray) -> IntArray:
+        """Return the median day of the next purchase, as it looked right after each of these."""
+        curves = self.from_purchases(rows)
+        horizons = self.timing.horizons(curves)
+        return np.asarray(self.histories.days[rows] + 1 + curves.dates(horizons).median)
+
+    def is_durable(self, rows: IntArray) -> BoolArray:
+        habits = self.customers.habits
+        is_rare = habits[rows, H.first_return] < DURABLE_BELOW
+        return np.asarray(is_rare & (self.customers.purchases.times[rows] < ENOUGH_PURCHASES))
 
     def due(
         self,
-        histories: Histories,
-        statistics: ProductStatistics,
         day: int,
         within: int = USUAL_WINDOW,
         horizon: int | None = None,
-        min_probability: float = 0.0,
+        choose: Callable[[FloatArray], IntArray] | None = None,
     ) -> Due:
-        """Give the chance of a reorder `within` days, and its date if it comes within `horizon`."""
-        horizon, pairs = self.checked_horizon(within, horizon, min_probability), histories.pairs
-        forecast = self.forecast(histories, statistics, day, max(within, horizon))
-        probability, owners = forecast.within(within), owners_of(pairs.starts)
-        kept = np.flatnonzero(probability >= min_probability)
-        kept = kept[np.lexsort((-probability[kept], owners[kept]))]
-        forecast, products, counts = forecast.take(kept), pairs.products[kept], pairs.counts[kept]
-        rhythm, waits = self.rhythms.products.of(products), forecast.waits
-        durable = (rhythm.first_return < DURABLE_BELOW) & (counts < ENOUGH_PURCHASES)
-        evidence = np.where(rhythm.known, PRODUCT, THIN)
-        evidence[counts >= ENOUGH_PURCHASES] = OWN
-        if self.extrapolates(max(within, horizon)):
-            evidence[:] = EXTRAPOLATED
-        median, early, late = (day + days for days in forecast.dates(horizon))
-        return Due(
-            np.searchsorted(owners[kept], np.arange(len(histories) + 1)),
-            products, probability[kept], median, early, late, day + waits.runs_out(),
-            evidence.astype(np.int8), durable, waits.substituted, counts, pairs.last[kept], kept,
-        )  # fmt: skip
+        """Give the chance of a reorder `within` days, and its date if it comes within `horizon`.
 
-    def outlook(self, histories: Histories, day: int) -> Outlook:
-        """Give the risk that each customer has left, and the day of their next order if not."""
-        orders = orders_of(histories)
-        waits = self.rhythms.orders.waits(orders, NO_NEED, day)
-        chances = waits.chances(EDGES).astype(float).clip(MIN_CHANCE, None)
-        dates = Forecast.of(EDGES, chances, waits).dates(int(EDGES[-1]))
-        risk = waits.never / (waits.never + waits.to_come(0.0))
-        known = np.diff(orders.starts) > 0
-        risks, counts = np.full(len(known), np.nan), np.zeros((5, len(known)), np.int32)
-        risks[known] = risk
-        counts[:, known] = [*(day + days for days in dates), orders.pairs.counts, orders.pairs.last]
-        return Outlook(risks, *counts)
+        Dates cost the most, so `choose` may pick the pairs to keep, given all their chances.
+        """
+        timing, curves, known = self.timing, self.on(day), self.histories.pairs
+        probability = curves.within(within)
+        pairs = np.arange(len(curves)) if choose is None else choose(probability)
+        curves, products, rows = (
+            curves.take(pairs),
+            known.products[pairs],
+            known.rows[pairs + 1] - 1,
+        )
+        dates = curves.dates(horizon or timing.horizons(curves, within))
+        evidence = np.where(timing.products.cycles.of(products).is_known, PRODUCT, THIN)
+        evidence[known.counts[pairs] >= ENOUGH_PURCHASES] = OWN
+        if timing.extrapolates(within, horizon):
+            evidence[:] = EXTRAPOLATED
+        return Due(
+            pairs=pairs,
+            products=products,
+            probability=probability[pairs],
+            horizon_probability=dates.chance,
+            due_day=day + dates.median,
+            due_from=day + dates.early,
+            due_to=day + dates.late,
+            runs_out=self.runs_out(curves.latest),
+            evidence=evidence,
+            durable=self.is_durable(rows),
+            substituted=curves.latest != rows,
+        )
+
+    def outlook(self, day: int) -> Outlook:
+        """Give the risk that each customer stays away, and the day of their next order if not."""
+        customers, curves = self.orders_on(day)
+        baskets = self.histories.baskets
+        well_overdue = HORIZON_GAPS * curves.usual_gaps - curves.ages
+        lapse_days = self.timing.reachable(np.maximum(well_overdue, LAPSE_DAYS))
+        dates = curves.dates(np.maximum(lapse_days, LONGEST_WINDOW))
+        return Outlook(
+            customers=customers,
+            lapse_risk=1 - curves.within(lapse_days),
+            lapse_days=lapse_days,
+            next_day=day + dates.median,
+            next_from=day + dates.early,
+            next_to=day + dates.late,
+            orders=np.diff(baskets.starts)[customers],
+            last=baskets.days[curves.latest],
+        )

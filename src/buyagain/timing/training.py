@@ -1,71 +1,109 @@
-"""Fit the timing of reorders, by replaying past mornings."""
+"""Fit the curves of products and of orders, by replaying earlier cutoffs."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from buyagain.arrays import IntArray
-from buyagain.days import WEEK
-from buyagain.learners.boosting import Boosting
-from buyagain.learners.examples import Examples
+from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
 from buyagain.ledger.histories import Histories
-from buyagain.parallel import thread_map
-from buyagain.progress import track
+from buyagain.parallel import run_in_parallel, thread_map
+from buyagain.progress import log, track
+from buyagain.statistics.products import ProductStatistics
+from buyagain.statistics.sums import add_sums, empty_sums
 from buyagain.statistics.training_data import TrainingData
-from buyagain.timing.correction import Correction
-from buyagain.timing.examples import choose, days_to_next, openness
+from buyagain.timing.curve import CurveModel, product_features, tables_of
+from buyagain.timing.cycles import Cycles
+from buyagain.timing.examples import Drawn, Plan, draw
 from buyagain.timing.model import Timing
-from buyagain.timing.needs import needs_of
-from buyagain.timing.signals import (
-    BY_PAIR,
-    BY_SPAN,
-    FAMILIES,
-    ShopRhythms,
-    Signals,
-    ranker_features,
-)
+from buyagain.timing.network import Examples, ShapeNetwork
+from buyagain.timing.peaks import Peaks
+from buyagain.timing.seasons import NO_PROMOTIONS, Seasons
+from buyagain.timing.series import Series, order_series, product_series
+from buyagain.timing.shapes import UNTRAINED
+from buyagain.timing.substitutes import Substitutes
+from buyagain.timing.waits import Customers
 
-
-class Effort(NamedTuple):
-    weeks_back: tuple[int, ...]  # the mornings to replay; the early ones show the long waits
-    rhythm_purchases: int  # the most to fit a morning's rhythms to
-    pairs: int  # the most to draw a morning's examples from
-    examples: int
-
-
-FULL = Effort((1, 2, 4, 5, 6, 8, 10, 13, 17, 26, 39, 53), 1_500_000, 120_000, 200_000)
-LIGHT = Effort((2, 4, 6, 8, 13, 26, 53), 60_000, 40_000, 40_000)
-LIGHT_PURCHASES = 400_000
-# Below this many purchases, trees add nothing to the regression.
-TREES_FROM = 100_000
-# A morning is replayed only if this share of the history lies before it.
+# An example's cycles and peaks come from the other folds, so its own outcome cannot shape them.
+FOLDS = 3
+# The curve of orders is simpler, and its lapse risk looks further ahead.
+PRODUCT_EXAMPLES, PRODUCT_HALF_WEIGHT_DAYS = 120_000, 21
+ORDER_EXAMPLES, ORDER_HALF_WEIGHT_DAYS = 30_000, 112
+# With fewer orders after a customer's first, the smooth prior answers alone.
+MIN_REORDERS = 20
+SUBSTITUTE_PURCHASES = 200_000
+# Only in a shop of this size do its products' recent sales add to what their cycles say.
+LARGE_PRODUCTS, LARGE_PURCHASES = 200, 20_000
+# Each cutoff adds up the purchases again, so a larger shop gets fewer.
+MIN_CUTOFFS, MAX_CUTOFFS, REPLAYED_PURCHASES = 10, 28, 6_000_000
+NEAREST_CUTOFF, FURTHEST_CUTOFF = 4, 760
+# A cutoff is replayed only if this share of the history lies before it.
 MIN_PAST = 0.2
-TREES = 70
-BOOSTING: dict[str, Any] = {
-    "objective": "binary", "learning_rate": 0.1, "num_leaves": 24, "max_bin": 63,
-    "min_data_in_leaf": 200, "lambda_l2": 100, "feature_fraction": 0.3,
-    "bin_construct_sample_cnt": 30_000, "num_threads": 1,
-}  # fmt: skip
 
 
-def fit_timing(data: TrainingData, light: bool = False) -> Timing:
-    """Learn when customers reorder. The `light` form reads fewer customers and grows no trees."""
-    sample, needs = data.sample, data.statistics().derived(needs_of)
-    history_days = data.day - int(sample.days.min(initial=data.day))
-    with_trees = not light and len(sample.days) >= TREES_FROM
-    if light:
-        sample = _first(sample, LIGHT_PURCHASES)
-    timing = Timing(history_days, ShopRhythms.fit(sample, needs, data.day))
-    examples = _replay(data, sample, needs, history_days, with_trees)
-    if examples is None or not len(examples.bought):
-        return timing
-    signals = examples.features[: len(BY_SPAN) + len(BY_PAIR)]
-    timing.correction = Correction.fit(signals, examples.bought, examples.offsets)
-    if with_trees:
-        start = examples.offsets + timing.correction.shifts(signals)
-        names = [*BY_SPAN, *BY_PAIR, *(name for family in FAMILIES for name in family.features)]
-        timing.forest = Boosting(examples, names, **BOOSTING).grow(TREES, start)
-    return timing
+@dataclass
+class _Counted:
+    """One curve's purchases or orders, and what is counted from them before any training."""
+
+    data: TrainingData
+    series: Series
+    folds: IntArray  # each entry's
+    seasons: Seasons
+
+    def tables(self, without_fold: int = -1) -> tuple[Cycles, Peaks]:
+        catalogue, day = self.data.catalogue, self.data.day
+        chosen: BoolArray = self.folds != without_fold
+        cycles = Cycles.fit(self.series, catalogue, day, chosen)
+        return cycles, Peaks.fit(self.series, len(catalogue), day, chosen, self.seasons.weekdays)
+
+
+def fit_timing(data: TrainingData, promotions: IntArray = NO_PROMOTIONS) -> Timing:
+    """Learn when customers reorder. `promotions` are days of sales, past and planned."""
+    sample, day, catalogue = data.sample, data.day, data.catalogue
+    first_day, folds = int(sample.days.min(initial=day - 1)), (sample.keys % FOLDS).astype(np.int8)
+    if len(promotions) and not ((first_day <= promotions) & (promotions < day)).any():
+        log.warning("No promotion falls within the orders, so none has an effect. Add past ones.")
+    sold = np.count_nonzero(np.bincount(sample.products))
+    is_large = bool(sold >= LARGE_PRODUCTS and len(sample.days) >= LARGE_PURCHASES)
+    cutoffs = _cutoffs(day, day - first_day, len(sample.days) + len(catalogue))
+    substitutes = Substitutes.fit(_first(sample, SUBSTITUTE_PURCHASES), catalogue, day)
+
+    series = product_series(sample, substitutes.of(sample.products))
+    seasons = Seasons.fit(series, day, promotions)
+    series = seasons.marked(series)
+    products = _Counted(data, series, folds[owners_of(sample.starts)], seasons)
+    cycles, peaks = products.tables()
+    series = order_series(sample, series, cycles.first_returns(sample.products))
+    seasons = Seasons.fit(series, day, promotions)
+    orders = _Counted(data, series, folds[owners_of(sample.baskets.starts)], seasons)
+
+    def examples(fold: int) -> list[Drawn]:
+        own = sample.take(np.flatnonzero(folds == fold))
+        (cycles, peaks), (order_cycles, order_peaks) = products.tables(fold), orders.tables(fold)
+        series = products.seasons.marked(product_series(own, substitutes.of(own.products)))
+        customers = Customers.of(own, catalogue, series, cycles, order_cycles)
+        plan = Plan(
+            cutoffs, first_day, day, PRODUCT_EXAMPLES // FOLDS, PRODUCT_HALF_WEIGHT_DAYS, seed=fold
+        )
+        fewer = replace(plan, size=ORDER_EXAMPLES // FOLDS, half_weight_days=ORDER_HALF_WEIGHT_DAYS)
+        return [
+            draw(customers, tables_of(peaks, *products.seasons.past), plan),
+            draw(customers.by_order(), tables_of(order_peaks, *orders.seasons.past), fewer),
+        ]
+
+    networks: list[ShapeNetwork | None] = [None, None]
+    if np.count_nonzero(series.times > 1) >= MIN_REORDERS:
+        by_fold = list(thread_map(examples, range(FOLDS)))
+        drawn = [Drawn.joined(parts) for parts in zip(*by_fold, strict=True)]
+        if is_large:
+            drawn[0] = _with_product_features(drawn[0], data, cutoffs)
+        networks = run_in_parallel(*(partial(_trained, own.examples) for own in drawn))
+    return Timing(
+        day - first_day,
+        substitutes,
+        CurveModel(cycles, peaks, products.seasons, networks[0], is_large),
+        CurveModel(*orders.tables(), orders.seasons, networks[1], False),
+    )
 
 
 def _first(sample: Histories, purchases: int) -> Histories:
@@ -74,33 +112,30 @@ def _first(sample: Histories, purchases: int) -> Histories:
     return sample if customers >= len(sample) else sample.take(np.arange(customers))
 
 
-def _replay(
-    data: TrainingData, sample: Histories, needs: IntArray, history_days: int, with_trees: bool
-) -> Examples | None:
-    effort = FULL if with_trees else LIGHT
-    days_back = [WEEK * n for n in effort.weeks_back if WEEK * n <= (1 - MIN_PAST) * history_days]
-    if not days_back:
-        return None
-    opened = openness(sample, data.day, days_back[-1])
-    sample = _first(sample, effort.rhythm_purchases)
+def _cutoffs(day: int, history_days: int, size: int) -> IntArray:
+    """Return days that lie closer together the more recent they are."""
+    count = min(max(REPLAYED_PURCHASES // size, MIN_CUTOFFS), MAX_CUTOFFS)
+    furthest = min((1 - MIN_PAST) * history_days, FURTHEST_CUTOFF)
+    back = np.linspace(min(NEAREST_CUTOFF, furthest) ** 0.5, furthest**0.5, count) ** 2
+    return np.unique(day - np.rint(back).astype(np.int64))
 
-    def replay(turn: int) -> Examples:
-        seen_days = days_back[turn]
-        day, later = data.day - seen_days, sample
-        past = sample.before(day)
-        rhythms = ShopRhythms.fit(past, needs, day)
-        step = len(past.pairs.products) // effort.pairs + 1
-        if step > 1:  # each morning takes other customers
-            customers = np.arange(turn % step, len(past), step)
-            past, later = past.take(customers), sample.take(customers)
-        signals = Signals(past, rhythms, needs, day, seen_days)
-        waited, most = days_to_next(past, later, day), effort.examples // len(days_back)
-        spans, pairs, bought, offsets = choose(signals, waited, opened[-seen_days:], most)
-        rows = [signals.by_span(spans, pairs), signals.by_pair(pairs)]
-        if with_trees:
-            rows.append(ranker_features(past, data.statistics(day), day)[:, pairs])
-        no_lists = np.zeros(0, np.int64)
-        return Examples(np.vstack(rows), bought, offsets, no_lists, no_lists, no_lists)
 
-    mornings = thread_map(replay, range(len(days_back)))
-    return Examples.joined(list(track(mornings, "Learning when people reorder", len(days_back))))
+def _with_product_features(drawn: Drawn, data: TrainingData, cutoffs: IntArray) -> Drawn:
+    """Add the features of each example's product, as they stood at its cutoff."""
+
+    def at_cutoff(place: int) -> FloatArray:
+        cutoff, sums = int(cutoffs[place]), empty_sums(len(data.catalogue))
+        add_sums(sums, data.sample.before(cutoff), cutoff)
+        table = product_features(ProductStatistics(cutoff, sums, data.catalogue, data.settings))
+        return np.asarray(table[drawn.products[drawn.cutoffs == place]])
+
+    parts = thread_map(at_cutoff, range(len(cutoffs)))
+    by_cutoff = np.concatenate(list(track(parts, "Learning when people reorder", len(cutoffs))))
+    added = np.empty_like(by_cutoff)
+    added[np.argsort(drawn.cutoffs, kind="stable")] = by_cutoff
+    features = np.concatenate([drawn.examples.features, added.T])
+    return drawn._replace(examples=drawn.examples._replace(features=features))
+
+
+def _trained(examples: Examples) -> ShapeNetwork | None:
+    return ShapeNetwork.fit(examples, UNTRAINED) if len(examples.sample_weights) else None

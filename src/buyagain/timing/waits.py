@@ -1,66 +1,184 @@
-"""The wait for a next purchase that a rhythm implies."""
+"""Open waits, and what is known of each on its day.
 
+A wait runs from a purchase to the same customer's next purchase of that product. For the curve
+of a customer's orders, it runs from one order to the next.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray
+from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.days import WEEK
+from buyagain.features.family import row_numbers
+from buyagain.ledger.catalogue import Catalogue
+from buyagain.ledger.histories import Histories
+from buyagain.timing.cycles import Cycles
+from buyagain.timing.habits import HABITS, H, habits_of
+from buyagain.timing.series import NONE, Links, Series, links_within, order_series
+from buyagain.timing.shapes import FOUR_YEARS, MONTHDAYS, PARAMETER_COUNT, P
 
-# A logistic with this steepness is closest to the standard normal.
-STEEPNESS = 1.7
-# However regular someone is, this share of their gaps falls off the rhythm, this widely.
-STRAY_SHARE = 0.08
-STRAY_SPREAD = 1.0
-# The chance of coming back to a product after trying a substitute, against that without.
-AFTER_SUBSTITUTE = 0.7
+CURRENT = {
+    "age": "days since the latest purchase in the series",
+    "overdue": "those days over the usual gap",
+    "overdue_in_spreads": "ln of that, over the spread",
+    "past_median": "those days over the median of the last gaps",
+    "times": "purchases of this very product",
+    "substitutes": "bought since",
+    "orders_missed": "orders since, which did not hold it",
+    "basket_size": "of the last order that held it",
+    "basket_repeats": "the share of that order that was repeats",
+    "share_since_first": "of the orders since the series began",
+    "share_14_days": "of the customer's orders, decayed",
+    "share_60_days": "of the customer's orders, decayed",
+    "share_200_days": "of the customer's orders, decayed",
+    "share_3_orders": "of the customer's orders, decayed",
+    "share_14_orders": "of the customer's orders, decayed",
+    "order_age": "days since the customer's last order",
+    "order_overdue": "those days over their usual gap",
+    "order_rate": "orders in the last weeks",
+    "last_order_size": "in products",
+    "order_size": "the recent mean",
+    "order_repeats": "the recent share of products that were repeats",
+    "category_rate": "the customer's purchases in the category, per order",
+    "category_share": "this product's share of them",
+    "category_loyalty": "how many of them there are for each product",
+    "category_since": "how many of them came since",
+    "category_age": "days since the last of them",
+}
+C = row_numbers(CURRENT)
+# The habits that are features too: of the series, all but the running sums; of orders, a few.
+OF_SERIES = H.weight
+OF_ORDERS = (
+    *(H.usual_gap, H.spread, H.purchases, H.last_gap, H.gap_scatter, H.monthly, H.weekly),
+    *(H.count_200_days, H.days_held),
+)
+FEATURES = [*CURRENT, *list(HABITS)[:OF_SERIES], *(f"orders_{list(HABITS)[n]}" for n in OF_ORDERS)]
+# A customer's weekdays, days of the month and basket size are those of their recent orders.
+RECENT_ORDERS, ORDER_MEMORY = 20, 0.92
+# The chance of coming back to a product after a substitute, against that without.
+AFTER_SUBSTITUTE = 0.3
 
 
-def longer_than(days: FloatArray, log_median: FloatArray, spread: FloatArray | float) -> FloatArray:
-    """Return the chance that a log-logistic gap exceeds so many days."""
-    exponent = (np.log(np.maximum(days, 0.5)) - log_median) * (STEEPNESS / spread)
-    return np.asarray(1 / (1 + np.exp(np.minimum(exponent, 50))))
+class Customers(NamedTuple):
+    """Some customers' purchases and orders, with their habits as of each."""
+
+    purchases: Series
+    habits: FloatArray
+    categories: Links
+    orders: Series
+    order_habits: FloatArray
+    sizes: IntArray  # each order's products
+    repeats: FloatArray  # those of them that were bought before
+
+    @classmethod
+    def of(
+        cls,
+        histories: Histories,
+        catalogue: Catalogue,
+        purchases: Series,
+        cycles: Cycles,
+        order_cycles: Cycles,
+    ) -> "Customers":
+        habits = habits_of(purchases, cycles)
+        orders = order_series(histories, purchases, habits[:, H.first_return])
+        return cls(
+            purchases,
+            habits,
+            links_within(purchases, histories.starts, catalogue.categories[histories.products] + 1),
+            orders,
+            habits_of(orders, order_cycles),
+            histories.baskets.sizes,
+            np.bincount(purchases.baskets, purchases.times > 1, len(orders.days)).astype(float),
+        )
+
+    def by_order(self) -> "Customers":
+        """Return the same customers, with each order taken for one purchase."""
+        orders = self.orders
+        links = Links(orders.previous, orders.following, orders.times, orders.times)
+        return self._replace(purchases=orders, habits=self.order_habits, categories=links)
 
 
 class Waits(NamedTuple):
-    """One entry a pair. The next purchase follows the rhythm from the last one, follows it from
-    a substitute bought since, strays from it, or never comes."""
+    latest: IntArray  # the latest purchase in the series, which may be of a substitute
+    features: FloatArray  # float32: a row for each of FEATURES
+    parameters: FloatArray  # float32: a row for each wait, laid out as `shapes.P`
 
-    returns: FloatArray  # the chance of another purchase, as it stood right after the last
-    silence: FloatArray  # days since the last
-    log_gap: FloatArray  # the median gap, given the last quantity
-    spread: FloatArray
-    reset: FloatArray  # the chance that a substitute has restarted the clock
-    reset_silence: FloatArray
-    reset_log_gap: FloatArray
 
-    def take(self, pairs: IntArray | slice) -> "Waits":
-        return Waits(*(column[pairs] for column in self))
+def waits_of(customers: Customers, rows: IntArray, days: IntArray, today: bool = False) -> Waits:
+    """Describe the waits that begin at purchases `rows`, from the purchases before their `days`.
 
-    def to_come(self, days: FloatArray | float) -> FloatArray:
-        """Return the chance, as it stood after the last purchase, of one later than `days` on."""
-        # A gap of n whole days stands for the time from n − ½ to n + ½.
-        own = self.silence + (days - 0.5)
-        kept = longer_than(own, self.log_gap, self.spread)
-        strayed = longer_than(own, self.log_gap, np.maximum(self.spread, STRAY_SPREAD))
-        restarted = longer_than(self.reset_silence + (days - 0.5), self.reset_log_gap, self.spread)
-        in_rhythm = (1 - self.reset) * kept + self.reset * restarted
-        return (1 - self.never) * ((1 - STRAY_SHARE) * in_rhythm + STRAY_SHARE * strayed)
+    With `today`, purchases on the day itself count too.
+    """
+    return Waits(*_describe(customers, rows.astype(np.int64), days.astype(np.int64), int(today)))
 
-    @property
-    def never(self) -> FloatArray:
-        return 1 - self.returns * (1 - (1 - AFTER_SUBSTITUTE) * self.reset)
 
-    @property
-    def substituted(self) -> BoolArray:
-        return self.reset > 0.5
+@kernel
+def _last_before(following: IntArray, days: IntArray, row: int, end: int) -> int:
+    """Follow the links from `row` to the last purchase before day `end`."""
+    while following[row] != NONE and days[following[row]] < end:
+        row = following[row]
+    return row
 
-    def chances(self, edges: IntArray) -> FloatArray:
-        """Return, by span and pair, the chance of a purchase in a span if there was none before."""
-        to_come = self.to_come(edges[:, None].astype(self.silence.dtype))
-        return (to_come[:-1] - to_come[1:]) / (self.never + to_come[:-1])
 
-    def runs_out(self) -> IntArray:
-        """Return the days until the usual gap is over, below 0 if it already is."""
-        own = np.exp(self.log_gap) - self.silence
-        restarted = np.exp(self.reset_log_gap) - self.reset_silence
-        return np.rint(np.where(self.substituted, restarted, own)).astype(np.int32)
+@kernel
+def _describe(
+    customers: Customers, rows: IntArray, days: IntArray, today: int
+) -> tuple[IntArray, FloatArray, FloatArray]:
+    purchases, habits, categories, orders, order_habits, sizes, repeats = customers
+    features = np.empty((len(C) + OF_SERIES + len(OF_ORDERS), len(rows)), np.float32)
+    latest, parameters = rows.copy(), np.zeros((len(rows), PARAMETER_COUNT), np.float32)
+    for wait, row in enumerate(rows):
+        day, end, now, shape = days[wait], days[wait] + today, features[:, wait], parameters[wait]
+        at = latest[wait] = _last_before(purchases.following, purchases.days, row, end)
+        basket = int(purchases.baskets[at])
+        order = _last_before(orders.following, orders.days, basket, end)
+        own, overall, missed = habits[at], order_habits[order], order - basket
+        age, order_age = day - purchases.days[at], day - orders.days[order]
+
+        shape[P.day], shape[P.age], shape[P.times] = day, age, purchases.times[row]
+        shape[P.product], shape[P.spread] = purchases.products[row], own[H.spread]
+        shape[P.usual_gap], shape[P.last_gap] = own[H.usual_gap], own[H.last_gap]
+        shape[P.median_gap] = own[H.median_gap]
+        shape[P.returns] = own[H.returns] * (1.0 if at == row else AFTER_SUBSTITUTE)
+        weight, total, size, repeat = 1.0, 0.0, 0.0, 0.0
+        for earlier in range(order, order - min(orders.times[order], RECENT_ORDERS), -1):
+            ordered = orders.days[earlier]
+            shape[P.weekdays + (ordered - day) % WEEK] += weight
+            shape[P.monthdays + MONTHDAYS[ordered % FOUR_YEARS]] += weight * (
+                repeats[earlier] + 0.1
+            )
+            size, repeat = size + weight * sizes[earlier], repeat + weight * repeats[earlier]
+            weight, total = weight * ORDER_MEMORY, total + weight
+
+        for n in range(P.weekdays, PARAMETER_COUNT):
+            shape[n] *= WEEK / total if n < P.monthdays else 30 / (repeat + 0.1 * total)
+
+        now[C.age], now[C.overdue] = age, age / own[H.usual_gap]
+        now[C.overdue_in_spreads] = math.log((age + 1) / own[H.usual_gap]) / own[H.spread]
+        now[C.past_median], now[C.times] = age / own[H.median_gap], purchases.times[row]
+        now[C.substitutes] = own[H.purchases] - habits[row, H.purchases]
+        now[C.orders_missed], now[C.basket_size] = missed, sizes[basket]
+        now[C.basket_repeats] = repeats[basket] / sizes[basket]
+        now[C.share_since_first] = (own[H.purchases] - 0.5) / (own[H.orders_held] + missed + 2)
+        slow = math.exp((order_age - age) / 200)
+        for n, decay in enumerate((slow**14, slow**3, slow, 0.7**missed, 0.93**missed)):
+            count = H.count_14_days + n
+            now[C.share_14_days + n] = own[count] * decay / overall[count]
+        now[C.order_age], now[C.order_overdue] = order_age, order_age / overall[H.usual_gap]
+        now[C.order_rate] = overall[H.count_60_days] * math.exp(-order_age / 60)
+        now[C.last_order_size], now[C.order_size] = sizes[order], size / total
+        now[C.order_repeats] = repeat / size
+        alike = _last_before(categories.following, purchases.days, row, end)
+        bought = categories.purchases[alike]
+        now[C.category_rate] = bought / (overall[H.purchases] + 2)
+        now[C.category_share] = purchases.times[row] / (bought + 1)
+        now[C.category_loyalty] = (bought + 1) / (categories.products[alike] + 1)
+        now[C.category_since] = bought - categories.purchases[row]
+        now[C.category_age] = day - purchases.days[alike]
+        for n in range(OF_SERIES):
+            now[len(C) + n] = own[n]
+        for n, habit in enumerate(OF_ORDERS):
+            now[len(C) + OF_SERIES + n] = overall[habit]
+    return latest, features, parameters

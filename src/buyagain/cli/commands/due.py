@@ -21,7 +21,7 @@ def due(
         typer.Option(
             metavar="DAYS",
             help="Dates suppose a reorder in so many days.",
-            show_default="--within, and at least 28",
+            show_default="twice the usual gap, and at least 28",
         ),
     ] = None,
     min_probability: Annotated[

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from buyagain.cli import options
+from buyagain.cli.commands.fit import Promotions
 from buyagain.cli.console import note
 from buyagain.cli.reading import with_reading_options
 
@@ -16,6 +17,7 @@ def evaluate(
     orders: options.Orders,
     reading: dict[str, Any],
     products: options.Products = None,
+    promotions: Promotions = None,
     models: Annotated[
         str | None,
         typer.Option(
@@ -27,7 +29,9 @@ def evaluate(
     until: options.Until = None,
     due: Annotated[
         bool | None,
-        typer.Option(help="Also test due dates.", show_default="with auto, in mode again"),
+        typer.Option(
+            help="Also test due dates and reminders.", show_default="with auto, in mode again"
+        ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
     report: Annotated[
@@ -51,7 +55,7 @@ def evaluate(
     settings = options.settings_of(setting, threshold=threshold, lookback_days=lookback_days)
     evaluation = buyagain.evaluate(
         orders, products=products, models=models, mode=mode, folds=folds, until=until, due=due,
-        reading=reading, **settings,
+        promotions=promotions, reading=reading, **settings,
     )  # fmt: skip
     if as_json:
         print(json.dumps(evaluation.to_dict(), indent=2, allow_nan=False))

@@ -10,6 +10,11 @@ from buyagain.cli.reading import ORDERS_HELP, with_reading_options
 from buyagain.errors import UsageError
 from buyagain.models.registry import AUTO, MODELS, shared_settings
 
+Promotions = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="Days of sales, past and planned: columns start and end."),
+]
+
 
 @with_reading_options
 def fit(
@@ -22,6 +27,7 @@ def fit(
         ),
     ] = None,
     products: options.Products = None,
+    promotions: Promotions = None,
     model: Annotated[
         str, typer.Option(metavar="NAME", help=f"One of: {', '.join([AUTO, *MODELS])}.")
     ] = AUTO,
@@ -43,6 +49,8 @@ def fit(
     """Learn from orders, and write a model folder."""
     import buyagain
     from buyagain.days import to_date
+    from buyagain.recommender import Recommender
+    from buyagain.recommender.off_sale import suggest_sku_map
     from buyagain.settings import FITTED_MODES
     from buyagain.storage.folder import CURRENT, check_destination
 
@@ -58,15 +66,18 @@ def fit(
         "reading": reading,
         "replace": replace,
     }
+    if promotions:
+        settings["promotions"] = promotions
     if engines.on_spark(engine, master):
         from buyagain import spark
         from buyagain.spark.sessions import command_session
 
         with command_session(master) as session:
-            day = spark.fit(orders, session=session, **settings).day
+            fitted: Recommender = spark.fit(orders, session=session, **settings)
     else:
-        day = buyagain.fit(orders or None, **settings).day
-    return f"Saved the model in {out}, with orders through {to_date(day - 1)}."
+        fitted = buyagain.fit(orders or None, **settings)
+    suggest_sku_map(fitted.contents, out)
+    return f"Saved the model in {out}, with orders through {to_date(fitted.day - 1)}."
 
 
 def register(app: typer.Typer) -> None:

@@ -45,8 +45,13 @@ def remind(
     cooldown_days: Annotated[int, _who("Days without a reminder after each one.")] = 14,
     max_products: Annotated[int, _who("The most products in one reminder.")] = 3,
     limit: Annotated[int | None, _who("The most customers a day, likeliest first.")] = None,
-    min_probability: Annotated[float, _who("The least chance of a reorder in 28 days.")] = 0.1,
-    max_lapse_risk: Annotated[float, _who("Leave out customers likelier to have lapsed.")] = 0.8,
+    min_probability: Annotated[
+        float | None,
+        _who("The lowest chance of a reorder in 28 days. By default 0.05 within two cycles."),
+    ] = None,
+    max_lapse_risk: Annotated[
+        float, _who("Leave out overdue customers likelier to have lapsed.")
+    ] = 0.8,
     holdout: Annotated[
         float, _who("The share of customers never reminded, to compare with.")
     ] = 0.1,

@@ -9,14 +9,29 @@ from buyagain.errors import UsageError
 
 
 def simulate(
-    customers: Annotated[int, typer.Option(help="How many customers.")] = 1000,
-    products: Annotated[int, typer.Option(help="How many products.")] = 500,
-    days: Annotated[int, typer.Option(help="How many days of orders.")] = 120,
+    customers: Annotated[
+        int | None, typer.Option(help="How many customers.", show_default="1000; web shop 10000")
+    ] = None,
+    products: Annotated[
+        int | None, typer.Option(help="How many products.", show_default="500")
+    ] = None,
+    days: Annotated[
+        int | None, typer.Option(help="How many days of orders.", show_default="120; web shop 1096")
+    ] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same shop.")] = 0,
     sparse: Annotated[
-        bool, typer.Option("--sparse", help="A web shop where most people order once or twice.")
+        bool, typer.Option("--sparse", help="Most people order only once or twice.")
     ] = False,
-    start: Annotated[str, typer.Option(metavar="DATE", help="The first day.")] = "2025-01-01",
+    web_shop: Annotated[
+        bool,
+        typer.Option("--web-shop", help="Few products, long cycles, subscriptions and a sale."),
+    ] = False,
+    start: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DATE", help="The first day.", show_default="2025-01-01; web shop 2023-01-01"
+        ),
+    ] = None,
     out: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Write the orders here: .csv, .parquet or .jsonl."),
@@ -25,18 +40,35 @@ def simulate(
         str | None,
         typer.Option(metavar="FILE", help="Also write names, categories, brands and prices here."),
     ] = None,
+    run_outs: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Also write the web shop's true run-out days here."),
+    ] = None,
+    promotions: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Also write the web shop's sale days here.")
+    ] = None,
 ) -> None:
     """Make up a shop's orders, to try buyagain without data of your own."""
     from buyagain import output, simulation
 
-    for path in filter(None, (out, catalogue)):
+    paths = [path for path in (out, catalogue, run_outs, promotions) if path]
+    for place, path in enumerate(paths):
         output.check_destination(path)
-    if out and catalogue and Path(out).resolve() == Path(catalogue).resolve():
-        raise UsageError("--out and --catalogue are the same. Give each a file of its own.")
-    shop = simulation.simulate(customers, products, days, seed, sparse=sparse, start=start)
-    output.write_table(shop.batches(), simulation.ORDERS, out)
-    if catalogue:
-        output.write_table(shop.catalogue(), shop.catalogue().schema, catalogue)
+        if Path(path).resolve() in [Path(other).resolve() for other in paths[:place]]:
+            raise UsageError(f"Two outputs are both {path}. Give each a file of its own.")
+    shop = simulation.simulate(
+        customers, products, days, seed, sparse=sparse, web_shop=web_shop, start=start
+    )
+    extras = {catalogue: shop.catalogue}
+    if isinstance(shop, simulation.WebShop):
+        extras |= {run_outs: shop.run_outs, promotions: shop.promotions}
+    elif run_outs or promotions:
+        raise UsageError("Only the web shop has run-out days and sales to write. Add --web-shop.")
+    output.write_table(shop.batches(), shop.schema, out)
+    for destination, make in extras.items():
+        if destination:
+            table = make()
+            output.write_table(table, table.schema, destination)
 
 
 def register(app: typer.Typer) -> None:

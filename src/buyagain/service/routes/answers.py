@@ -4,8 +4,6 @@ import asyncio
 from datetime import date
 from typing import Annotated, Any
 
-import msgspec
-import pyarrow as pa
 from litestar import Router, get, post
 from litestar.connection import ASGIConnection
 from litestar.handlers import BaseRouteHandler
@@ -23,7 +21,6 @@ from buyagain.service.schemas import (
     BatchRequest,
     CustomerRequest,
     DueAnswer,
-    DueProduct,
     DueRequest,
     Filters,
     Partner,
@@ -112,11 +109,10 @@ async def ask_bought_together(request: ServiceRequest, data: JSONBody[PartnersRe
 async def _due(request: ServiceRequest, body: DueRequest) -> DueAnswer:
     view = await _view_of(request, body)
     window = DueSettings(body.within, min_probability=body.min_probability)
-    ids = pa.array([view.customer], pa.string())
-    rows = view.recommender.due_for(ids, view.history, view.day, window, view.rules, body.k)
-    return DueAnswer(
-        to_date(view.day), view.known, msgspec.convert(rows.to_pylist(), list[DueProduct])
+    due = view.recommender.due_answer(
+        view.history, view.day, window, view.rules, body.k, view.customer
     )
+    return DueAnswer(to_date(view.day), view.known, due)
 
 
 async def _partners(request: ServiceRequest, body: PartnersRequest) -> Partners:

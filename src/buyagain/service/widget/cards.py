@@ -2,10 +2,10 @@
 
 from typing import Literal, TypeAlias
 
+import numpy as np
 from msgspec import Struct
 
 from buyagain.service.context import CustomerView
-from buyagain.settings import Mode
 
 Badge: TypeAlias = Literal["due", "soon"]
 
@@ -25,34 +25,15 @@ class Card(Struct):
     badge: Badge | None
 
 
-def cards(view: CustomerView, mode: Mode, k: int, model: str | None) -> list[Card]:
-    answer, catalogue = view.answer(mode, k, model), view.recommender.catalogue
-    columns = {name: catalogue.values(name) for name in ("price", "variant_id", "image_url", "url")}
-    badges = _badges(view) if any(one.times_bought for one in answer) else {}
-    return [
-        Card(
-            one.product,
-            one.name,
-            days_since=one.days_since,
-            badge=badges.get(one.number),
-            **{name: column[one.number] for name, column in columns.items()},
-        )
-        for one in answer
-    ]
-
-
-def _badges(view: CustomerView) -> dict[int, Badge]:
-    """Mark the products that the customer buys repeatedly and has nearly or quite run out of."""
-    recommender, history = view.recommender, view.history
-    if recommender.timing is None:
+def badges(view: CustomerView, products: list[int]) -> dict[int, Badge]:
+    """Mark those of the customer's repeat products that they have nearly or quite run out of."""
+    recommender, day = view.recommender, view.day
+    if not products or (timing := recommender.timing) is None:
         return {}
-    known = history.where(history.days <= view.day)
-    due = recommender.timing.due(
-        known, recommender.statistics, view.day, min_probability=MIN_CHANCE
-    )
-    near = (due.counts > 1) & (due.last < view.day) & (due.runs_out <= view.day + SOON_DAYS)
-    near &= ~(due.durable | due.substituted)
-    return {
-        int(product): "due" if runs_out <= view.day else "soon"
-        for product, runs_out in zip(due.products[near], due.runs_out[near], strict=True)
-    }
+    history = recommender.counted(view.history, day)
+    pairs = np.searchsorted(history.pairs.products, products)
+    forecasts, rows = timing.of(history, recommender.statistics), history.pairs.rows[pairs + 1] - 1
+    curves, runs_out = forecasts.on(day, pairs), forecasts.runs_out(rows)
+    is_near = (runs_out <= day + SOON_DAYS) & (curves.latest == rows) & ~forecasts.is_durable(rows)
+    is_near &= curves.within(timing.horizons(curves)) >= MIN_CHANCE
+    return {products[n]: "due" if runs_out[n] <= day else "soon" for n in np.flatnonzero(is_near)}

@@ -7,7 +7,7 @@ from buyagain.experiments.schedule import NO_WIDGET
 from buyagain.feedback.policy import FEEDBACK, FITTED, add_activity
 from buyagain.recommender.lists import Recommendation
 from buyagain.service.context import Context, CustomerView
-from buyagain.service.widget.cards import Card, _badges
+from buyagain.service.widget.cards import Card, badges
 from buyagain.settings import checked_mode
 from buyagain.state.feedback import Activity, activity
 from buyagain.state.store import State
@@ -62,13 +62,13 @@ def ordered_cards(
 def _cards(view: CustomerView, answer: list[Recommendation]) -> list[Card]:
     catalogue = view.recommender.catalogue
     columns = {name: catalogue.values(name) for name in ("price", "variant_id", "image_url", "url")}
-    badges = _badges(view) if any(one.times_bought for one in answer) else {}
+    marks = badges(view, [one.number for one in answer if one.times_bought > 1 and one.days_since])
     return [
         Card(
             one.product,
             one.name,
             days_since=one.days_since,
-            badge=badges.get(one.number),
+            badge=marks.get(one.number),
             **{name: column[one.number] for name, column in columns.items()},
         )
         for one in answer

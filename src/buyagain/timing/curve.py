@@ -1,0 +1,213 @@
+"""The curve: the chance that a wait has ended by each coming day.
+
+    hazard(day) = the day's factor × Σ weight × shape(day)
+
+A network gives each wait its weights once, so that a day costs a few multiplications.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.features import market
+from buyagain.features.family import product_table
+from buyagain.statistics.products import ProductStatistics
+from buyagain.stored import stored
+from buyagain.timing.cycles import Cycles
+from buyagain.timing.network import ShapeNetwork
+from buyagain.timing.peaks import Peaks
+from buyagain.timing.seasons import Seasons
+from buyagain.timing.shapes import (
+    BLOCK,
+    LONGEST,
+    ROOM,
+    SHAPE_COUNT,
+    UNTRAINED,
+    P,
+    S,
+    Tables,
+    fill_shapes,
+)
+from buyagain.timing.waits import Customers, waits_of
+
+# The median, and the ends of the 80% range.
+QUANTILES = (0.5, 0.1, 0.9)
+WAITS_AT_ONCE = 4096
+
+
+class Dates(NamedTuple):
+    """Days from the curve's first, given a purchase within the horizon."""
+
+    median: IntArray
+    # The 80% range, both days included.
+    early: IntArray
+    late: IntArray
+    chance: FloatArray  # of a purchase within the horizon
+
+    @classmethod
+    def of(cls, chances: FloatArray, lengths: IntArray) -> "Dates":
+        """Read curves of these lengths, which stand one after another in `chances`."""
+        halves, ends = _half_days(chances, lengths), lengths.cumsum()
+        # A day is in the range if its middle is, so that whole days still cover about 80%.
+        median, early, late = halves[0] // 2, (halves[1] + 1) // 2, (halves[2] - 1) // 2
+        return cls(median, np.minimum(early, median), np.maximum(late, median), chances[ends - 1])
+
+
+@dataclass
+class Curves:
+    """One curve a wait. Each begins on a day of its own, which counts as day 0."""
+
+    parameters: FloatArray
+    weights: FloatArray  # by wait and shape
+    latest: IntArray  # as in `Waits`
+    tables: Tables
+
+    def __len__(self) -> int:
+        return len(self.latest)
+
+    def take(self, waits: IntArray | slice) -> "Curves":
+        return Curves(self.parameters[waits], self.weights[waits], self.latest[waits], self.tables)
+
+    @property
+    def ages(self) -> FloatArray:
+        """Days from the latest purchase to day 0."""
+        return self.parameters[:, P.age]
+
+    @property
+    def usual_gaps(self) -> FloatArray:
+        """The median of the smooth prior, in days from the latest purchase."""
+        return self.parameters[:, P.usual_gap]
+
+    def by_day(self, days: int) -> FloatArray:
+        """Return a row for each wait: the chance of a purchase on or before each of the days."""
+        return self._chances(self._lengths(days)).reshape(-1, days)
+
+    def within(self, days: IntArray | int) -> FloatArray:
+        """Return the chance of a purchase in so many days."""
+        found = [part._chances(own)[own.cumsum() - 1] for part, own in self._parts(days)]
+        return np.concatenate(found)
+
+    def dates(self, horizons: IntArray | int) -> Dates:
+        found = [Dates.of(part._chances(own), own) for part, own in self._parts(horizons)]
+        return (
+            found[0]
+            if len(found) == 1
+            else Dates._make(map(np.concatenate, zip(*found, strict=True)))
+        )
+
+    def _lengths(self, days: IntArray | int) -> IntArray:
+        lengths = np.full(len(self), days, np.int64)
+        if not 1 <= lengths.min(initial=1) <= lengths.max(initial=1) <= LONGEST:
+            raise ValueError(f"A curve reaches from 1 to {LONGEST} days ahead.")
+        return lengths
+
+    def _parts(self, days: IntArray | int) -> list[tuple["Curves", IntArray]]:
+        """Cut into parts whose days fit in the processor's cache."""
+        lengths, firsts = self._lengths(days), range(0, max(len(self), 1), WAITS_AT_ONCE)
+        parts = [slice(first, first + WAITS_AT_ONCE) for first in firsts]
+        return [(self.take(part), lengths[part]) for part in parts]
+
+    def _chances(self, lengths: IntArray) -> FloatArray:
+        return _chances(self.parameters, self.weights, self.tables, lengths, int(lengths.sum()))
+
+
+@stored(
+    "curve_model",
+    cycles="cycles",
+    peaks="peaks",
+    seasons="seasons",
+    network="network",
+    reads_statistics="reads_statistics",
+)
+@dataclass
+class CurveModel:
+    cycles: Cycles
+    peaks: Peaks
+    seasons: Seasons
+    network: ShapeNetwork | None  # None where reorders were too few to train one
+    reads_statistics: bool  # the network also takes `product_features`
+
+    def curves(
+        self,
+        customers: Customers,
+        statistics: ProductStatistics,
+        rows: IntArray,
+        days: IntArray,
+        *,
+        today: bool = False,
+        seasonal: bool = True,
+    ) -> Curves:
+        """Return the curves from `days` on, for the waits that `waits_of` describes.
+
+        Unless they are `seasonal`, every day counts as an ordinary one.
+        """
+        waits = waits_of(customers, rows, days, today)
+        if self.network is None:
+            weights = np.tile(np.exp(UNTRAINED), (len(rows), 1))
+        else:
+            features = waits.features
+            if self.reads_statistics:
+                products = statistics.derived(product_features)[customers.purchases.products[rows]]
+                features = np.concatenate([features, products.T])
+            weights = self.network.weights(features).T.copy()
+        first, last = (int(days.min()), int(days.max())) if len(days) else (0, 0)
+        factors = (
+            self.seasons.factors(first, last + LONGEST)
+            if seasonal
+            else np.ones((2, last + LONGEST - first))
+        )
+        tables = tables_of(self.peaks, first, factors)
+        return Curves(waits.parameters, weights, waits.latest, tables)
+
+
+def product_features(statistics: ProductStatistics) -> FloatArray:
+    """Return a row for each product: its repeats and its sales, as the ranker sees them."""
+    return product_table(statistics, market.product_features, market.trend_features)
+
+
+def tables_of(peaks: Peaks, first_day: int, day_factors: FloatArray) -> Tables:
+    factors = np.concatenate([day_factors, np.ones((2, BLOCK))], axis=1, dtype=np.float32)
+    return Tables(peaks.shop, peaks.by_product, peaks.products.rows, first_day, factors)
+
+
+@kernel
+def _chances(
+    parameters: FloatArray, weights: FloatArray, tables: Tables, lengths: IntArray, total: int
+) -> FloatArray:
+    """Return the chance of a purchase by each of a wait's days, one wait after another."""
+    shapes, hazards = np.empty((len(S), ROOM), np.float32), np.empty(ROOM, np.float32)
+    out, start = np.empty(total), 0
+    for wait, days in enumerate(lengths):
+        filled = fill_shapes(shapes, parameters[wait], tables, days)
+        for t in range(filled):
+            hazards[t] = 0
+        for shape in range(SHAPE_COUNT):
+            weight = weights[wait, shape]
+            for t in range(filled):
+                hazards[t] += weight * shapes[shape, t]
+        own, growth, start = out[start : start + days], 1.0, start + days
+        for t in range(days):
+            hazard = np.float64(hazards[t] * shapes[S.day_factor, t])
+            own[t] = 1 + hazard * (1 + hazard * (1 / 2 + hazard * (1 / 6)))  # e ** hazard
+        for t in range(days):
+            own[t] = growth = growth * own[t]
+        for t in range(days):
+            own[t] = 1 - 1 / own[t]
+    return out
+
+
+@kernel
+def _half_days(chances: FloatArray, lengths: IntArray) -> IntArray:
+    """Return, for each of QUANTILES and each curve, the half day that holds it."""
+    halves, start = np.empty((len(QUANTILES), len(lengths)), np.int32), 0
+    for wait, days in enumerate(lengths):
+        own, start = chances[start : start + days], start + days
+        for row, share in enumerate(QUANTILES):
+            wanted, day = share * own[-1], 0
+            while own[day] < wanted:
+                day += 1
+            middle = (own[day] + (own[day - 1] if day else 0.0)) / 2
+            halves[row, wait] = 2 * day + (middle < wanted)
+    return halves

@@ -1,0 +1,83 @@
+"""The ages at which reorders bunch, such as 14 and 30 days, in the whole shop and by product."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from buyagain.arrays import BoolArray, FloatArray, IntArray
+from buyagain.days import WEEK
+from buyagain.ledger.catalogue import ProductSubset
+from buyagain.stored import stored
+from buyagain.timing.series import Series
+
+AGES = 400
+# First, second and later waits are counted apart.
+STAGES = 3
+MAX_PRODUCTS, MIN_REORDERS = 200, 100
+# The reorders that a smooth hazard is worth against one age's own.
+SHRINKAGE, WEEKDAY_SHRINKAGE = 2.0, 10.0
+
+
+@stored("peaks", shop="shop", products="products", by_product="by_product")
+@dataclass
+class Peaks:
+    shop: FloatArray  # the hazard, by stage, weekday of the purchase, and age
+    products: ProductSubset
+    # Each one's hazard above its smooth one, by age.
+    by_product: FloatArray
+
+    @classmethod
+    def fit(
+        cls, series: Series, catalogue_size: int, day: int, chosen: BoolArray, weekdays: FloatArray
+    ) -> Self:
+        """Learn from the purchases of the `chosen` customers."""
+        groups = np.where(chosen, stages(series) * WEEK + series.days % WEEK, -1)
+        counts = life_table(series, day, groups, STAGES * WEEK)
+        reorders, at_risk = (own.reshape(STAGES, WEEK, AGES) for own in counts)
+        # The day's factor is applied apart, so it must not be in the hazard too.
+        at_risk = at_risk * weekdays[(np.arange(WEEK)[:, None] + np.arange(AGES)) % WEEK]
+        pooled = hazards(reorders.sum(axis=1), at_risk.sum(axis=1))[:, None]
+        shop = pooled * (reorders + WEEKDAY_SHRINKAGE) / (pooled * at_risk + WEEKDAY_SHRINKAGE)
+        repeats = np.bincount(series.products[chosen & (series.times > 1)], None, catalogue_size)
+        top = np.argsort(-repeats, kind="stable")[:MAX_PRODUCTS]
+        products = ProductSubset.of(np.sort(top[repeats[top] >= MIN_REORDERS]), catalogue_size)
+        rows = np.where(chosen, products.rows[series.products], -1)
+        reorders, at_risk = life_table(series, day, rows, len(products.products))
+        usual = _smoothed(reorders) / _smoothed(np.ones((1, AGES)))
+        excess = np.maximum(reorders - usual - 2 * np.sqrt(usual + 1), 0)
+        return cls(shop.astype(np.float32), products, (excess / (at_risk + 1)).astype(np.float32))
+
+
+def stages(series: Series) -> IntArray:
+    return np.asarray(np.minimum(series.times, STAGES) - 1)
+
+
+def life_table(
+    series: Series, day: int, groups: IntArray, size: int
+) -> tuple[FloatArray, FloatArray]:
+    """Return the reorders, and the waits still open, by group and age. Group -1 is left out."""
+    rows = np.flatnonzero(groups >= 0)
+    ends = series.reorder_days[rows]
+    ages = np.minimum(np.minimum(ends, day - 1) - series.days[rows], AGES)
+    cells = groups[rows] * (AGES + 1) + ages
+
+    def count(cells: IntArray) -> FloatArray:
+        return np.bincount(cells, minlength=size * (AGES + 1)).reshape(size, AGES + 1).astype(float)
+
+    at_risk = count(cells)[:, ::-1].cumsum(axis=1)[:, :0:-1]
+    at_risk[:, 0] = 0
+    return count(cells[ends < day])[:, :AGES], at_risk
+
+
+def hazards(reorders: FloatArray, at_risk: FloatArray) -> FloatArray:
+    """Return each age's hazard, shrunk towards that of the ages around it."""
+    smooth = _smoothed(reorders) / (_smoothed(at_risk) + 1)
+    return np.asarray(smooth * (reorders + SHRINKAGE) / (smooth * at_risk + SHRINKAGE))
+
+
+def _smoothed(by_age: FloatArray) -> FloatArray:
+    """Sum over a window that widens with age."""
+    ages, totals = np.arange(AGES), np.pad(by_age.cumsum(axis=1), [(0, 0), (1, 0)])
+    first, end = (ages - 3 - ages // 4).clip(0), (ages + 4 + ages // 4).clip(None, AGES)
+    return np.asarray(totals[:, end] - totals[:, first])

@@ -1,0 +1,67 @@
+"""When a purchase calls for a reminder. The list and its backtest both go by this."""
+
+import numpy as np
+import pyarrow.compute as pc
+
+from buyagain.arrays import BoolArray, IntArray, owners_of
+from buyagain.ledger.catalogue import Catalogue
+from buyagain.ledger.histories import Histories
+from buyagain.ledger.ids import codes_in
+from buyagain.ledger.records import day_numbers
+from buyagain.ledger.shard import Shard
+from buyagain.timing.habits import H
+from buyagain.timing.series import NONE
+from buyagain.timing.waits import Customers
+
+LEAD_DAYS, COOLDOWN_DAYS, MAX_PRODUCTS = 7, 14, 3
+# Of a reorder within the horizon, which follows the cycle as no fixed window could.
+MIN_PROBABILITY = 0.02
+# A reminder also holds what falls due this soon, which its cooldown would otherwise make late.
+BUNDLE_DAYS = 7
+# A subscription has ended once its next delivery is this many days late.
+DELIVERY_GRACE_DAYS = 7
+
+
+def reminder_days(bought: IntArray, runs_out: IntArray, lead_days: int = LEAD_DAYS) -> IntArray:
+    """Return the first day on which to remind: ahead of running out, but never before half way."""
+    half_way = np.maximum((bought + runs_out + 1) // 2, bought + 1)
+    return np.asarray(np.maximum(runs_out - lead_days, half_way))
+
+
+def bundling_days(bought: IntArray, runs_out: IntArray, lead_days: int = LEAD_DAYS) -> IntArray:
+    """Return the first day on which a purchase joins a reminder that is going out anyway."""
+    return reminder_days(bought, runs_out, lead_days + BUNDLE_DAYS)
+
+
+def deliveries(shard: Shard, histories: Histories, catalogue: Catalogue) -> BoolArray:
+    """Mark the rows that a subscription brought, in histories of all the shard's customers."""
+    lines = shard.lines
+    if "subscription" not in lines.column_names:
+        return np.zeros(len(histories.days), bool)
+    lines = lines.filter(pc.field("subscription"))
+
+    def keys(customers: IntArray, products: IntArray, days: IntArray) -> IntArray:
+        return ((customers.astype(np.int64) * len(catalogue) + products) << 22) + days
+
+    brought = keys(
+        codes_in(lines["customer"], shard.customers),
+        codes_in(lines["product"], catalogue.ids),
+        day_numbers(lines["date"]),
+    )
+    return np.isin(keys(owners_of(histories.starts), histories.products, histories.days), brought)
+
+
+def is_subscribed(customers: Customers, delivered: BoolArray, row: int, day: int) -> bool:
+    """Whether a subscription brought this purchase, or still runs beside it on `day`."""
+    if delivered[row]:
+        return True
+    series = customers.purchases
+    latest: list[int] = []
+    while len(latest) < 2 and (row := series.previous[row]) != NONE:
+        if delivered[row]:
+            latest.append(row)
+    if not latest:
+        return False
+    last, first = series.days[latest[0]], series.days[latest[-1]]
+    interval = last - first or customers.habits[latest[0], H.usual_gap]
+    return bool(day <= last + interval + DELIVERY_GRACE_DAYS)
