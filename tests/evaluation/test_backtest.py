@@ -73,10 +73,3 @@ def test_mode_basket_tests_only_customers_that_the_fit_never_saw(shop):
 def test_a_shop_without_repeats_is_told_so():
     with pytest.raises(DataError, match="no customer bought a product again"):
         buyagain.evaluate(orders_of({("ann", "a"): [0], ("ann", "b"): [30]}))
-
-
-def test_the_verdict_says_when_counting_wins():
-    found = buyagain.evaluate(orders_of(SHOP), models="frequency", folds=1)
-    found.folds[0].values["rcp"]["ndcg@3"][:] = 0
-
-    assert found.verdict().startswith("No model beat frequency")

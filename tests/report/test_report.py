@@ -103,7 +103,7 @@ def test_only_a_clear_lead_changes_the_advice(gains, customers, advised, is_ahea
         values[name] = {"ndcg@3": 0.4 + gain + noise - noise.mean()}
     fold = Fold(date(2025, 1, 1), np.arange(customers), values, dict.fromkeys(values, "boosted"))
 
-    model = verdict_of(Evaluation("again", [fold], None, {})).advised
+    model = verdict_of(Evaluation("again", [fold], None, None, {})).advised
 
     assert (model.name, model.is_ahead) == (advised, is_ahead)
     assert model.lift == pytest.approx(gains.get(advised, 0) / 0.4)

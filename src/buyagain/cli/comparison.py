@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from buyagain.evaluation.due import DueEvaluation
 from buyagain.evaluation.measures import RANKS
 from buyagain.evaluation.reminders import ReminderEvaluation
-from buyagain.evaluation.results import BASELINE, LIFTED, Evaluation
+from buyagain.evaluation.results import LIFTED, Evaluation
+from buyagain.evaluation.verdict import BASELINE, Standing
 from buyagain.terminal import figure, print_table
 
 SOURCE = "source_recall:"
@@ -21,28 +22,21 @@ DUE_COLUMNS = {
 
 def print_comparison(evaluation: Evaluation, *, brief: bool = False) -> None:
     metrics, headline, folds = evaluation.metrics, evaluation.headline, evaluation.folds
-    models = sorted(metrics, key=lambda model: -metrics[model][headline])
+    models = evaluation.ranked
 
     def print_metrics(title: str, names: Sequence[str], header: Iterable[str]) -> None:
         rows = ([model, *(figure(metrics[model].get(n)) for n in names)] for model in models)
         print_table(title, ["model", *header], rows)
 
-    def summary(model: str) -> list[str]:
-        gain = evaluation.difference(model, BASELINE)
-        against = f"{gain.mean:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})"
-        early = figure(metrics[model].get("too_early"), ".0%")
-        return [
-            model,
-            figure(metrics[model][headline]),
-            "" if model == BASELINE else against,
-            early,
-        ]
+    def summary(one: Standing) -> list[str]:
+        early = figure(metrics[one.name].get("too_early"), ".0%")
+        return [one.name, figure(one.score), evaluation.advice.against_baseline(one), early]
 
     tests = sum(len(fold.customers) for fold in folds)
     print_table(
         f"Mode {evaluation.mode}: {tests:,} tests in {len(folds)} week(s) from {folds[0].cutoff}",
         ["model", headline, f"against {BASELINE} (95%)", "too early"],
-        map(summary, models),
+        map(summary, evaluation.advice.standings),
     )
     if evaluation.mode == "again" and not brief:
         lifts = (
@@ -50,7 +44,8 @@ def print_comparison(evaluation: Evaluation, *, brief: bool = False) -> None:
         )
         print_table("Lift over rcp", ["model", *LIFTED], lifts)
     for metric in () if brief else ("precision", "recall", "ndcg"):
-        print_metrics(f"{metric} by rank", [f"{metric}@{k}" for k in RANKS], map(str, RANKS))
+        title = f"{metric} by rank" + ", empty places as misses" * (metric == "precision")
+        print_metrics(title, [f"{metric}@{k}" for k in RANKS], map(str, RANKS))
     if evaluation.mode == "basket" and not brief:
         apart = [
             f"{part}_{name}" for part in ("repeat", "new") for name in ("recall@10", "mnap@30")

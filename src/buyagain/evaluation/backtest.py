@@ -13,7 +13,8 @@ from buyagain.errors import DataError, UsageError
 from buyagain.evaluation.due import evaluate_due
 from buyagain.evaluation.measures import measure
 from buyagain.evaluation.reminders import evaluate_reminders
-from buyagain.evaluation.results import BASELINE, Evaluation, Fold
+from buyagain.evaluation.results import Evaluation, Fold
+from buyagain.evaluation.verdict import BASELINE
 from buyagain.ledger.shard import Shard
 from buyagain.models.base import Model
 from buyagain.models.registry import AUTO, SIMPLE, shared_settings
@@ -89,7 +90,7 @@ def backtest(
             break
         fitted = {name: fit_model(data, name, mode, options)[0] for name in names}
         if fold := tested_week(data, fitted, mode):
-            evaluation = evaluation or Evaluation(mode, [], data, fitted)
+            evaluation = evaluation or Evaluation(mode, [], all_data, data, fitted)
             evaluation.folds.insert(0, fold)
     if evaluation is None:
         happened = "bought a product again" if mode == "again" else "who was held out came back"

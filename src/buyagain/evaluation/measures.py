@@ -28,6 +28,7 @@ def measure(model: Model, selector: Selector, split: Split) -> dict[str, FloatAr
         for metric in (hits.precision, hits.recall, hits.ndcg)
         for k in RANKS
     }
+    found["listed"] = np.diff(ranking.starts).astype(float)
     found["too_early"] = too_early(ranking, past, statistics, day)
     if mode == "basket":
         found |= {"mnap@30": hits.mnap(), "recall@30": hits.recall(30), "ndcg@30": hits.ndcg(30)}

@@ -11,15 +11,16 @@ import pyarrow as pa
 from buyagain.arrays import FloatArray, IntArray
 from buyagain.evaluation.due import DueEvaluation
 from buyagain.evaluation.reminders import ReminderEvaluation
+from buyagain.evaluation.verdict import BASELINE, FEW_CUSTOMERS, Standing, Verdict
 from buyagain.frames import FrameKind, as_frame
 from buyagain.models.base import Model
+from buyagain.models.registry import AUTO
 from buyagain.ranking.metrics import HEADLINE, Difference, paired_difference
 from buyagain.settings import Mode
 from buyagain.statistics.training_data import TrainingData
 
 # The paper's Table 1 gives these as lifts over `rcp`.
 LIFTED = ("precision@3", "recall@3", "ndcg@3")
-BASELINE = "frequency"
 # Where the typical model scores this, customers have too few products for lists to matter.
 ALIKE_FROM = 0.95
 
@@ -47,7 +48,8 @@ class Evaluation:
 
     mode: Mode
     folds: list[Fold]  # oldest first
-    # The latest week's, for a report to look into.
+    all_data: TrainingData = field(repr=False)
+    # The latest tested week's, for a report to look into.
     data: TrainingData = field(repr=False)
     fitted: dict[str, Model] = field(repr=False)
     frame_kind: FrameKind | None = None
@@ -57,9 +59,7 @@ class Evaluation:
     @property
     def leading_reminders(self) -> ReminderEvaluation | None:
         """The reminder backtest, where lists are too short for their order to tell models apart."""
-        scores = [means[self.headline] for means in self.metrics.values()]
-        are_alike = np.median(scores) >= ALIKE_FROM
-        return self.reminders if are_alike else None
+        return self.reminders if self.advice.are_alike else None
 
     @property
     def models(self) -> list[str]:
@@ -81,8 +81,13 @@ class Evaluation:
         return found
 
     @property
+    def ranked(self) -> list[str]:
+        """The best model first. A tie goes to counting, which nothing beats by matching it."""
+        return sorted(self.models, key=lambda m: (-self.metrics[m][self.headline], m != BASELINE))
+
+    @property
     def best(self) -> str:
-        return max(self.models, key=lambda model: self.metrics[model][self.headline])
+        return self.ranked[0]
 
     def lift(self, model: str, baseline: str, metric: str | None = None) -> float | None:
         """Return how much better `model` did, as a share of what `baseline` reached."""
@@ -99,17 +104,44 @@ class Evaluation:
             np.concatenate([np.full(len(week), 1 / len(week)) for week in gains]),
         )
 
+    @cached_property
+    def advice(self) -> Verdict:
+        """Of several models one always comes first, so only a clear lead displaces the default."""
+        customers = len(np.unique(np.concatenate([fold.customers for fold in self.folds])))
+        enough = customers >= FEW_CUSTOMERS
+        standings = {name: self._standing(name, enough) for name in self.ranked}
+        default = AUTO if AUTO in standings and not standings[AUTO].is_behind else BASELINE
+        leaders = (name for name in standings if enough and self.difference(name, default).low > 0)
+        return Verdict(
+            list(standings.values()),
+            advised=standings[next(leaders, default)],
+            customers=customers,
+            picks=list(dict.fromkeys(f.chosen[AUTO] for f in self.folds if AUTO in f.chosen)),
+            are_alike=bool(np.median([one.score for one in standings.values()]) >= ALIKE_FROM),
+        )
+
+    def _standing(self, model: str, enough: bool) -> Standing:
+        gain, base = self.difference(model, BASELINE), self.metrics[BASELINE][self.headline]
+        # Scores lie between 0 and 1, which bounds what a model can lose or gain.
+        low, high = max(gain.low, -base), min(gain.high, 1 - base)
+        return Standing(
+            model,
+            self.metrics[model][self.headline],
+            self.lift(model, BASELINE),
+            lift_range=(low / base, high / base) if base and enough else None,
+            is_ahead=enough and low > 0,
+            is_behind=enough and high < 0,
+            is_same=all(
+                np.array_equal(f.values[model][self.headline], f.values[BASELINE][self.headline])
+                for f in self.folds
+            ),
+        )
+
     def verdict(self) -> str:
-        """Say in a sentence which model won, and whether it beat counting for sure."""
-        if reminders := self.leading_reminders:
-            return f"Lists are too short here to tell models apart. {reminders.verdict()}"
-        best = self.best
-        if best == BASELINE:
-            return f"No model beat {BASELINE}, which lists what each customer bought most often."
-        gain, lift = self.difference(best, BASELINE), self.lift(best, BASELINE)
-        ahead = "" if lift is None else f" {lift:.1%}"
-        sure = "more than chance explains" if gain.low > 0 else "which may be chance"
-        return f"{best} did best,{ahead} above {BASELINE} (most often bought), {sure}."
+        """Say which model to use and how sure that is, or how reminders did if those lead."""
+        reminders = self.leading_reminders
+        text = f"{self.advice.title}. {self.advice.reasons}"
+        return f"{text} {reminders.verdict()}" if reminders else text
 
     def table(self, frame: FrameKind | None = None) -> Any:
         """Return a frame with a row for each model and a column for each metric."""
@@ -132,6 +164,7 @@ class Evaluation:
             "mode": self.mode,
             "headline": self.headline,
             "best": self.best,
+            "advised": self.advice.advised.name,
             "verdict": self.verdict(),
             "folds": [
                 {

@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 
 from buyagain.evaluation.measures import RANKS
-from buyagain.evaluation.results import BASELINE
+from buyagain.evaluation.verdict import BASELINE
 from buyagain.report.products import Cycle, Rows
 from buyagain.report.verdict import Standing
 

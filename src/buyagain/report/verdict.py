@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from buyagain.evaluation.results import BASELINE, LIFTED, Evaluation
+from buyagain.evaluation.results import LIFTED, Evaluation
+from buyagain.evaluation.verdict import BASELINE
 from buyagain.models.registry import AUTO
 
 # Below this many tested customers, even the interval is not to be relied on.
