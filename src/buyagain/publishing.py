@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,8 @@ from buyagain.ledger.histories import Histories
 from buyagain.ledger.people import consent_of, shop_ids_of
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import Recommender
-from buyagain.recommender.due import DueSettings
 from buyagain.reminders import Policy
+from buyagain.reminders.candidates import due_products, offer_test
 from buyagain.reminders.freshness import today_for
 from buyagain.state import open_state
 
@@ -123,13 +122,18 @@ def _shelves(recommender: Recommender, day: int, k: int, rules: Rules) -> Iterat
 def _outlooks(
     recommender: Recommender, day: int, policy: Policy, rules: Rules
 ) -> Iterator[tuple[str, Any]]:
-    today, due = to_date(day), defaultdict[str, list[str]](list)
-    settings = DueSettings(min_probability=policy.min_probability or 0.1)
-    is_due = (pc.field("runs_out") <= today + timedelta(policy.lead_days)) & ~pc.field("durable")
-    for batch in recommender.due_batches(None, None, today, settings, rules):
-        for row in batch.filter(is_due).select(["customer", "product", "name"]).to_pylist():
-            due[row["customer"]].append(row["name"] or row["product"])
-    for batch in recommender.outlook_batches(None, None, today):
+    """`products_due` are those that a reminder would name, whether or not one has been sent."""
+    timing, statistics = recommender.fitted_timing(), recommender.statistics
+    rules, catalogue = recommender.lookup.rules(rules), recommender.catalogue
+    may_offer, due = offer_test(rules, statistics), defaultdict[str, list[str]](list)
+    names = dict(zip(catalogue.values("product"), catalogue.values("name"), strict=True))
+    for shard in recommender.lookup.shards():
+        customers = shard.customers.to_pylist()
+        for row, own in due_products(shard, timing, statistics, policy, day).candidates.items():
+            for item, exclusion, is_due in own:
+                if is_due and not exclusion and may_offer(customers[row], item.product):
+                    due[customers[row]].append(names[item.product] or item.product)
+    for batch in recommender.outlook_batches(None, None, to_date(day)):
         for row in batch.select(["customer", "next_order", "lapse_risk"]).to_pylist():
             id = row.pop("customer")
             row["lapse_risk"] = round(round(row["lapse_risk"] / RISK_STEP) * RISK_STEP, 2)

@@ -18,7 +18,7 @@ def test_due_writes_typed_rows_above_the_least_probability(run, model_folder, tm
         pq.read_table(out),
         buyagain.load(model_folder).due(within=7, frame="pandas"),
     )
-    assert result.code == 0 and "within 7 days. Dates suppose one within 28" in result.err
+    assert result.code == 0 and "within 7 days. Dates suppose one within twice" in result.err
     assert table.schema.names[:6] == [
         "customer",
         "product",

@@ -44,7 +44,7 @@ def test_the_backtest_scores_what_a_fit_at_the_cutoff_would_have_said(shop, back
     cutoff, orders = pd.Timestamp(window.cutoff), shop.orders().to_pandas(date_as_object=False)
     model = buyagain.fit(orders, products=shop.catalogue(), model="mpg", until=window.cutoff)
     pair = ["customer", "product"]
-    rows = model.due().set_index(pair)
+    rows = model.due(horizon=28).set_index(pair)
     rows["next"] = orders[orders.date >= cutoff].groupby(pair).date.min()
     rows["last"] = orders[orders.date < cutoff].groupby(pair).date.max()
     came = rows.dropna(subset="next")

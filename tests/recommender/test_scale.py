@@ -100,8 +100,8 @@ def extremes(shop):
 
 
 @pytest.fixture(scope="module")
-def stretched(extremes):
-    products = pa.table({"product": PRODUCTS})
+def stretched(extremes, shop):
+    products = pa.table({"product": PRODUCTS.to_pylist() + shop.catalogue()["product"].to_pylist()})
     return buyagain.fit(extremes, products=products, model="boosted", trees=10)
 
 

@@ -15,7 +15,7 @@ from tests.live import record
 
 # Coffee lasts 30 days, so with 7 days' notice it is due from 23 days after the last purchase.
 DUE = {f"c{n}" for n in range(CUSTOMERS) if 1 + n % 30 >= 23}
-BARRED = {LeftOut.NO_CONSENT: 2, LeftOut.SUBSCRIBED: 1}
+BARRED = {LeftOut.NO_CONSENT: 2, LeftOut.SUBSCRIBED: 1, LeftOut.LAPSED: 1}
 
 
 @pytest.fixture
@@ -122,13 +122,21 @@ def test_nobody_is_reminded_twice_of_one_purchase_or_within_the_cooldown(listed,
     assert "c29" in listed(33, cooldown_days=32)
 
 
-def test_buying_a_substitute_counts_as_reordering(listed, model):
-    assert "c27" in listed()
+def test_buying_another_size_counts_as_reordering(listed, tmp_path):
+    names = {"coffee": "House blend 250 g", "big": "House Blend, 1 kg", "filters": "Filters"}
+    catalogue = pa.table({"product": list(names), "name": list(names.values())})
+    model = fitted(regulars(), tmp_path / "sizes", products=catalogue)
+    assert "c27" in listed(model=model)
+    model.update(pa.Table.from_pylist(orders_of("c27", 0, ["big"], times=1)))
+
+    assert listed(model=model).keys() == DUE - {"c27"}
+    assert listed(28, model)["c27"]["products"] == "House Blend, 1 kg"
+
+
+def test_buying_something_else_of_the_category_does_not(listed, model):
     model.update(pa.Table.from_pylist(orders_of("c27", 0, ["decaf"], times=1)))
 
-    assert listed().keys() == DUE - {"c27"}
-    later = listed(28, min_probability=0, max_lapse_risk=1)["c27"]
-    assert later["products"] == "Decaf"
+    assert listed()["c27"]["runs_out_1"] == "2025-09-03"
 
 
 def test_the_limit_keeps_the_likeliest_and_the_rest_come_the_next_day(listed):

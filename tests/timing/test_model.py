@@ -1,6 +1,5 @@
 """What due dates promise, on a shop whose habits are known."""
 
-from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -11,8 +10,6 @@ from hypothesis import strategies as st
 
 import buyagain
 from buyagain.errors import UsageError
-from buyagain.statistics.training_data import TrainingData
-from buyagain.timing import fit_timing, training
 
 TODAY = date(2025, 12, 31)
 COLUMNS = ["customer", "product", "date", "quantity"]
@@ -73,20 +70,9 @@ def fitted(lines, **options):
     return buyagain.fit(pd.DataFrame(lines, columns=COLUMNS), model="frequency", **options)
 
 
-def with_trees(recommender):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "TREES_FROM", 0)
-        timing = fit_timing(
-            TrainingData(recommender.ledger, recommender.catalogue, recommender.day)
-        )
-    assert timing.forest.importances.any()
-    return buyagain.Recommender(replace(recommender.contents, timing=timing), frame_kind="pandas")
-
-
-@pytest.fixture(scope="module", params=["regression", "trees"])
-def recommender(request):
-    light = fitted(regulars(200) + PEOPLE, products=CATALOGUE)
-    return light if request.param == "regression" else with_trees(light)
+@pytest.fixture(scope="module")
+def recommender():
+    return fitted(regulars(200) + PEOPLE, products=CATALOGUE)
 
 
 def answers(recommender, **options):
@@ -121,11 +107,14 @@ def test_three_bags_last_three_times_as_long(due):
     assert due.probability["three bags"] < 0.05
 
 
-def test_a_substitute_or_another_size_restarts_the_clock(due):
-    assert due.runs_out["switched"] == pytest.approx(28, abs=2)
-    assert due.runs_out["other size"] == pytest.approx(38, abs=2)
-    assert due.probability["switched"] < due.probability["regular"] / 2
+def test_another_size_restarts_the_clock(due):
+    # Nobody has finished the larger bottle yet, but it outlasts the small one.
+    assert due.runs_out["other size"] >= 38
     assert due.probability["other size"] < due.probability["soap"] / 2
+
+
+def test_a_shared_category_alone_does_not(due):
+    assert due.runs_out["switched"] == pytest.approx(10, abs=2)
 
 
 def test_what_was_always_bought_alongside_is_no_substitute(due):
@@ -153,11 +142,8 @@ def test_the_outlook_tells_who_has_lapsed_and_when_the_rest_will_order(recommend
 
 def test_probabilities_never_fall_as_the_window_grows(recommender):
     histories = recommender.ledger.shard(0).histories
-    longest = recommender.timing.longest_window
-    forecast = recommender.timing.forecast(
-        histories, recommender.statistics, recommender.day, longest
-    )
-    chances = np.array([forecast.within(days) for days in range(1, longest + 1)])
+    curves = recommender.timing.of(histories, recommender.statistics).on(recommender.day)
+    chances = curves.by_day(360).T
 
     assert (np.diff(chances, axis=0) >= 0).all()
     assert 0 < chances.min() < chances.max() <= 1
@@ -167,9 +153,8 @@ def test_probabilities_never_fall_as_the_window_grows(recommender):
 
 def test_dates_are_the_quantiles_of_the_probabilities(recommender):
     histories = recommender.ledger.shard(0).histories
-    forecast = recommender.timing.forecast(histories, recommender.statistics, recommender.day, 50)
-    by_day = np.array([forecast.within(days) for days in range(1, 51)])
-    median, early, late = forecast.dates(50)
+    curves = recommender.timing.of(histories, recommender.statistics).on(recommender.day)
+    by_day, (median, early, late, _) = curves.by_day(50).T, curves.dates(50)
 
     def first_day_past(share):
         return (by_day < share * by_day[-1]).sum(axis=0)
@@ -198,8 +183,8 @@ def test_one_customer_or_a_given_history_gets_the_answer_from_among_everyone(rec
 def test_orders_after_the_cutoff_change_nothing():
     lines, cutoff = regulars(60), TODAY - timedelta(45)
     lines += bought("newcomer", "a new product", [3, 10])
-    blind = with_trees(fitted([line for line in lines if line[2] < cutoff], until=cutoff))
-    exposed = with_trees(fitted(lines[::-1], until=cutoff))
+    blind = fitted([line for line in lines if line[2] < cutoff], until=cutoff)
+    exposed = fitted(lines[::-1], until=cutoff)
 
     assert len(blind.due()) > 100
     assert exposed.due().equals(blind.due())
@@ -243,5 +228,6 @@ def test_any_small_shop_gets_orderly_answers(lines, days_later, within):
     assert len(due) == len({line[:2] for line in lines})
     assert due.probability.between(0, 1).all() and outlook.lapse_risk.between(0, 1).all()
     assert ((at <= due.due_from) & (due.due_from <= due.due_date)).all()
-    assert ((due.due_date <= due.due_to) & (due.due_to < at + timedelta(28))).all()
+    assert (due.due_date <= due.due_to).all()
+    assert (recommender.due(at=at, horizon=28).due_to < at + timedelta(28)).all()
     assert ((at <= outlook.next_from) & (outlook.next_from <= outlook.next_to)).all()

@@ -1,5 +1,6 @@
 """The products that are due on a day, before anything is known of whom one may write to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,18 +10,20 @@ from buyagain.arrays import BoolArray, owners_of
 from buyagain.ledger.histories import Histories
 from buyagain.ledger.shard import Shard
 from buyagain.parallel import thread_map
+from buyagain.ranking.rules import Rules
 from buyagain.recommender.batches import CUSTOMERS_PER_BATCH, PURCHASES_PER_BATCH
 from buyagain.recommender.lists import facts, reason
 from buyagain.reminders.policy import LeftOut, Policy
 from buyagain.state.reminders import Item
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.training_data import known_on
-from buyagain.timing import USUAL_WINDOW, Timing
+from buyagain.timing import Timing
 from buyagain.timing.reminding import (
     MIN_PROBABILITY,
     bundling_days,
     deliveries,
     is_subscribed,
+    is_well_overdue,
     reminder_days,
 )
 
@@ -38,6 +41,14 @@ class DueProducts:
     candidates: dict[int, list[Candidate]] = field(default_factory=dict)
     # Why those who have a product due have no candidate.
     passed_over: dict[int, LeftOut] = field(default_factory=dict)
+
+
+def offer_test(rules: Rules, statistics: ProductStatistics) -> Callable[[str, str], bool]:
+    """Return a test of whether a customer may be offered a product: on sale, and not hidden."""
+    allowed, numbers = rules.allowed(statistics), statistics.catalogue.numbers
+    return lambda customer, product: (
+        bool(allowed[numbers[product]]) and product not in rules.hidden.get(customer, ())
+    )
 
 
 def due_products(
@@ -77,8 +88,7 @@ def _due_in(
     has_lapsed[outlook.customers] = outlook.lapse_risk > policy.max_lapse_risk
     # Where most people order once, a first-time buyer's risk is high from the start. It only
     # counts against them once they have been out of the product for a while.
-    patience = np.maximum((due.runs_out - pairs.last) // 2, USUAL_WINDOW)
-    is_lost = has_lapsed[owners] & (day > due.runs_out + patience)
+    is_lost = has_lapsed[owners] & is_well_overdue(pairs.last, due.runs_out, day)
     for why, applies in (
         (LeftOut.DURABLE, True),
         (LeftOut.UNLIKELY, ~due.durable),

@@ -13,7 +13,7 @@ from buyagain.ledger.people import consent_of
 from buyagain.ledger.shard import Shard
 from buyagain.ranking.rules import Rules
 from buyagain.recommender import Recommender
-from buyagain.reminders.candidates import due_products
+from buyagain.reminders.candidates import due_products, offer_test
 from buyagain.reminders.policy import LeftOut, Policy
 from buyagain.state.reminders import Item, Reminder, ReminderLog
 from buyagain.statistics.assignment import in_share
@@ -43,7 +43,7 @@ class ReminderSelector:
     ) -> None:
         self.statistics, self.catalogue = recommender.statistics, recommender.catalogue
         self.timing, self.policy, self.record, self.day = timing, policy, record, record.today
-        self.allowed, self.hidden = rules.allowed(self.statistics), rules.hidden
+        self.may_offer = offer_test(rules, self.statistics)
         self.contacts = contacts
         self.left_out: Counter[LeftOut] = Counter()
 
@@ -113,8 +113,7 @@ class ReminderSelector:
     def _item_exclusion(
         self, customer: str, item: Item, told: set[tuple[str, int]]
     ) -> LeftOut | None:
-        is_hidden = item.product in self.hidden.get(customer, ())
-        if is_hidden or not self.allowed[self.catalogue.numbers[item.product]]:
+        if not self.may_offer(customer, item.product):
             return LeftOut.UNAVAILABLE
         return LeftOut.REMINDED if (item.product, item.last_day) in told else None
 

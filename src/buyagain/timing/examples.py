@@ -16,7 +16,6 @@ from buyagain.timing.network import Examples
 from buyagain.timing.shapes import LONGEST, ROOM, SHAPE_COUNT, S, Tables, fill_shapes
 from buyagain.timing.waits import Customers, waits_of
 
-YOUTH, REC, TAU = 1, 0, 42
 FOLLOWED_DAYS = 365
 # Waits that never ended are most of all, so they are thinned to this many times those wanted.
 OPEN_WAITS_SEEN = 5
@@ -85,10 +84,7 @@ def draw(customers: Customers, tables: Tables, plan: Plan) -> Drawn:
     evidence = (by_order.sum() ** 2 + 1) / ((by_order**2).sum() + 1)
     # Early in an export the level falls fast, as the buyers seen so far are the frequent ones.
     youth = 60 / (np.append(days[kept], plan.day) - plan.first_day + 14)
-    staleness = np.array(
-        [YOUTH * (youth[:-1] - youth[-1]), REC * (1 - np.exp((days[kept] - plan.day) / TAU))],
-        np.float32,
-    ).T
+    staleness = (youth[:-1] - youth[-1]).astype(np.float32)
     examples = Examples(waits.features, exposures, last * ended, weights, staleness, evidence)
     return Drawn(examples, series.products[rows], cutoffs[kept])
 

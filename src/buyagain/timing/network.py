@@ -76,17 +76,14 @@ class ShapeNetwork:
         )
         by_shape = _Adam(np.zeros((UNITS + width, len(initial)), np.float32), priors[0])
         shared = _Adam(np.zeros((UNITS + width, 1), np.float32), priors[1])
-        drift = _Adam(
-            np.zeros(examples.staleness.shape[1], np.float32),
-            np.float32(DRIFT_PRIOR / examples.evidence),
-        )
+        drift = _Adam(np.zeros(1, np.float32), DRIFT_PRIOR / examples.evidence)
         with one_blas_thread():
             for step, rows in enumerate(np.concatenate(passes)[: steps * batch].reshape(steps, -1)):
                 x, outputs = inputs[rows], by_shape.values + shared.values
                 units = np.maximum(x @ hidden.values, 0)
                 both = np.concatenate([units, x], axis=1)
-                staleness = examples.staleness[rows]
-                logs = both @ outputs + (staleness @ drift.values)[:, None]
+                staleness = examples.staleness[rows, None]
+                logs = both @ outputs + staleness * drift.values
                 weights = np.exp(np.minimum(logs, MAX_LOG_WEIGHT))
                 hazards = weights * at_reorder[rows]
                 odds = np.expm1(hazards.sum(axis=1, keepdims=True).clip(1e-12, 30))
@@ -105,7 +102,7 @@ class ShapeNetwork:
 class _Adam:
     """Values under a ridge penalty, with Adam's running moments (Kingma and Ba, 2015)."""
 
-    def __init__(self, values: FloatArray, penalty: FloatArray) -> None:
+    def __init__(self, values: FloatArray, penalty: FloatArray | float) -> None:
         self.values, self.penalty, self.steps = values, penalty, 0
         self.mean, self.square = np.zeros_like(values), np.zeros_like(values)
 

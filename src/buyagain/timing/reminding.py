@@ -18,6 +18,7 @@ LEAD_DAYS, COOLDOWN_DAYS, MAX_PRODUCTS = 7, 14, 3
 MIN_PROBABILITY = 0.02
 # A reminder also holds what falls due this soon, which its cooldown would otherwise make late.
 BUNDLE_DAYS = 7
+OVERDUE_DAYS = 28
 # A subscription has ended once its next delivery is this many days late.
 DELIVERY_GRACE_DAYS = 7
 
@@ -31,6 +32,11 @@ def reminder_days(bought: IntArray, runs_out: IntArray, lead_days: int = LEAD_DA
 def bundling_days(bought: IntArray, runs_out: IntArray, lead_days: int = LEAD_DAYS) -> IntArray:
     """Return the first day on which a purchase joins a reminder that is going out anyway."""
     return reminder_days(bought, runs_out, lead_days + BUNDLE_DAYS)
+
+
+def is_well_overdue(bought: IntArray, runs_out: IntArray, day: int) -> BoolArray:
+    """Mark what ran out over half a cycle ago, and over OVERDUE_DAYS ago."""
+    return np.asarray(day > runs_out + np.maximum((runs_out - bought) // 2, OVERDUE_DAYS))
 
 
 def deliveries(shard: Shard, histories: Histories, catalogue: Catalogue) -> BoolArray:

@@ -6,11 +6,12 @@ import numpy as np
 from msgspec import Struct
 
 from buyagain.service.context import CustomerView
+from buyagain.timing.reminding import is_well_overdue
 
 Badge: TypeAlias = Literal["due", "soon"]
 
 SOON_DAYS = 7
-# A product that is overdue because the customer has given it up earns no badge.
+# A product that is well overdue, and less likely than this to be bought, has been given up.
 MIN_CHANCE = 0.3
 
 
@@ -35,5 +36,6 @@ def badges(view: CustomerView, products: list[int]) -> dict[int, Badge]:
     forecasts, rows = timing.of(history, recommender.statistics), history.pairs.rows[pairs + 1] - 1
     curves, runs_out = forecasts.on(day, pairs), forecasts.runs_out(rows)
     is_near = (runs_out <= day + SOON_DAYS) & (curves.latest == rows) & ~forecasts.is_durable(rows)
-    is_near &= curves.within(timing.horizons(curves)) >= MIN_CHANCE
+    is_likely = curves.within(timing.horizons(curves)) >= MIN_CHANCE
+    is_near &= is_likely | ~is_well_overdue(history.days[rows], runs_out, day)
     return {products[n]: "due" if runs_out[n] <= day else "soon" for n in np.flatnonzero(is_near)}
