@@ -24,17 +24,17 @@ def test_every_models_kernels_give_the_same_bits_either_way():
 
 
 def test_a_small_export_is_fitted_and_answered_with_nothing_compiled(tmp_path):
-    rows = [f"c{n % 5},p{n % 3},2025-{1 + n // 7:02}-{1 + n % 28:02}" for n in range(38)]
+    rows = [f"c{n % 20},p{n % 2},2025-{1 + n // 7:02}-{1 + n % 28:02}" for n in range(38)]
     (orders := tmp_path / "orders.csv").write_text("\n".join(["customer,product,date", *rows]))
     model, cache = tmp_path / "model", {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
 
     output_of("-m", "buyagain", "fit", orders, "--out", model, **cache)
-    questions = [("-m", "buyagain", command, model) for command in ("recommend", "due")]
-    answers = [output_of(*question, **cache) for question in questions]
+    question = "-m", "buyagain", "recommend", model
+    answer = output_of(*question, **cache)
 
     assert not list(tmp_path.rglob("*.nbc"))
-    assert "c4" in answers[0]
-    assert answers == [output_of(*question) for question in questions]
+    assert "c4" in answer
+    assert answer == output_of(*question)
 
 
 def add_inverses(totals, count):

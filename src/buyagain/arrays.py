@@ -22,6 +22,14 @@ def span(starts: IntArray, group: int) -> range:
     return range(np.uintp(starts[group]), np.uintp(starts[group + 1]))
 
 
+@kernel
+def copy_into(target: AnyArray, source: AnyArray) -> AnyArray:
+    """As target[:] = source, which takes numba seconds to compile."""
+    for place in range(len(source)):
+        target[place] = source[place]
+    return target
+
+
 def allocate(size: int, dtype: DTypeLike) -> AnyArray:
     """As np.empty, for a kernel to fill.
 

@@ -13,6 +13,7 @@ import numpy as np
 from buyagain.arrays import FloatArray, IntArray, kernel
 from buyagain.features import market
 from buyagain.features.family import product_table
+from buyagain.kernels import compiled_kernel
 from buyagain.statistics.products import ProductStatistics
 from buyagain.stored import stored
 from buyagain.timing.cycles import Cycles
@@ -172,7 +173,7 @@ def tables_of(peaks: Peaks, first_day: int, day_factors: FloatArray) -> Tables:
     return Tables(peaks.shop, peaks.by_product, peaks.products.rows, first_day, factors)
 
 
-@kernel
+@compiled_kernel
 def _chances(
     parameters: FloatArray, weights: FloatArray, tables: Tables, lengths: IntArray, total: int
 ) -> FloatArray:

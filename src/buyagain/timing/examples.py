@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel, owners_of, starts_of
+from buyagain.arrays import FloatArray, IntArray, owners_of, starts_of
+from buyagain.kernels import compiled_kernel
 from buyagain.timing.habits import H
 from buyagain.timing.network import Examples
 from buyagain.timing.shapes import LONGEST, ROOM, SHAPE_COUNT, S, Tables, fill_shapes
@@ -95,7 +96,7 @@ def _sampling_chances(importance: FloatArray, wanted: int) -> FloatArray:
     return np.asarray(np.minimum(importance * wanted / importance.sum(), 1))
 
 
-@kernel
+@compiled_kernel
 def _exposures(
     parameters: FloatArray, tables: Tables, lengths: IntArray, day_weights: FloatArray
 ) -> tuple[FloatArray, FloatArray]:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.arrays import FloatArray, IntArray, copy_into, kernel
 from buyagain.features.family import row_numbers
 from buyagain.timing.cycles import MAX_LOG_QUANTITY, MAX_RETURN, Cycles
 from buyagain.timing.series import NONE, Series
@@ -59,11 +59,11 @@ def habits_of(series: Series, cycles: Cycles) -> FloatArray:
 @kernel
 def _habits(series: Series, cycles: FloatArray, cycle_rows: IntArray) -> FloatArray:
     habits, recent = np.zeros((len(series.days), len(H)), np.float32), np.empty(RECENT_GAPS)
+    own, past, cycle = np.empty(len(H)), np.empty(len(H)), np.empty(len(cycles))  # in float64
     for row in series.chronological:
-        own, before, cycle = habits[row], series.previous[row], cycle_rows[series.products[row]]
-        log_gap, log_quantity, elasticity, shift, noise, pace_variance, first, later, _ = cycles[
-            :, cycle
-        ]
+        before, own = series.previous[row], copy_into(own, habits[row])
+        cycle = copy_into(cycle, cycles[:, cycle_rows[series.products[row]]])
+        log_gap, log_quantity, elasticity, shift, noise, pace_variance, first, later, _ = cycle
         size = series.log_quantities[row] - log_quantity
         own[H.quantity] = min(max(size, -MAX_LOG_QUANTITY), MAX_LOG_QUANTITY)
         own[H.product_gap] = math.exp(
@@ -75,8 +75,9 @@ def _habits(series: Series, cycles: FloatArray, cycle_rows: IntArray) -> FloatAr
             own[H.spread] = math.sqrt(noise + pace_variance + MIN_VARIANCE)
             own[H.last_gap : H.same_product + 1] = np.nan
             own[H.count_14_days : H.count_14_orders + 1] = 1
+            copy_into(habits[row], own)
             continue
-        past, gap = habits[before], series.days[row] - series.days[before]
+        past, gap = copy_into(past, habits[before]), series.days[row] - series.days[before]
         _count(own, past, gap, series.baskets[row] - series.baskets[before])
         if series.in_sale[row]:
             own[H.left_over] = max(past[H.usual_gap] - gap, 0)
@@ -87,7 +88,7 @@ def _habits(series: Series, cycles: FloatArray, cycle_rows: IntArray) -> FloatAr
             earlier = past[share] if past[H.weight] else 0.0
             own[share] = earlier + (now - earlier) / own[H.weight]
 
-        kept, at = 0, row
+        kept, at, habits[row, H.last_gap] = 0, row, gap
         while kept < RECENT_GAPS and series.previous[at] != NONE:  # an insertion sort
             place = kept
             while place and recent[place - 1] > habits[at, H.last_gap]:
@@ -96,6 +97,7 @@ def _habits(series: Series, cycles: FloatArray, cycle_rows: IntArray) -> FloatAr
         own[H.median_gap] = (recent[(kept - 1) // 2] + recent[kept // 2]) / 2
         for n in range(kept):
             own[H.gap_scatter] += abs(recent[n] - own[H.median_gap]) / kept
+        copy_into(habits[row], own)
     return habits
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.arrays import FloatArray, IntArray, copy_into, kernel
 from buyagain.days import WEEK
 from buyagain.features.family import row_numbers
 from buyagain.ledger.catalogue import Catalogue
@@ -129,12 +129,15 @@ def _describe(
     purchases, habits, categories, orders, order_habits, sizes, repeats = customers
     features = np.empty((len(C) + OF_SERIES + len(OF_ORDERS), len(rows)), np.float32)
     latest, parameters = rows.copy(), np.zeros((len(rows), PARAMETER_COUNT), np.float32)
+    own, overall, shape = np.empty(len(H)), np.empty(len(H)), np.empty(PARAMETER_COUNT)  # float64
     for wait, row in enumerate(rows):
-        day, end, now, shape = days[wait], days[wait] + today, features[:, wait], parameters[wait]
+        day, end, now = days[wait], days[wait] + today, features[:, wait]
+        shape = copy_into(shape, parameters[wait])
         at = latest[wait] = _last_before(purchases.following, purchases.days, row, end)
         basket = int(purchases.baskets[at])
         order = _last_before(orders.following, orders.days, basket, end)
-        own, overall, missed = habits[at], order_habits[order], order - basket
+        own, overall = copy_into(own, habits[at]), copy_into(overall, order_habits[order])
+        missed = order - basket
         age, order_age = day - purchases.days[at], day - orders.days[order]
 
         shape[P.day], shape[P.age], shape[P.times] = day, age, purchases.times[row]
@@ -154,6 +157,7 @@ def _describe(
 
         for n in range(P.weekdays, PARAMETER_COUNT):
             shape[n] *= WEEK / total if n < P.monthdays else 30 / (repeat + 0.1 * total)
+        copy_into(parameters[wait], shape)
 
         now[C.age], now[C.overdue] = age, age / own[H.usual_gap]
         now[C.overdue_in_spreads] = math.log((age + 1) / own[H.usual_gap]) / own[H.spread]
