@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scores import evaluation_of
+from tests.scores import evaluation_of, reminders_of
 
 
 @pytest.mark.parametrize(
@@ -58,3 +58,17 @@ def test_no_model_can_lose_more_than_everything():
     assert found.advice.against_baseline(found.advice.standings[1]).startswith(
         "-100.0% (-100.0% to +"
     )
+
+
+@pytest.mark.parametrize(
+    ("theirs", "reorders", "words"),
+    [
+        (0.4, 1000, "reminders reach more reorders than any simple rule. With 900 messages each"),
+        (0.49, 1000, "reminders do not clearly beat a simple rule."),
+        (0.51, 1000, "than buyagain’s reminders, which may be chance."),
+        (0.6, 1000, "A simple rule reaches more reorders than buyagain’s reminders. With"),
+        (0.25, 4, "reached 2 of 4 reorders in the 14 days before, against 1 for “30 days”"),
+    ],
+)
+def test_reminders_win_only_by_a_clear_lead(theirs, reorders, words):
+    assert words in reminders_of(0.5, theirs, reorders).verdict()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import IntArray, owners_of
+from buyagain.arrays import FloatArray, IntArray, owners_of
 from buyagain.days import to_date
 from buyagain.evaluation.reminder_rules import (
     FIXED,
@@ -19,6 +19,7 @@ from buyagain.evaluation.reminder_rules import (
 )
 from buyagain.ledger.shard import Shard
 from buyagain.progress import log
+from buyagain.ranking.metrics import paired_difference
 from buyagain.statistics.sums import PURCHASES
 from buyagain.statistics.training_data import TrainingData, in_sample, known_on
 from buyagain.timing import fit_timing
@@ -41,6 +42,9 @@ class Result(NamedTuple):
     # Left to itself, it sends so many, and catches this share.
     own_messages: int
     own_caught: float
+    # The 95% interval of how much more of the reorders `remind` caught, paired by customer.
+    lead_from: float
+    lead_to: float
 
 
 @dataclass
@@ -60,16 +64,31 @@ class ReminderEvaluation:
     def is_thin(self) -> bool:
         return self.reorders < FEW_REORDERS
 
-    def verdict(self) -> str:
-        ours, rival = self.methods[OURS].caught, self.rival
-        others = (f"{self.methods[n].caught:.0%} for {n}" for n in dict.fromkeys([FIXED, rival]))
-        text = (
-            f"With {self.messages:,} messages each, {OURS} reached {ours:.0%} of {self.reorders:,} "
-            f"reorders in the {self.window} days before, against {' and '.join(others)}."
-        )
+    @property
+    def title(self) -> str:
+        ours, rival = self.methods[OURS], self.methods[self.rival]
         if self.is_thin:
-            return f"{text} That is too few to tell them apart."
-        return text if ours > self.methods[rival].caught else f"{text} The simpler rule will do."
+            return "There are too few reorders to tell ways of reminding apart"
+        if all(own.lead_from > 0 for name, own in self.methods.items() if name != OURS):
+            return "buyagain’s reminders reach more reorders than any simple rule"
+        if rival.caught > ours.caught:
+            doubt = "" if rival.lead_to < 0 else ", which may be chance"
+            return f"A simple rule reaches more reorders than buyagain’s reminders{doubt}"
+        return "buyagain’s reminders do not clearly beat a simple rule"
+
+    def verdict(self) -> str:
+        rules = dict.fromkeys([FIXED, self.rival])
+        others = " and ".join(f"{self.reached(name)} for “{name}”" for name in rules)
+        return (
+            f"{self.title}. With {self.messages:,} messages each, {OURS} reached "
+            f"{self.reached(OURS)} of {self.reorders:,} reorders in the {self.window} days before, "
+            f"against {others}."
+        )
+
+    def reached(self, method: str) -> str:
+        """Return the share of reorders that a method caught, or their number if they are few."""
+        share = self.methods[method].caught
+        return str(round(share * self.reorders)) if self.is_thin else f"{share:.1%}"
 
     def to_dict(self) -> dict[str, Any]:
         methods = {name: result._asdict() for name, result in self.methods.items()}
@@ -111,7 +130,8 @@ def evaluate_reminders(
         log.info("Reminders were not tested: the last %d days hold too few reorders.", days)
         return None
 
-    def shares(messages: list[_Message]) -> tuple[float, float]:
+    def shares(messages: list[_Message]) -> tuple[FloatArray, float]:
+        """Return 1 for each counted reorder that was caught, and the share followed by one."""
         hits = [
             [n for n in one.items if 0 < purchases.reorders[n] - one.day <= WINDOW_DAYS]
             for one in messages
@@ -121,13 +141,16 @@ def evaluate_reminders(
             for own, one in zip(hits, messages, strict=True)
             if one.day < end - WINDOW_DAYS
         ]
-        caught = counted[[n for own in hits for n in own]].sum() / counted.sum()
-        return float(caught), sum(judged) / max(len(judged), 1)
+        caught = np.zeros(len(counted))
+        caught[[n for own in hits for n in own]] = 1
+        return caught[counted], sum(judged) / max(len(judged), 1)
 
-    methods = {
-        name: Result(*shares(sorted(own, reverse=True)[:budget]), len(own), shares(own)[0])
-        for name, own in sent.items()
-    }
+    cut = {name: shares(sorted(own, reverse=True)[:budget]) for name, own in sent.items()}
+    methods = {}
+    for name, (caught, followed) in cut.items():
+        lead = paired_difference(cut[OURS][0] - caught, purchases.customers[counted])
+        uncut = len(sent[name]), float(shares(sent[name])[0].mean())
+        methods[name] = Result(float(caught.mean()), followed, *uncut, lead.low, lead.high)
     return ReminderEvaluation(to_date(data.day), days, int(counted.sum()), budget, methods)
 
 
