@@ -1,8 +1,9 @@
 """A fitted model with its ledger: what `fit` and `load` return."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,10 +18,11 @@ from buyagain.ledger.building import ShardRecords
 from buyagain.ledger.histories import Histories
 from buyagain.ledger.ids import shard_count
 from buyagain.ledger.ledger import Ledger, build_shards
-from buyagain.progress import log
+from buyagain.ledger.shard import Shard
+from buyagain.progress import log, track
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import batches, saving
-from buyagain.recommender.batches import CustomerBatches, Customers, Cutoff
+from buyagain.recommender.batches import CustomerBatches, Customers, Cutoff, Result
 from buyagain.recommender.builder import LedgerBuilder, read, read_changes, reading_options
 from buyagain.recommender.due import DUE, OUTLOOK, DueSettings, outlook_batch
 from buyagain.recommender.forgetting import forget
@@ -29,6 +31,7 @@ from buyagain.recommender.lookup import CustomerLookup
 from buyagain.recommender.off_sale import note_off_sale, successor_table
 from buyagain.recommender.promotions import promotion_days
 from buyagain.recommender.scorer import Scorer
+from buyagain.recommender.tables import CustomerQuery, check_products, shard_sums
 from buyagain.recommender.together import partner_table
 from buyagain.settings import Mode
 from buyagain.similarity.cooccurrence import BoughtTogether
@@ -36,8 +39,10 @@ from buyagain.state import open_state
 from buyagain.statistics.availability import with_listing
 from buyagain.statistics.training_data import TrainingData
 from buyagain.storage.version import Contents, read_version
+from buyagain.tables import ProductSums, product_table, ranked
 from buyagain.timing import USUAL_WINDOW, Timing, fit_timing
 from buyagain.timing.model import Unlearned
+from buyagain.timing.reminding import LEAD_DAYS
 
 if TYPE_CHECKING:
     from buyagain.ingest import Orders
@@ -289,6 +294,61 @@ class Recommender(Scorer):
             ),
             "Working out outlooks",
         )
+
+    def each_shard(
+        self, work: Callable[[Shard, int], Iterator[Result]], at: DateLike | None, label: str
+    ) -> Iterator[Result]:
+        """Yield from work(shard, day), live events included. Another engine replaces this."""
+        day = self.answer_day(at)
+        shards = track(self.lookup.shards(), label, len(self.ledger))
+        return (result for shard in shards for result in work(shard, day))
+
+    def products(
+        self,
+        *,
+        within: int = USUAL_WINDOW,
+        lead_days: int = LEAD_DAYS,
+        at: DateLike | None = None,
+        rules: Rules = NO_RULES,
+        frame: FrameKind | None = None,
+    ) -> Any:
+        """Return a frame of each product's cycle, repeat rates, and reorders `within` days.
+
+        `remind_after_days` is the day of a reminder that comes `lead_days` before it runs out.
+        """
+        check_products(self.fitted_timing(), within, lead_days)
+        parts = self.each_shard(partial(shard_sums, self, within), at, "Adding up products")
+        on_sale = self.lookup.rules(rules, ()).allowed(self.statistics)
+        table = product_table(ProductSums.total(parts), self.statistics, on_sale, lead_days)
+        return self.gathered(iter(table.to_batches()), table.schema, frame, None)
+
+    def customers(
+        self,
+        *,
+        product: str | int | None = None,
+        within: int | None = None,
+        at: DateLike | None = None,
+        rules: Rules = NO_RULES,
+        frame: FrameKind | None = None,
+    ) -> Any:
+        """Return a frame of each customer's stage and spend, the slipping first.
+
+        Expected spend is `within` so many days: a year, or as far as the history can show. With
+        `product`, it lists its buyers by their chance of a reorder `within` days, by default 28.
+        """
+        return self.gathered(*self.customer_rows(product, within, at, rules), frame, None)
+
+    def customer_rows(
+        self,
+        product: str | int | None,
+        within: int | None,
+        at: DateLike | None,
+        rules: Rules = NO_RULES,
+    ) -> tuple[Iterator[pa.RecordBatch], pa.Schema]:
+        """As `customers`, as batches and their schema."""
+        query = CustomerQuery.of(self, self.lookup.rules(rules), product, within)
+        rows = self.each_shard(query.rows, at, "Working out customers")
+        return iter(ranked(rows, query.schema).to_batches()), query.schema
 
     def bought_together(
         self,

@@ -137,6 +137,17 @@ class SparkRecommender(Recommender):
             return batches.frame(schema)
         return self.session.createDataFrame(pa.Table.from_batches(batches, schema))
 
+    def each_shard(
+        self, work: Callable[[Shard, int], Iterator[Result]], at: DateLike | None, label: str
+    ) -> Iterator[Result]:
+        shards, day = self._everyone(at)
+
+        def answer(shard: Shard) -> Iterator[Result]:
+            keep_to_task_cores()
+            return work(shard, day)
+
+        return RemoteBatches(self.session, shards.flatMap(answer))
+
     def _everyone(self, at: DateLike | None) -> tuple["RDD[Shard]", int]:
         if self.ledger is not self._stored:
             raise UsageError(
