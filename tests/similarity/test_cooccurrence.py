@@ -18,13 +18,18 @@ def test_features_follow_their_definition(monkeypatch):
     found = fitted.features(pairs, shares(pairs), *everything(60, 26)).reshape(-1, 60, 26)
 
     assert all(feature.any() for feature in found)
+    owned_minima = 0
     for customer, counts in enumerate(counts_of(customers, 26)):
         owned = np.flatnonzero(counts)
         for name, values in zip(FEATURES, found[:, customer], strict=True):
             ratios = together[:, owned] / (alone[owned] if "owned" in name else alone[:, None])
             ratios *= counts[owned] / counts.sum() if "weighted" in name else 1
             summary = getattr(np, name.rpartition("_")[2])
+            if summary is np.min and len(owned) > 1:  # a product is not paired with itself
+                ratios[owned, range(len(owned))] = np.inf
+                owned_minima += np.count_nonzero(values[owned])
             np.testing.assert_allclose(values, summary(ratios, axis=1), 1e-6)
+    assert owned_minima
 
 
 def test_a_true_companion_comes_before_a_bestseller():

@@ -39,7 +39,7 @@ def merge(lines: pa.Table, last_day: int = LONG_AGO) -> pa.Table:
     `last_day` is that of the ledger's newest purchase.
     """
     sources = np.asarray(as_array(lines["source"]))
-    if not len(lines) or sources.min() == sources.max():
+    if not len(lines) or sources.min() == sources.max() or _only_adds(lines, sources):
         return lines
     lines = with_column(lines, "seen", pc.coalesce(column_of(lines, "seen"), lines["date"]))
     customers, orders = value_codes(lines["customer"]), value_codes(column_of(lines, "order"))
@@ -77,6 +77,20 @@ def merge(lines: pa.Table, last_day: int = LONG_AGO) -> pa.Table:
         unchanged = ~(_any(groups, is_replaced) | is_refund)
         parts.append(_resolved(lines.filter(in_doubt), _files(lines, unchanged, alike, last_day)))
     return stacked([part for part in parts if len(part)])
+
+
+def _only_adds(lines: pa.Table, sources: IntArray) -> bool:
+    """Say whether one source follows the ledger, with later days and other orders."""
+    end = int(np.count_nonzero(sources == LEDGER))
+    if not end or (sources[end:] != sources[-1]).any() or sources[-1] == LEDGER:
+        return False
+    days = day_numbers(lines["date"])
+    if days[:end].max() >= days[end:].min():
+        return False
+    if "order" not in lines.column_names:
+        return True
+    orders = value_codes(lines["order"])
+    return not np.isin(orders[:end], orders[end:][orders[end:] > 0]).any()
 
 
 def _any(groups: IntArray, marked: BoolArray) -> BoolArray:

@@ -1,6 +1,5 @@
 """Order lines that arrive in any order and leave as shards of whole customers."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import pairwise
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 
 from buyagain.arrays import AnyArray, BoolArray, IntArray, allocate, kernel, starts_of
 from buyagain.frames import as_array
-from buyagain.ledger.ids import MAX_SHARDS, customer_keys, encoded, recoded, shard_count, shard_of
+from buyagain.ledger.ids import MAX_SHARDS, customer_keys, encoded, recoded, shard_of
 from buyagain.ledger.records import LINES
 from buyagain.ledger.scratch import Scratch, TableLoader
 from buyagain.parallel import thread_map
@@ -106,10 +105,6 @@ class LineSpool:
             )
             lines = lines.set_column(place, name, column)
         return lines if count <= MAX_SHARDS else in_shard(lines, index, count)
-
-    def shards(self) -> Iterator[pa.Table]:
-        count = shard_count(len(self))
-        return (self.shard(index, count) for index in range(count))
 
     def table(self) -> pa.Table:
         return self.shard(0, 1)

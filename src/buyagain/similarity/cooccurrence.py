@@ -27,7 +27,13 @@ _FEATURE_COUNT = len(FEATURES)
 _PRODUCTS_PER_BATCH = 512
 
 
-@stored("cooccurrence", subset="subset", baskets="baskets", together="shared_baskets")
+@stored(
+    "cooccurrence",
+    subset="subset",
+    baskets="baskets",
+    together="shared_baskets",
+    min_skips_itself="min_skips_itself",
+)
 @dataclass
 class Cooccurrence:
     """n_pi baskets hold both p and i, and n_i hold i."""
@@ -35,6 +41,8 @@ class Cooccurrence:
     subset: ProductSubset
     baskets: FloatArray  # n_i
     together: SparseRows  # n_pi
+    # False where the trees were grown on minima that were 0 for every product already owned.
+    min_skips_itself: bool = True
 
     @classmethod
     def fit(cls, histories: Histories, catalogue_size: int, min_count: int = 5) -> Self:
@@ -59,10 +67,11 @@ class Cooccurrence:
         """Return FEATURES × candidates for customer c's products[starts[c]:starts[c + 1]].
 
         They summarise n_pi / n_i and n_pi / n_p for candidate p over all the history's products i,
-        plain and times w_i.
+        plain and times w_i. The minimum leaves out i = p.
         """
         past = PastProducts.of(pairs, self.subset, weights)
-        return _features(self.together, self.baskets, past, starts, self.subset.rows[products])
+        rows = self.subset.rows[products]
+        return _features(self.together, self.baskets, past, starts, rows, self.min_skips_itself)
 
 
 @stored("bought_together", subset="subset", partners="partners")
@@ -110,7 +119,12 @@ def _frequent(counts: Matrix, first: int, min_count: int) -> tuple[IntArray, Int
 
 @kernel
 def _features(
-    together: SparseRows, baskets: FloatArray, past: PastProducts, starts: IntArray, rows: IntArray
+    together: SparseRows,
+    baskets: FloatArray,
+    past: PastProducts,
+    starts: IntArray,
+    rows: IntArray,
+    min_skips_itself: bool,
 ) -> FloatArray:
     pair_starts, _, pair_rows, weights = past
     row_starts, columns, counts = together
@@ -122,11 +136,13 @@ def _features(
             if rows[first + slot] >= 0:
                 slots[rows[first + slot]] = slot
         least, most, total = np.full((size, 4), np.inf), np.zeros((size, 4)), np.zeros((size, 4))
-        met = np.zeros(size, np.int64)
+        met, is_owned = np.zeros(size, np.int64), np.zeros(size, np.int64)
         for pair in range(pair_starts[customer], pair_starts[customer + 1]):
             row, weight = pair_rows[pair], weights[pair]
             if row < 0:
                 continue
+            if min_skips_itself and slots[row] >= 0:
+                is_owned[slots[row]] = 1
             for entry in range(row_starts[row], row_starts[row + 1]):
                 slot = slots[columns[entry]]
                 if slot < 0:
@@ -144,8 +160,9 @@ def _features(
         for slot in range(size):
             if rows[first + slot] >= 0:
                 slots[rows[first + slot]] = -1
+            met_all = met[slot] == history - is_owned[slot]
             for kind in range(4 if met[slot] else 0):
-                out[4 * kind, first + slot] = least[slot, kind] if met[slot] == history else 0.0
+                out[4 * kind, first + slot] = least[slot, kind] if met_all else 0.0
                 out[4 * kind + 1, first + slot] = most[slot, kind]
                 out[4 * kind + 2, first + slot] = total[slot, kind]
                 out[4 * kind + 3, first + slot] = total[slot, kind] / history

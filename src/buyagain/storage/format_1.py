@@ -21,7 +21,9 @@ class Renaming(NamedTuple):
 PARTS = {
     "BoughtTogether": Renaming("bought_together"),
     "Company": Renaming("item_models", {"taste": "als", "together": "cooccurrence"}),
-    "Cooccurrence": Renaming("cooccurrence", {"together": "shared_baskets"}),
+    "Cooccurrence": Renaming(
+        "cooccurrence", {"together": "shared_baskets"}, {"min_skips_itself": False}
+    ),
     "Factors": Renaming("als_factors"),
     "Forest": Renaming(
         "forest", dict.fromkeys(["importances", "columns", "edges", "splits", "leaf_values"])
