@@ -108,6 +108,12 @@ def test_the_python_page(follow):
     assert set(names["theirs"]["customer"]) == {"C000007"}
 
 
+def test_the_data_formats_page(follow):
+    names, _ = follow("docs/data-formats.md")
+
+    assert names["backtest"].metrics["present"]["has_list"] == 1
+
+
 def test_the_additions_in_contributing_work(follow, monkeypatch):
     names, _ = follow("CONTRIBUTING.md")
     model = fitted({("ann", "tea"): [0, 3], ("bob", "mug"): [1]})

@@ -1,12 +1,21 @@
 """Text and tables for a terminal."""
 
 from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 
 MAX_ROWS = 200
 # A pipe has no width, and a figure that wraps there is of no use.
 PIPE_WIDTH = 240
+
+
+class TextTable(NamedTuple):
+    """Finished cells, for a terminal or a notebook."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
 
 
 def printable(text: str) -> str:

@@ -6,21 +6,23 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.days import WEEK, DateLike, to_date, to_day
 from buyagain.errors import DataError, UsageError
+from buyagain.evaluation.against import PRESENT, Lists, PresentSystem
 from buyagain.evaluation.due import evaluate_due
-from buyagain.evaluation.measures import measure
+from buyagain.evaluation.measures import measure, measure_lists
 from buyagain.evaluation.reminders import evaluate_reminders
-from buyagain.evaluation.results import Evaluation, Fold
+from buyagain.evaluation.results import HAS_LIST, Evaluation, Fold
 from buyagain.evaluation.verdict import BASELINE
 from buyagain.ledger.shard import Shard
 from buyagain.models.base import Model
 from buyagain.models.registry import AUTO, SIMPLE, shared_settings
 from buyagain.progress import log, track
 from buyagain.ranking.selection import Selector
-from buyagain.ranking.targets import splits_between
+from buyagain.ranking.targets import Split, splits_between
 from buyagain.recommender.builder import LedgerBuilder, read
 from buyagain.recommender.compiling import compile_ahead
 from buyagain.recommender.fitting import fit_model
@@ -45,6 +47,8 @@ def evaluate(
     products: Any = None,
     promotions: Any = None,
     models: str | Iterable[str] | None = None,
+    against: Any = None,
+    against_date: DateLike | None = None,
     mode: str = "again",
     folds: int = 4,
     until: DateLike | None = None,
@@ -57,6 +61,10 @@ def evaluate(
     `frequency`, and `rcp` in mode `again`, are always included to compare with. `due` also tests
     due dates, on those weeks in windows of four, and the reminder list; by default it does so for
     `auto` in mode `again`.
+
+    `against` is the shop's present system, which is scored as the model `present`: its lists, as
+    files or a frame, made on `against_date` unless they have dates. Or it is a function, called
+    for each week with the earlier purchases and the week's first day, that returns lists.
     """
     tested = checked_mode(mode, FITTED_MODES)
     if isinstance(models, str):
@@ -65,12 +73,23 @@ def evaluate(
     shared = shared_settings(names, settings)
     if folds < 1:
         raise UsageError(f"{folds} folds were asked for. Give 1 or more weeks to test on.")
+    if against is None and against_date is not None:
+        raise UsageError("A date was given for lists, but no lists. Name them with --against.")
+    present = None if against is None else PresentSystem(against, against_date, reading)
     days = promotion_days(promotions, reading)
     orders = read(orders, reading or {})
     compile_ahead(orders.line_count, names)
     end = None if until is None else to_day(until)
-    data = LedgerBuilder.of(orders, products, until=end, reading=reading).training_data(shared)
-    evaluation = backtest(data, names, tested, folds, settings)
+    builder = LedgerBuilder.of(orders, products, until=end, reading=reading)
+    data = builder.training_data(shared)
+    if present:
+        present.match(data, builder.shards.renamed, orders.frame_kind)
+        folds = present.testable_weeks(folds)
+    evaluation = backtest(data, names, tested, folds, settings, present)
+    if present:
+        evaluation.against = present.findings
+        for note in present.findings.notes:
+            log.warning("%s", note)
     if due or (due is None and tested == "again" and AUTO in names):
         evaluation.due = evaluate_due(data, WEEK * folds, days)
         evaluation.reminders = evaluate_reminders(data, days)
@@ -79,7 +98,12 @@ def evaluate(
 
 
 def backtest(
-    all_data: TrainingData, names: Sequence[str], mode: Mode, folds: int, options: Mapping[str, Any]
+    all_data: TrainingData,
+    names: Sequence[str],
+    mode: Mode,
+    folds: int,
+    options: Mapping[str, Any],
+    present: PresentSystem | None = None,
 ) -> Evaluation:
     evaluation = None
     for week in track(range(folds), "Backtesting", folds):
@@ -88,8 +112,9 @@ def backtest(
             data = replace(data, held_out=partial(_held_out, turn=week))
         if not data.statistics().sums.any():
             break
+        lists = present.lists_for(data.day) if present else None
         fitted = {name: fit_model(data, name, mode, options)[0] for name in names}
-        if fold := tested_week(data, fitted, mode):
+        if fold := tested_week(data, fitted, mode, lists):
             evaluation = evaluation or Evaluation(mode, [], all_data, data, fitted)
             evaluation.folds.insert(0, fold)
     if evaluation is None:
@@ -107,20 +132,28 @@ def _held_out(keys: IntArray, turn: int) -> BoolArray:
     return np.asarray(keys % HELD_OUT_ONE_IN == turn % HELD_OUT_ONE_IN)
 
 
-def tested_week(data: TrainingData, fitted: Mapping[str, Model], mode: Mode) -> Fold | None:
+def tested_week(
+    data: TrainingData, fitted: Mapping[str, Model], mode: Mode, lists: Lists | None = None
+) -> Fold | None:
     """Test models on the week from `data.day`, or return None if nobody can be tested."""
     selector, limit = Selector(data.statistics(), mode), MAX_TESTED_PER_WEEK // len(data.ledger) + 1
 
     def test(shard: Shard) -> list[tuple[IntArray, dict[str, dict[str, FloatArray]]]]:
-        histories = shard.histories
+        # Two ids may have one hash, so customers go through the split under their row numbers.
+        keys, tested = shard.histories.keys, []
+        histories = replace(shard.histories, keys=np.arange(len(keys)))
         if data.held_out:
-            histories = histories.take(np.flatnonzero(data.held_out(histories.keys)))
-        return [
-            (asked.past.keys, {name: measure(m, selector, asked) for name, m in fitted.items()})
-            for asked in splits_between(
-                histories, mode, data.day, data.day + WEEK, data.settings, limit
-            )
-        ]
+            histories = histories.take(np.flatnonzero(data.held_out(keys)))
+        end = data.day + WEEK
+        for asked in splits_between(histories, mode, data.day, end, data.settings, limit):
+            rows, asked.past = asked.past.keys, replace(asked.past, keys=keys[asked.past.keys])
+            values = {name: measure(model, selector, asked) for name, model in fitted.items()}
+            if lists:
+                values[PRESENT] = _measure_present(
+                    lists, shard.customers.take(rows), selector, asked
+                )
+            tested.append((asked.past.keys, values))
+        return tested
 
     parts = [part for shard in data.ledger.map(test, "Testing") for part in shard]
     if not parts:
@@ -131,3 +164,11 @@ def tested_week(data: TrainingData, fitted: Mapping[str, Model], mode: Mode) -> 
     }
     chosen = {name: model.name for name, model in fitted.items()}
     return Fold(to_date(data.day), np.concatenate([keys for keys, _ in parts]), values, chosen)
+
+
+def _measure_present(
+    lists: Lists, ids: pa.Array, selector: Selector, split: Split
+) -> dict[str, FloatArray]:
+    size = len(selector.statistics)
+    ranking, has_list = lists.ranking(ids, split.past, split.day, selector.mode, size)
+    return measure_lists(ranking, selector, split) | {HAS_LIST: has_list.astype(np.float32)}

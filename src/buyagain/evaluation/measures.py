@@ -20,8 +20,15 @@ TOO_EARLY_RANK = 3
 
 def measure(model: Model, selector: Selector, split: Split) -> dict[str, FloatArray]:
     """Return each metric for each customer, NaN where it does not apply to them."""
+    ranking = model.rank(selector, split.past, split.day, DEPTH[selector.mode])
+    found = measure_lists(ranking, selector, split)
+    if selector.mode == "basket" and isinstance(model, TwoStage) and model.trained:
+        found |= source_recall(model, selector.statistics, split)
+    return found
+
+
+def measure_lists(ranking: Ranking, selector: Selector, split: Split) -> dict[str, FloatArray]:
     statistics, mode, past, day = selector.statistics, selector.mode, split.past, split.day
-    ranking = model.rank(selector, past, day, DEPTH[mode])
     hits = Hits.of(ranking, split.future, DEPTH[mode])
     found = {
         f"{metric.__name__}@{k}": metric(k)
@@ -42,8 +49,6 @@ def measure(model: Model, selector: Selector, split: Split) -> dict[str, FloatAr
                     "mnap@30": apart.mnap(),
                 }
             found |= {f"{part}_{k}": np.where(apart.wanted, v, np.nan) for k, v in own.items()}
-        if isinstance(model, TwoStage) and model.trained:
-            found |= source_recall(model, statistics, split)
     return {name: values.astype(np.float32) for name, values in found.items()}
 
 
@@ -75,5 +80,5 @@ def source_recall(
     for name, source in sources.items():
         hits = bought(future, source.starts, source.products)
         proposed = np.bincount(owners_of(source.starts), hits, len(past))
-        found[f"source_recall:{name}"] = proposed / np.diff(future.pairs.starts)
+        found[f"source_recall:{name}"] = (proposed / np.diff(future.pairs.starts)).astype("f4")
     return found

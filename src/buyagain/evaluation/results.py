@@ -1,6 +1,6 @@
 """What a backtest found."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from buyagain.arrays import FloatArray, IntArray
+from buyagain import notebook
+from buyagain.arrays import BoolArray, FloatArray, IntArray
+from buyagain.evaluation import summaries
+from buyagain.evaluation.against import PRESENT, Against
 from buyagain.evaluation.due import DueEvaluation
 from buyagain.evaluation.reminders import ReminderEvaluation
 from buyagain.evaluation.verdict import BASELINE, FEW_CUSTOMERS, Standing, Verdict
@@ -18,11 +21,18 @@ from buyagain.models.registry import AUTO
 from buyagain.ranking.metrics import HEADLINE, Difference, paired_difference
 from buyagain.settings import Mode
 from buyagain.statistics.training_data import TrainingData
+from buyagain.terminal import TextTable, figure
 
 # The paper's Table 1 gives these as lifts over `rcp`.
 LIFTED = ("precision@3", "recall@3", "ndcg@3")
 # Where the typical model scores this, customers have too few products for lists to matter.
 ALIKE_FROM = 0.95
+# A metric of the present system alone: whether it had a list for the customer.
+HAS_LIST = "has_list"
+
+
+def _with_interval(gain: Difference) -> str:
+    return f"{gain.mean:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})"
 
 
 @dataclass
@@ -41,6 +51,10 @@ class Fold:
         values = values[~np.isnan(values)]
         return float(values.mean(dtype=np.float64)) if len(values) else None
 
+    def only(self, chosen: BoolArray) -> "Fold":
+        values = {m: {n: v[chosen] for n, v in own.items()} for m, own in self.values.items()}
+        return replace(self, customers=self.customers[chosen], values=values)
+
 
 @dataclass
 class Evaluation:
@@ -55,6 +69,8 @@ class Evaluation:
     frame_kind: FrameKind | None = None
     due: DueEvaluation | None = None
     reminders: ReminderEvaluation | None = None
+    # Set if the shop's present system is among the models, as PRESENT. It is not in `fitted`.
+    against: Against | None = None
 
     @property
     def leading_reminders(self) -> ReminderEvaluation | None:
@@ -83,7 +99,8 @@ class Evaluation:
     @property
     def ranked(self) -> list[str]:
         """The best model first. A tie goes to counting, which nothing beats by matching it."""
-        return sorted(self.models, key=lambda m: (-self.metrics[m][self.headline], m != BASELINE))
+        own = [model for model in self.models if model != PRESENT]
+        return sorted(own, key=lambda m: (-self.metrics[m][self.headline], m != BASELINE))
 
     @property
     def best(self) -> str:
@@ -103,6 +120,36 @@ class Evaluation:
             np.concatenate([fold.customers for fold in self.folds]),
             np.concatenate([np.full(len(week), 1 / len(week)) for week in gains]),
         )
+
+    def difference_where_listed(self, model: str) -> Difference | None:
+        """Return the gain over the present system on the customers for whom it had a list."""
+        weeks = [(fold, fold.values[PRESENT][HAS_LIST] > 0) for fold in self.folds]
+        folds = [fold.only(listed) for fold, listed in weeks if listed.any()]
+        return replace(self, folds=folds).difference(model, PRESENT) if folds else None
+
+    def against_verdict(self) -> str:
+        """Say how the advised model did against the present system, if that was tested."""
+        if self.against is None:
+            return ""
+        model = self.advice.advised.name
+        ours, theirs = (self.metrics[name][self.headline] for name in (model, PRESENT))
+        gain, share = self.difference(model, PRESENT), self.metrics[PRESENT][HAS_LIST]
+        outcome = "cannot be told from"
+        if self.advice.customers >= FEW_CUSTOMERS and gain.low * gain.high > 0:
+            outcome = "beat" if gain.low > 0 else "lost to"
+        text = (
+            f"{model} {outcome} the present system: {self.headline} {ours:.3f} against "
+            f"{theirs:.3f}, a difference of {_with_interval(gain)}."
+        )
+        if share < 1:
+            text += (
+                f" That system had no list in {1 - share:.1%} of the tests, which count as misses"
+            )
+            listed = self.difference_where_listed(model)
+            text += f"; in the rest the difference is {_with_interval(listed)}." if listed else "."
+        if self.against.may_know_future:
+            text += " Its lists have no dates, so they may have known the test weeks' orders."
+        return text
 
     @cached_property
     def advice(self) -> Verdict:
@@ -141,7 +188,41 @@ class Evaluation:
         """Say which model to use and how sure that is, or how reminders did if those lead."""
         reminders = self.leading_reminders
         text = f"{self.advice.title}. {self.advice.reasons}"
-        return f"{text} {reminders.verdict()}" if reminders else text
+        parts = text, self.against_verdict(), reminders.verdict() if reminders else ""
+        return " ".join(filter(None, parts))
+
+    def summary(self) -> TextTable:
+        """Return each model's main figures, the best first and the present system last."""
+        standings, header = self.advice.standings, [f"against {BASELINE} (95%)", "too early"]
+        if self.against:
+            standings = [
+                *standings,
+                self._standing(PRESENT, self.advice.customers >= FEW_CUSTOMERS),
+            ]
+            header.append(f"gain over {PRESENT} (95%)")
+        rows = []
+        for one in standings:
+            early = figure(self.metrics[one.name].get("too_early"), ".0%")
+            rows.append([one.name, figure(one.score), self.advice.against_baseline(one), early])
+            if self.against:
+                gain = self.difference(one.name, PRESENT)
+                rows[-1].append("" if one.name == PRESENT else _with_interval(gain))
+        tests, first = sum(len(fold.customers) for fold in self.folds), self.folds[0].cutoff
+        title = f"Mode {self.mode}: {tests:,} tests in {len(self.folds)} week(s) from {first}"
+        return TextTable(title, ["model", self.headline, *header], rows)
+
+    def __repr__(self) -> str:
+        return f"<Evaluation of mode {self.mode} in {len(self.folds)} week(s): {self.verdict()}>"
+
+    def _repr_html_(self) -> str:
+        parts: list[TextTable | str] = [self.summary(), self.verdict()]
+        parts += self.against.notes if self.against else []
+        if self.due:
+            parts += [summaries.due_table(self.due), self.due.verdict()]
+        if self.reminders:
+            parts.append(summaries.reminder_table(self.reminders))
+            parts += [] if self.leading_reminders else [self.reminders.verdict()]
+        return notebook.html_of(parts)
 
     def table(self, frame: FrameKind | None = None) -> Any:
         """Return a frame with a row for each model and a column for each metric."""
@@ -151,7 +232,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """Return everything but the single customers' values, ready for JSON."""
-        baselines = [name for name in ("rcp", BASELINE) if name in self.models]
+        baselines = [name for name in ("rcp", BASELINE, PRESENT) if name in self.models]
         models: dict[str, dict[str, Any]] = {}
         for model in self.models:
             models[model] = {**self.metrics[model]}
@@ -160,6 +241,8 @@ class Evaluation:
                 models[model]["lift_over_rcp"] = {m: self.lift(model, "rcp", m) for m in LIFTED}
             for name in baselines:
                 models[model][f"gain_over_{name}"] = self.difference(model, name)._asdict()
+            if self.against and (listed := self.difference_where_listed(model)):
+                models[model]["gain_over_present_where_listed"] = listed._asdict()
         return {
             "mode": self.mode,
             "headline": self.headline,
@@ -175,6 +258,7 @@ class Evaluation:
                 for f in self.folds
             ],
             "models": models,
+            "against": asdict(self.against) if self.against else None,
             "due": self.due.to_dict() if self.due else None,
             "reminders": self.reminders.to_dict() if self.reminders else None,
         }

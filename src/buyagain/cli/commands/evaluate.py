@@ -24,6 +24,17 @@ def evaluate(
             metavar="A,B", help="The models to compare.", show_default="auto and the simple ones"
         ),
     ] = None,
+    against: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LISTS",
+            help="Also score your present system's lists: customer, product, rank and made_on. "
+            "May be repeated.",
+        ),
+    ] = None,
+    against_date: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The lists know only the days before this.")
+    ] = None,
     mode: Annotated[str, typer.Option(help="again or basket.")] = "again",
     folds: Annotated[int, typer.Option(help="How many of the last weeks to test on.")] = 4,
     until: options.Until = None,
@@ -49,13 +60,14 @@ def evaluate(
         from buyagain.output import check_destination
         from buyagain.report import ENDINGS, write_report
 
-        check_destination(report, orders, ENDINGS)
+        check_destination(report, [*orders, *(against or ())], ENDINGS)
         if mode == "again":  # for the paper's figures, and for calibration
             models, due = models and f"{models},atd,pg,mpg", due is not False
     settings = options.settings_of(setting, threshold=threshold, lookback_days=lookback_days)
     evaluation = buyagain.evaluate(
         orders, products=products, models=models, mode=mode, folds=folds, until=until, due=due,
-        promotions=promotions, reading=reading, **settings,
+        promotions=promotions, reading=reading, against=against or None, against_date=against_date,
+        **settings,
     )  # fmt: skip
     if as_json:
         print(json.dumps(evaluation.to_dict(), indent=2, allow_nan=False))
