@@ -9,16 +9,21 @@ if TYPE_CHECKING:
     from buyagain.cli.nightly import nightly
     from buyagain.evaluation.backtest import evaluate
     from buyagain.ingest import read_catalogue, read_orders
+    from buyagain.models.base import Model, PastProductsModel
     from buyagain.onboarding import init
     from buyagain.publishing import publish
     from buyagain.ranking.rules import Rules
     from buyagain.recommender import Recommender, fit, load
     from buyagain.simulation import simulate
+    from buyagain.top_k import Scored
 
 __all__ = [
     "BuyAgainError",
+    "Model",
+    "PastProductsModel",
     "Recommender",
     "Rules",
+    "Scored",
     "evaluate",
     "fit",
     "init",
@@ -32,8 +37,11 @@ __all__ = [
 
 # Imported on first use, so that `buyagain --help` loads no numerical library.
 _HOMES = {
+    "Model": "models.base",
+    "PastProductsModel": "models.base",
     "Recommender": "recommender",
     "Rules": "ranking.rules",
+    "Scored": "top_k",
     "evaluate": "evaluation.backtest",
     "fit": "recommender",
     "init": "onboarding",

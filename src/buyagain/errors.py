@@ -29,6 +29,10 @@ class DamagedModelError(StorageError):
     """A model folder's files are not as they were written."""
 
 
+class PluginError(BuyAgainError):
+    """A model from another package is not installed, or does not keep to the interface."""
+
+
 class ServiceError(BuyAgainError):
     """A shop or an e-mail tool cannot be reached, or refuses a call."""
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from buyagain.evaluation import summaries
-from buyagain.evaluation.against import PRESENT
 from buyagain.evaluation.measures import RANKS
 from buyagain.evaluation.results import LIFTED, Evaluation
+from buyagain.models.registry import PRESENT
 from buyagain.terminal import figure, print_table
 
 SOURCE = "source_recall:"

@@ -21,8 +21,6 @@ from buyagain.ranking.selection import Ranking
 from buyagain.settings import Mode
 from buyagain.statistics.training_data import TrainingData
 
-PRESENT = "present"
-
 
 @dataclass
 class Against:

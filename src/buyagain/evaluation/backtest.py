@@ -11,7 +11,7 @@ import pyarrow as pa
 from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.days import WEEK, DateLike, to_date, to_day
 from buyagain.errors import DataError, UsageError
-from buyagain.evaluation.against import PRESENT, Lists, PresentSystem
+from buyagain.evaluation.against import Lists, PresentSystem
 from buyagain.evaluation.due import evaluate_due
 from buyagain.evaluation.measures import measure, measure_lists
 from buyagain.evaluation.reminders import evaluate_reminders
@@ -19,7 +19,7 @@ from buyagain.evaluation.results import HAS_LIST, Evaluation, Fold
 from buyagain.evaluation.verdict import BASELINE
 from buyagain.ledger.shard import Shard
 from buyagain.models.base import Model
-from buyagain.models.registry import AUTO, SIMPLE, shared_settings
+from buyagain.models.registry import AUTO, PRESENT, SIMPLE, shared_settings
 from buyagain.progress import log, track
 from buyagain.ranking.selection import Selector
 from buyagain.ranking.targets import Split, splits_between

@@ -11,13 +11,13 @@ import pyarrow as pa
 from buyagain import notebook
 from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.evaluation import summaries
-from buyagain.evaluation.against import PRESENT, Against
+from buyagain.evaluation.against import Against
 from buyagain.evaluation.due import DueEvaluation
 from buyagain.evaluation.reminders import ReminderEvaluation
 from buyagain.evaluation.verdict import BASELINE, FEW_CUSTOMERS, Standing, Verdict
 from buyagain.frames import FrameKind, as_frame
 from buyagain.models.base import Model
-from buyagain.models.registry import AUTO
+from buyagain.models.registry import AUTO, PRESENT
 from buyagain.ranking.metrics import HEADLINE, Difference, paired_difference
 from buyagain.settings import Mode
 from buyagain.statistics.training_data import TrainingData

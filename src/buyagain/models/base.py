@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from buyagain.arrays import FloatArray, IntArray
+import numpy as np
+
+from buyagain.arrays import FloatArray, IntArray, owners_of
+from buyagain.errors import PluginError
 from buyagain.ledger.histories import Histories
 from buyagain.ranking.selection import Ranking, Selector
 from buyagain.settings import Mode
@@ -29,6 +32,10 @@ class Model(ABC):
     # Its fitted parts hold customers' purchases, so `forget` fits it again.
     keeps_customers: ClassVar[bool] = False
 
+    @property
+    def is_plugin(self) -> bool:
+        return not type(self).__module__.startswith("buyagain.")
+
     def fit(self, data: TrainingData, mode: Mode) -> None:  # noqa: B027
         """Learn the fitted parts, if there are any."""
 
@@ -51,7 +58,31 @@ class Model(ABC):
     ) -> Ranking:
         """Score in the selector's mode, and keep each customer's k best that it allows."""
         scored = self.score(histories, selector.statistics, day, selector.mode)
+        if self.is_plugin:
+            scored = _checked(self.name, scored, len(histories), len(selector.statistics))
         return selector.select(scored, histories, day, k, hidden)
+
+
+def _checked(name: str, scored: Scored, customers: int, catalogue_size: int) -> Scored:
+    """Kernels test no bounds, so another package's arrays must not reach them unseen."""
+    fault = f"a {type(scored).__name__} in place of Scored(starts, products, scores)"
+    if isinstance(scored, tuple) and len(scored) == len(Scored._fields):
+        starts, products, scores = map(np.array, scored, (np.int64, np.int32, np.float64))
+        if starts.shape != (customers + 1,) or starts[0] or (np.diff(starts) < 0).any():
+            fault = f"starts that are not {customers + 1} rising numbers from 0"
+        elif not products.shape == scores.shape == (starts[-1],):
+            fault = (
+                f"{scores.size} score(s) for {products.size} product(s) in {starts[-1]} place(s)"
+            )
+        elif ((products < 0) | (products >= catalogue_size)).any():
+            fault = f"a product number outside the catalogue's 0 to {catalogue_size - 1}"
+        elif len(np.unique(owners_of(starts).astype(np.int64) << 32 | products)) < len(products):
+            fault = "a product twice for one customer"
+        elif (scores == np.inf).any():
+            fault = "an infinite score"
+        else:
+            return Scored(starts, products, scores)
+    raise PluginError(f"The model {name!r} returned {fault}. Correct its scoring method.")
 
 
 @dataclass

@@ -6,12 +6,15 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from buyagain.errors import UsageError
+from buyagain.models import plugins
 from buyagain.settings import Settings
 
 if TYPE_CHECKING:
     from buyagain.models.base import Model
 
 AUTO = "auto"
+# What a backtest calls the lists of the shop's present system.
+PRESENT = "present"
 
 # Where each is defined. A module is imported when its model is asked for, to keep starts quick.
 MODELS = {
@@ -32,11 +35,26 @@ MODELS = {
 }
 # These need only the sums, so any model folder can answer with them.
 SIMPLE = ("rcp", "atd", "pg", "mpg", "frequency", "decayed", "popular")
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def model_names() -> list[str]:
+    """Return the built-in models, and those from other packages whose name is free."""
+    return list(dict.fromkeys([AUTO, *MODELS, *(n for n in plugins.installed() if n != PRESENT)]))
 
 
 def model_class(name: str) -> type["Model"]:
+    if not isinstance(name, str):
+        raise UsageError(
+            f"A model is given by name, not as {name!r}. Install your own under the entry point "
+            f"group {plugins.GROUP}."
+        )
     if name not in MODELS:
-        raise UsageError(f"There is no model {name!r}. Choose from: {', '.join([AUTO, *MODELS])}.")
+        if name == AUTO or name not in model_names():
+            raise UsageError(
+                f"There is no model {name!r}. Choose from: {', '.join(model_names())}."
+            )
+        return plugins.load(name)  # type: ignore[no-any-return]
     module, _, attribute = MODELS[name].partition(".")
     found: type[Model] = getattr(importlib.import_module(f"{__package__}.{module}"), attribute)
     return found
@@ -68,10 +86,20 @@ def _configured(owner: Any, options: Mapping[str, Any]) -> Any:
     for key, default in _defaults(owner).items():
         if key in options:
             try:
-                kind = float if default is None else type(default)
-                chosen[key] = None if options[key] is default is None else kind(options[key])
-            except (TypeError, ValueError, OverflowError):
+                chosen[key] = _like(default, options[key])
+            except (KeyError, TypeError, ValueError, OverflowError):
                 raise UsageError(
                     f"The setting {key} is {options[key]!r}. Give a value like {default!r}."
                 ) from None
     return owner(**chosen)
+
+
+def _like(default: Any, value: Any) -> Any:
+    if default is None:
+        return None if value is None else float(value)
+    if isinstance(default, bool):
+        return _FLAGS[str(value).lower()]
+    if isinstance(default, tuple) and isinstance(value, str):
+        items = filter(None, map(str.strip, value.split(",")))
+        return tuple(_like(default[0], item) if default else item for item in items)
+    return type(default)(value)

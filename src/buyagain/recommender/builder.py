@@ -22,9 +22,10 @@ from buyagain.ledger.people import merge_contacts
 from buyagain.ledger.records import with_column
 from buyagain.ledger.scratch import TableLoader
 from buyagain.ledger.shard import Shard
+from buyagain.models.base import Model
 from buyagain.progress import log
 from buyagain.recommender.events import Events, read_events
-from buyagain.settings import Settings
+from buyagain.settings import Mode, Settings
 from buyagain.statistics.training_data import TrainingData
 from buyagain.storage.parts import parts_within
 from buyagain.storage.version import Contents
@@ -164,6 +165,8 @@ class LedgerBuilder:
             if isinstance(part, ProductSubset):
                 moved = ProductSubset.of(numbers[part.products], len(self.catalogue))
                 part.products, part.rows = moved.products, moved.rows
+        if len(numbers) < len(self.catalogue):
+            _refit_plugins(models, data)
         return replace(
             old,
             ledger=self.ledger,
@@ -174,6 +177,16 @@ class LedgerBuilder:
             reading=self.reading,
             event_watermark=self.events.watermark,
         )
+
+
+def _refit_plugins(models: dict[Mode, Model], data: TrainingData) -> None:
+    """New products shift the numbers, which another package's fitted parts may go by."""
+    refitted: dict[int, Model] = {}
+    for mode, model in list(models.items()):
+        if model.is_plugin and id(model) not in refitted:
+            refitted[id(model)] = replace(model)
+            refitted[id(model)].fit(data, mode)
+        models[mode] = refitted.get(id(model), model)
 
 
 def _persistent_options(

@@ -40,7 +40,7 @@ def stored_in(path: Path, replacing: bool = False, verify: bool = True) -> Conte
     if not (path / folder.CURRENT).exists():
         return None
     try:
-        stored, _ = read_version(path, verify=verify)
+        stored, _ = read_version(path, verify=verify, models=False)
     except DamagedModelError:
         log.warning("The model that was in %s is damaged, so its orders cannot be kept.", path)
         return None
@@ -141,7 +141,7 @@ def without(contents: Contents, customers: Collection[str]) -> Contents:
     statistics = contents.statistics
     data = TrainingData(contents.ledger, statistics.catalogue, statistics.day, statistics.settings)
     for mode, model in contents.models.items():
-        if model.keeps_customers:
+        if model.keeps_customers or model.is_plugin:  # which may keep them without saying so
             contents.models[mode] = replace(model)
             contents.models[mode].fit(data, mode)
     return contents

@@ -149,15 +149,16 @@ def write_version(contents: Contents, directory: Path, stored: Sequence[ShardFil
     (directory / folder.MANIFEST).write_text(json.dumps(manifest, indent=1))
 
 
-def read_version(path: Path, *, verify: bool = False) -> tuple[Contents, str]:
+def read_version(path: Path, *, verify: bool = False, models: bool = True) -> tuple[Contents, str]:
     """Return the live version and its name. All its files are opened now, so pruning is safe.
 
     Checksums are tested before a file is used: the ledger's only then, unless `verify` is set.
+    A refit needs no `models`, so it can replace one whose package is gone.
     """
     while True:
         version = folder.current_version(path)
         try:
-            return _read(path, path / folder.VERSIONS / version, verify), version
+            return _read(path, path / folder.VERSIONS / version, verify, models), version
         except PermissionError:
             raise
         except (OSError, ValueError, KeyError, TypeError, AttributeError, UsageError) as error:
@@ -166,7 +167,7 @@ def read_version(path: Path, *, verify: bool = False) -> tuple[Contents, str]:
                 raise folder.damaged(path, cause) from error
 
 
-def _read(path: Path, directory: Path, verify: bool) -> Contents:
+def _read(path: Path, directory: Path, verify: bool, models: bool) -> Contents:
     manifest = read_manifest(path, directory.name)
     checksums, names = manifest["files"], list(map(shard_name, range(manifest["ledger"]["shards"])))
     files = {name: _StoredFile(path, directory / name, checksums[name]) for name in checksums}
@@ -186,7 +187,11 @@ def _read(path: Path, directory: Path, verify: bool) -> Contents:
     return Contents(
         ledger,
         statistics,
-        {mode: read_part(stored, directory) for mode, stored in manifest["models"].items()},
+        {
+            mode: read_part(stored, directory)
+            for mode, stored in manifest["models"].items()
+            if models
+        },
         _timing(manifest["timing"], directory),
         manifest["choices"],
         manifest["reading"],

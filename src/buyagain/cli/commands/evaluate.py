@@ -9,6 +9,7 @@ import typer
 from buyagain.cli import options
 from buyagain.cli.commands.fit import Promotions
 from buyagain.cli.console import note
+from buyagain.cli.model_names import ListingModels
 from buyagain.cli.reading import with_reading_options
 
 
@@ -79,4 +80,4 @@ def evaluate(
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(evaluate)
+    app.command(cls=ListingModels)(evaluate)

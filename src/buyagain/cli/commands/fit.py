@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from buyagain.cli import engines, options
+from buyagain.cli.model_names import ListingModels
 from buyagain.cli.reading import ORDERS_HELP, with_reading_options
 from buyagain.errors import UsageError
-from buyagain.models.registry import AUTO, MODELS, shared_settings
+from buyagain.models.registry import AUTO, shared_settings
 
 Promotions = Annotated[
     str | None,
@@ -28,9 +29,7 @@ def fit(
     ] = None,
     products: options.Products = None,
     promotions: Promotions = None,
-    model: Annotated[
-        str, typer.Option(metavar="NAME", help=f"One of: {', '.join([AUTO, *MODELS])}.")
-    ] = AUTO,
+    model: Annotated[str, typer.Option(metavar="NAME", help="The model to fit.")] = AUTO,
     until: options.Until = None,
     mode: Annotated[
         list[str] | None, typer.Option(help="Fit only again or only basket.", show_default="both")
@@ -81,4 +80,4 @@ def fit(
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(fit)
+    app.command(cls=ListingModels)(fit)
