@@ -42,7 +42,7 @@ class Verdict:
         if self.is_thin:
             return "There are too few repeat orders to tell models apart"
         if self.are_alike:
-            return "Lists are too short here to tell models apart"
+            return "Lists are too short here for the choice of model to matter"
         if advised.is_ahead:
             margin = f"is {advised.lift:.1%} better than" if advised.lift else "beats"
             return f"{called} {margin} {counting}"

@@ -1,9 +1,8 @@
-"""What the report says about products: their cycles, and which of them share buyers."""
+"""What the report draws of products: their cycles, and which of them share buyers."""
 
 import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -11,41 +10,44 @@ from scipy.special import ndtr, ndtri
 from buyagain.arrays import FloatArray
 from buyagain.errors import MissingExtraError
 from buyagain.ledger.catalogue import Catalogue
+from buyagain.report.charts import PALETTE, Axis, Bar, Chart, Dot, Line
 from buyagain.similarity.product_map import ProductMap
 from buyagain.statistics.products import MIN_SIGMA, best_first
 from buyagain.statistics.sums import BUYERS, REPEATERS
 from buyagain.statistics.training_data import TrainingData
-
-Rows: TypeAlias = list[dict[str, Any]]
 
 LISTED = 12
 MIN_TO_DRAW = 10
 MAX_BARS = 24
 MAX_QUANTILES = 60
 MAPPED = 600
-MAPPED_CATEGORIES = 8
-MAX_LABEL_LENGTH = 120
+MAX_NAME_LENGTH = 90
 OTHER = "Other"
+GAP = "Days between purchases"
+
+
+def shortened(name: str) -> str:
+    """Cut out the middle, since variants differ at the end."""
+    half = MAX_NAME_LENGTH // 2
+    return name if len(name) <= MAX_NAME_LENGTH else f"{name[:half]}…{name[-half:]}"
 
 
 def label(catalogue: Catalogue, product: int) -> str:
-    name = catalogue.values("name")[product] or catalogue.values("product")[product]
-    return str(name)[:MAX_LABEL_LENGTH]
+    """Return a product's name, with its id unless the name alone tells it from all others."""
+    names, sku = catalogue.values("name"), catalogue.values("product")[product]
+    if not names[product]:
+        return shortened(sku)
+    name = shortened(names[product])
+    is_clear = name == names[product] and names.count(name) == 1
+    return name if is_clear or names[product] == sku else f"{name} ({shortened(sku)})"
 
 
 @dataclass(frozen=True)
 class Cycle:
     """A product, and the mean days between purchases of each of its repeat buyers in the sample."""
 
-    product: str
     name: str
-    buyers: int
-    repeaters: int
     intervals: FloatArray
-
-    @property
-    def quartiles(self) -> list[int]:
-        return [round(days) for days in np.quantile(self.intervals, [0.25, 0.5, 0.75])]
 
     @property
     def fit(self) -> tuple[float, float]:
@@ -53,65 +55,74 @@ class Cycle:
         logs = np.log(self.intervals)
         return float(logs.mean()), max(float(logs.std()), MIN_SIGMA)
 
-    def histogram(self) -> Rows:
+    def histogram(self) -> Chart:
         """Bars of whole days. The longest 2% are left off, or they would squeeze all the rest."""
         end = float(np.quantile(self.intervals, 0.98))
         step = math.ceil(end / MAX_BARS)
-        return self._bars(np.arange(0, end + step + 0.5, step))
+        edges = np.arange(0, end + step + 0.5, step)
+        return self._bars(Axis.from_zero(GAP, edges[-1]), edges, (edges[:-1] + edges[1:]) / 2)
 
-    def log_histogram(self) -> Rows:
+    def log_histogram(self) -> Chart:
         count = min(MAX_BARS, math.ceil(math.sqrt(len(self.intervals))) + 2)
-        return self._bars(
-            np.geomspace(self.intervals.min() / 1.1, self.intervals.max() * 1.1, count)
-        )
+        edges = np.geomspace(self.intervals.min() / 1.1, self.intervals.max() * 1.1, count)
+        axis = Axis.doubling(GAP, edges[0], edges[-1])
+        return self._bars(axis, edges, np.sqrt(edges[:-1] * edges[1:]))
 
-    def _bars(self, edges: FloatArray) -> Rows:
+    def _bars(self, axis: Axis, edges: FloatArray, middles: FloatArray) -> Chart:
         mu, sigma = self.fit
         with np.errstate(divide="ignore"):
             expected = len(self.intervals) * np.diff(ndtr((np.log(edges) - mu) / sigma))
         counts = np.histogram(self.intervals, edges)[0]
-        return rows_of(start=edges[:-1], end=edges[1:], customers=counts, expected=expected)
+        bars = [
+            Bar(start, end, count, f"{start:.0f} to {end:.0f} days: {count:,}")
+            for start, end, count in zip(edges[:-1], edges[1:], counts, strict=True)
+        ]
+        heights = Axis.from_zero("Repeat buyers", max(counts.max(), expected.max()))
+        curve = Line(list(zip(middles, expected, strict=True)), "warning")
+        return Chart(axis, heights, bars, [curve])
 
-    def quantiles(self) -> Rows:
+    def quantiles(self) -> Chart:
         (mu, sigma), count = self.fit, min(len(self.intervals), MAX_QUANTILES)
         shares = (np.arange(count) + 0.5) / count
+        expected = np.exp(mu + sigma * ndtri(shares))
         observed = np.quantile(self.intervals, shares, method="hazen")
-        return rows_of(expected=np.exp(mu + sigma * ndtri(shares)), observed=observed)
-
-
-def rows_of(**columns: Any) -> Rows:
-    rounded = (np.round(values, 3).tolist() for values in columns.values())
-    return [dict(zip(columns, row, strict=True)) for row in zip(*rounded, strict=True)]
+        low, high = min(expected[0], observed[0]), max(expected[-1], observed[-1])
+        return Chart(
+            Axis.doubling("Days by the curve", low, high),
+            Axis.doubling("Actual days", low, high),
+            lines=[Line([(low, low), (high, high)], "warning")],
+            dots=[Dot(x, y, "ours") for x, y in zip(expected, observed, strict=True)],
+        )
 
 
 def cycles(data: TrainingData) -> list[Cycle]:
-    """Return the products with most repeat buyers."""
-    statistics, pairs, catalogue = data.statistics(), data.sample.pairs, data.catalogue
-    buyers, repeaters = statistics.column(BUYERS), statistics.column(REPEATERS)
-    found, means = [], pairs.intervals
-    for product in best_first(repeaters, LISTED).tolist():
-        own = np.flatnonzero((pairs.products == product) & (pairs.counts > 1))
-        if len(own):
-            names = catalogue.values("product")[product], label(catalogue, product)
-            found.append(Cycle(*names, int(buyers[product]), int(repeaters[product]), means[own]))
+    """Return the products with most repeat buyers, if they have enough to draw."""
+    pairs, found = data.sample.pairs, []
+    means = pairs.intervals
+    for product in best_first(data.statistics().column(REPEATERS), LISTED).tolist():
+        own = means[(pairs.products == product) & (pairs.counts > 1)]
+        if len(own) >= MIN_TO_DRAW:
+            found.append(Cycle(label(data.catalogue, product), own))
     return found
 
 
-def product_map(data: TrainingData) -> tuple[Rows, list[str]] | None:
-    """Return the most bought products' places and their main categories; None without UMAP."""
+def product_map(data: TrainingData) -> tuple[Chart, dict[str, str]] | None:
+    """Return the most bought products' places and their main categories' colours."""
     try:
         fitted = ProductMap.fit(data.sample, len(data.catalogue), MAPPED)
     except MissingExtraError:
         return None
-    products, all_categories = fitted.subset.products.tolist(), data.catalogue.values("category")
-    categories = [all_categories[product] for product in products]
-    common = Counter(category for category in categories if category not in (None, OTHER))
-    main = [category for category, _ in common.most_common(MAPPED_CATEGORIES)]
-    buyers = data.statistics().column(BUYERS)[products]
-    rows = rows_of(
-        x=fitted.points[:, 0].astype(float), y=fitted.points[:, 1].astype(float), buyers=buyers
-    )
-    for row, product, category in zip(rows, products, categories, strict=True):
-        row["name"], row["category"] = label(data.catalogue, product), category or ""
-        row["group"] = main.index(category) if category in main else -1
-    return rows, main
+    products, categories = fitted.subset.products.tolist(), data.catalogue.values("category")
+    if not products:
+        return None
+    common = Counter(categories[p] for p in products if categories[p] not in (None, OTHER))
+    colours = dict(zip(dict(common.most_common()), PALETTE, strict=False))
+    buyers, rest = data.statistics().column(BUYERS)[products], "faint" if colours else "ours"
+    radii = np.round(3 + 7 * np.sqrt(buyers / buyers.max()), 1)
+    dots = [
+        Dot(x, y, colours.get(categories[product], rest), label(data.catalogue, product), radius)
+        for product, (x, y), radius in zip(products, fitted.points.tolist(), radii, strict=True)
+    ]
+    dots.sort(key=lambda dot: (dot.colour != rest, -dot.radius))  # the last is drawn on top
+    x, y = (Axis("", float(own.min()), float(own.max())) for own in fitted.points.T)
+    return Chart(x, y, dots=dots), colours | ({OTHER: rest} if colours else {})

@@ -13,7 +13,8 @@ from buyagain.report.products import label
 
 CUSTOMERS = 4
 SUGGESTIONS = 5
-DAYS_SHOWN = 84
+# A timeline is the shortest of these that shows each product's last purchase.
+WEEKS_SHOWN = (12, 26, 52, 104)
 CONSIDERED = 200
 
 
@@ -27,12 +28,13 @@ class Track:
 @dataclass(frozen=True)
 class Timeline:
     pseudonym: str
+    weeks: int
     tracks: list[Track]
 
 
-def timelines(evaluation: Evaluation, model: str) -> list[Timeline]:
+def timelines(evaluation: Evaluation) -> list[Timeline]:
     """Pick customers of the last test week, from light buyers to heavy, whatever their results."""
-    data = evaluation.data
+    data, model = evaluation.data, evaluation.fitted[evaluation.advice.advised.name]
     histories = data.ledger.shard(0).histories
     if data.held_out:
         histories = histories.take(np.flatnonzero(data.held_out(histories.keys)))
@@ -44,11 +46,13 @@ def timelines(evaluation: Evaluation, model: str) -> list[Timeline]:
     places = np.unique((np.arange(CUSTOMERS) + 0.5) * len(tested) // CUSTOMERS).astype(int)
     selector = Selector(data.statistics(), evaluation.mode)
 
-    def tracks(asked: Split) -> list[Track]:
+    def timeline(letter: str, asked: Split) -> Timeline:
         past, day = asked.past, asked.day
-        suggested = evaluation.fitted[model].rank(selector, past, day, SUGGESTIONS).products
-        recent = past.since(day - DAYS_SHOWN)
-        return [
+        suggested = model.rank(selector, past, day, SUGGESTIONS).products
+        oldest = past.pairs.last[np.isin(past.pairs.products, suggested)].min(initial=day)
+        weeks = next((n for n in WEEKS_SHOWN if day - oldest <= WEEK * n), WEEKS_SHOWN[-1])
+        recent = past.since(day - WEEK * weeks)
+        tracks = [
             Track(
                 label(data.catalogue, product),
                 (day - recent.days[recent.products == product]).tolist(),
@@ -56,8 +60,9 @@ def timelines(evaluation: Evaluation, model: str) -> list[Timeline]:
             )
             for product in suggested.tolist()
         ]
+        return Timeline(f"Customer {letter}", weeks, tracks)
 
     return [
-        Timeline(f"Customer {letter}", tracks(tested[place]))
+        timeline(letter, tested[place])
         for letter, place in zip(ascii_uppercase, places if tested else (), strict=False)
     ]
