@@ -48,6 +48,8 @@ def test_the_newest_orders_count_though_their_week_had_nobody_to_test(opened):
     expect(page.locator(".eyebrow")).to_have_text(
         f"Shop report · 7 orders from 3 customers · 3 products · {on(0)} to {on(41)}"
     )
+    expect(page.locator("#products tr", has_text="tea")).to_contain_text("2 of 3")
+    expect(page.locator("#products tr", has_text="mug")).to_contain_text("0 of 1")
 
 
 @pytest.mark.parametrize(
@@ -91,6 +93,7 @@ def test_reminders_are_the_headline_where_lists_are_short(opened, theirs, headli
     expect(page.locator("#reminders tbody tr").last.locator("td")).to_have_text(
         [f"{theirs:.1%}", "20.0%", "75.0%1,200"]
     )
+    expect(page.locator("#reminders .advised")).to_contain_text(f"{max(theirs, 0.5):.1%}")
     expect(page.locator("#models")).to_contain_text("Lists are too short")
 
 

@@ -93,7 +93,7 @@ def evaluate(
     if due or (due is None and tested == "again" and AUTO in names):
         evaluation.due = evaluate_due(data, WEEK * folds, days)
         evaluation.reminders = evaluate_reminders(data, days)
-    evaluation.frame_kind = orders.frame_kind
+    evaluation.frame_kind, evaluation.promotions = orders.frame_kind, days
     return evaluation
 
 

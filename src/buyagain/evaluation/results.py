@@ -22,6 +22,7 @@ from buyagain.ranking.metrics import HEADLINE, Difference, paired_difference
 from buyagain.settings import Mode
 from buyagain.statistics.training_data import TrainingData
 from buyagain.terminal import TextTable, figure
+from buyagain.timing.seasons import NO_PROMOTIONS
 
 # The paper's Table 1 gives these as lifts over `rcp`.
 LIFTED = ("precision@3", "recall@3", "ndcg@3")
@@ -71,6 +72,7 @@ class Evaluation:
     reminders: ReminderEvaluation | None = None
     # Set if the shop's present system is among the models, as PRESENT. It is not in `fitted`.
     against: Against | None = None
+    promotions: IntArray = field(default_factory=NO_PROMOTIONS.copy, repr=False)
 
     @property
     def leading_reminders(self) -> ReminderEvaluation | None:

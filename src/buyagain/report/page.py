@@ -9,9 +9,9 @@ import jinja2
 from buyagain.days import to_date
 from buyagain.evaluation import reminder_rules
 from buyagain.evaluation.results import LIFTED, Evaluation
-from buyagain.evaluation.verdict import BASELINE
+from buyagain.evaluation.verdict import BASELINE, FEW_CUSTOMERS
 from buyagain.output import check_destination, whole_file
-from buyagain.report import calibration, models, products, timelines
+from buyagain.report import answers, calibration, models, products, timelines
 from buyagain.statistics.sums import BUYERS, PURCHASES
 
 ENDINGS = (".html", ".htm")
@@ -25,7 +25,8 @@ def write_report(evaluation: Evaluation, path: str | Path) -> None:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    pages.filters |= {"shown": _shown, "counted": _counted, "shortened": products.shortened}
+    pages.filters |= {"shown": _shown, "roughly": _roughly, "counted": _counted}
+    pages.filters["shortened"] = products.shortened
     page = pages.get_template("report.html").render(_findings(evaluation))
     with whole_file(path) as file:
         file.write(page.encode())
@@ -33,6 +34,13 @@ def write_report(evaluation: Evaluation, path: str | Path) -> None:
 
 def _shown(value: float | None, style: str = ",.0f") -> str:
     return "–" if value is None else format(value, style).replace("-", "−")
+
+
+def _roughly(forecast: float | None) -> str:
+    """Keep three digits, which is already more than a forecast can promise."""
+    if forecast is None:
+        return "–"
+    return _shown(float(f"{forecast:.3g}"), ",.0f" if forecast >= 10 or not forecast else ".1f")
 
 
 def _counted(count: float, noun: str) -> str:
@@ -54,6 +62,9 @@ def _findings(evaluation: Evaluation) -> dict[str, Any]:
         "customers": statistics.shop_total(BUYERS),
         "orders": statistics.shop_total(PURCHASES),
         "products": (statistics.column(BUYERS) > 0).sum(),
+        "answers": answers.answers_of(evaluation),
+        "stages": answers.STAGES,
+        "few_customers": FEW_CUSTOMERS,
         "suggestions": partial(models.suggestions, evaluation),
         "by_rank": partial(models.by_rank, evaluation),
         "colours": models.colours(evaluation),
