@@ -41,7 +41,7 @@ def test_the_page_opens_with_the_tables_totals_in_money(opened, web_shop):
         products.loc[products["expected_revenue"].idxmax()],
         page.locator("#products tbody tr").first,
     )
-    expect(row.locator("th")).to_contain_text(top["name"] or top["product"])
+    expect(row.locator("th")).to_contain_text(top["product"])
     shown = numbers(row.locator("td"))
     assert shown[:3] == list(top[["repeat_buyers", "cycle_days", "remind_after_days"]])
     assert not any(customer in page.content() for customer in customers["customer"])

@@ -4,6 +4,7 @@ import math
 import re
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from playwright.sync_api import expect
@@ -14,6 +15,7 @@ from buyagain.evaluation.due import Band, DueEvaluation
 from buyagain.report import calibration
 from buyagain.report.models import by_rank
 from buyagain.report.products import Cycle
+from tests.browser import HOSTILE
 from tests.scores import evaluation_of, reminders_of
 from tests.shops import on, orders_of
 
@@ -95,6 +97,21 @@ def test_reminders_are_the_headline_where_lists_are_short(opened, theirs, headli
     )
     expect(page.locator("#reminders .advised")).to_contain_text(f"{max(theirs, 0.5):.1%}")
     expect(page.locator("#models")).to_contain_text("Lists are too short")
+
+
+def test_the_present_system_is_shown_but_never_advised(opened):
+    lists = pa.table({"customer": ["c0", "c1"], "product": ["tea", HOSTILE]})
+    found = backtest(regulars(40), against=lists)
+
+    page = opened(found)
+
+    expect(page.locator("#against")).to_contain_text("frequency beat the present system")
+    assert found.against.notes
+    for note in found.against.notes:
+        expect(page.locator("#against")).to_contain_text(note)
+    expect(page.locator("#models tbody tr").last).to_contain_text("Your present system’s lists")
+    expect(page.locator("#models .bar").last).to_have_text(f"{1 / 40:.3f}")
+    expect(page.locator("#lengths .legend")).to_contain_text("present")
 
 
 def bands_of(*counts):

@@ -193,17 +193,19 @@ class Evaluation:
         parts = text, self.against_verdict(), reminders.verdict() if reminders else ""
         return " ".join(filter(None, parts))
 
+    @property
+    def standings(self) -> list[Standing]:
+        """The best model first, and the present system last."""
+        present = [self._standing(PRESENT, not self.advice.is_thin)] if self.against else []
+        return [*self.advice.standings, *present]
+
     def summary(self) -> TextTable:
-        """Return each model's main figures, the best first and the present system last."""
-        standings, header = self.advice.standings, [f"against {BASELINE} (95%)", "too early"]
+        """Return each model's main figures."""
+        header = [f"against {BASELINE} (95%)", "too early"]
         if self.against:
-            standings = [
-                *standings,
-                self._standing(PRESENT, self.advice.customers >= FEW_CUSTOMERS),
-            ]
             header.append(f"gain over {PRESENT} (95%)")
         rows = []
-        for one in standings:
+        for one in self.standings:
             early = figure(self.metrics[one.name].get("too_early"), ".0%")
             rows.append([one.name, figure(one.score), self.advice.against_baseline(one), early])
             if self.against:

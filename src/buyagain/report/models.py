@@ -14,6 +14,7 @@ from buyagain.report.charts import PALETTE, Axis, Chart, Dot, Line
 DRIVERS = 10
 DESCRIPTIONS = {
     "auto": "The default",
+    "present": "Your present system’s lists",
     "frequency": "Most often bought",
     "decayed": "Most often bought, recent orders counting more",
     "popular": "What the whole shop buys now",
@@ -48,7 +49,7 @@ def suggestions(evaluation: Evaluation, model: str, k: int) -> Suggestions:
 def colours(evaluation: Evaluation) -> dict[str, str]:
     """The advised model comes first, and those past the palette's end are dashed."""
     advised = evaluation.advice.advised.name
-    others = [name for name in evaluation.ranked if name not in (advised, BASELINE)]
+    others = [one.name for one in evaluation.standings if one.name not in (advised, BASELINE)]
     spare = cycle([*PALETTE, *(f"{colour} dashed" for colour in PALETTE)])
     main = {advised: "ours"} | ({} if advised == BASELINE else {BASELINE: "yardstick"})
     return main | dict(zip(others, spare, strict=False))
