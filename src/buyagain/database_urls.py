@@ -33,6 +33,11 @@ def parse_url(address: str, usage: str) -> "URL":
     return url
 
 
+def without_secrets(url: "URL") -> str:
+    secrets = [key for key in url.query if "password" in key or "secret" in key]
+    return url._replace(password=None).difference_update_query(secrets).render_as_string()
+
+
 def label_of(url: "URL") -> str:
     return (
         f"the database {url.host}/{url.database or ''}"

@@ -90,6 +90,11 @@ class Ledger:
         known = {day: count for day, count in purchases.items() if until is None or day < until}
         return cls(shards, sum(one.lines for one in built), newest_day(known), lambda: contacts)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the tables themselves, and not the open files that they may be mapped from."""
+        tables = list(map(self.table, range(len(self))))
+        return _of_tables, (tables, self.line_count, self.last_day, self.contacts)
+
     @cached_property
     def contacts(self) -> pa.Table:
         return self._contacts()
@@ -155,6 +160,10 @@ class Ledger:
         if count > len(self):
             lines, people = in_shard(lines, index, count), in_shard(people, index, count)
         return ShardRecords(lines, people)
+
+
+def _of_tables(tables: list[pa.Table], lines: int, last_day: int, contacts: pa.Table) -> Ledger:
+    return Ledger([table.slice for table in tables], lines, last_day, contacts.slice)
 
 
 def build_shards(

@@ -1,5 +1,6 @@
 """A fitted model with its ledger: what `fit` and `load` return."""
 
+import copy
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from buyagain import notebook
 from buyagain.days import DateLike, to_date, to_day
 from buyagain.errors import UsageError
 from buyagain.frames import FrameKind, as_frame, kind_of
@@ -21,7 +23,7 @@ from buyagain.ledger.ledger import Ledger, build_shards
 from buyagain.ledger.shard import Shard
 from buyagain.progress import log, track
 from buyagain.ranking.rules import NO_RULES, Rules
-from buyagain.recommender import batches, saving
+from buyagain.recommender import batches, describing, saving
 from buyagain.recommender.batches import CustomerBatches, Customers, Cutoff, Result
 from buyagain.recommender.builder import LedgerBuilder, read, read_changes, reading_options
 from buyagain.recommender.due import DUE, OUTLOOK, DueSettings, outlook_batch
@@ -29,6 +31,7 @@ from buyagain.recommender.forgetting import forget
 from buyagain.recommender.lists import RECOMMENDATIONS
 from buyagain.recommender.lookup import CustomerLookup
 from buyagain.recommender.off_sale import note_off_sale, successor_table
+from buyagain.recommender.pickling import Erasures, Pickled
 from buyagain.recommender.promotions import promotion_days
 from buyagain.recommender.scorer import Scorer
 from buyagain.recommender.tables import CustomerQuery, check_products, shard_sums
@@ -67,7 +70,7 @@ class Recommender(Scorer):
         self.path, self.version, self.database = path, version, database
         self.frame_kind = frame_kind
         self._state: State | None = None
-        self._forgotten: set[str] = set()  # until there is a folder to remember them
+        self._forgotten = Erasures()
         self._hold(contents)
 
     def _hold(self, contents: Contents) -> None:
@@ -78,6 +81,34 @@ class Recommender(Scorer):
     def __repr__(self) -> str:
         models = ", ".join(f"{mode}={model.name}" for mode, model in self.models.items())
         return f"<Recommender {models}, {self.ledger.line_count:,} order lines>"
+
+    def _repr_html_(self) -> str:
+        overview = describing.overview(self.contents, self.path)
+        return notebook.html_of([overview, describing.most_reordered(self.contents)], 2)
+
+    def _options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("path", "version", "database", "frame_kind")}
+
+    def __getstate__(self) -> Pickled:
+        self._catch_up_on_erasures()
+        return Pickled.of(self.contents, self._forgotten, self._options())
+
+    def __setstate__(self, pickled: Pickled) -> None:
+        contents, options = pickled.restored()
+        Recommender.__init__(self, contents, **options)
+        self._forgotten = pickled.erasures
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Recommender":
+        """Unlike a pickle, a copy stays in this process, and so keeps the database's password."""
+        twin = Recommender(copy.deepcopy(self.contents, memo), **self._options())
+        twin._forgotten = copy.deepcopy(self._forgotten)
+        return twin
+
+    def _catch_up_on_erasures(self) -> None:
+        """Drop whom the folder has forgotten since it was read, before the orders go elsewhere."""
+        if self.state and (gone := saving.forgotten_in(self.ledger, self.state.forgotten())):
+            self._forgotten.ids.update(gone)
+            self._hold(saving.without(self.contents, gone))
 
     @property
     def state(self) -> "State | None":
@@ -388,12 +419,14 @@ class Recommender(Scorer):
         """
         days = None if promotions is None else promotion_days(promotions, reading)
         orders = read_changes(self.contents, orders, reading)
+        if orders is not None:
+            self._forgotten.recognise(orders)
         builder = LedgerBuilder.of(
             orders,
             products,
             self.state,
             old=self.contents,
-            without=self._forgotten,
+            without=self._forgotten.ids,
             reading=reading_options(self.contents, reading),
         )
         contents = builder.renewed(self.contents)
@@ -412,7 +445,7 @@ class Recommender(Scorer):
         """Remove customers for good: from this object, and at once from its folder and database."""
         ids = [customers] if isinstance(customers, str) else list(map(str, customers))
         if self.path is None:
-            self._forgotten.update(ids)
+            self._forgotten.ids.update(ids)
         else:
             ids += forget(self.path, ids, self.database).removed
         self._hold(saving.without(self.contents, ids))
@@ -423,7 +456,10 @@ class Recommender(Scorer):
 
         Orders that only the folder has are kept, unless `replace` is set.
         """
-        saved = saving.save(self.contents, Path(path), self.database, self._forgotten, replace)
+        if self.path not in (None, Path(path)):
+            self._catch_up_on_erasures()
+        self._forgotten.recognise_in_folder(Path(path))
+        saved = saving.save(self.contents, Path(path), self.database, self._forgotten.ids, replace)
         self._hold(saved.contents)
         self.path, self.version, self._state = Path(path), saved.version, None
         return self

@@ -107,8 +107,7 @@ class SparkRecommender(Recommender):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Executors get the fitted parts and the sums, without customers or the database."""
-        statistics = replace(self.statistics)  # less all that has been derived and cached
-        return Recommender, (replace(self.contents, ledger=Ledger(), statistics=statistics),)
+        return Recommender, (replace(self.contents, ledger=Ledger()),)
 
     def customer_batches(
         self, customers: Customers, history: Any, at: DateLike | None

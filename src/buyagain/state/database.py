@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
+from buyagain.database_urls import without_secrets
 from buyagain.errors import MissingExtraError, StorageError
 from buyagain.state.location import DatabaseUnavailableError
 
@@ -179,9 +180,7 @@ class SQLite(Database):
 
 class PostgreSQL(Database):
     def __init__(self, url: sa.URL) -> None:
-        secrets = [key for key in url.query if "password" in key or "secret" in key]
-        public = url._replace(drivername="postgresql", password=None)
-        self.name = public.difference_update_query(secrets).render_as_string()
+        self.name = without_secrets(url._replace(drivername="postgresql"))
         patience = {
             "connect_timeout": str(CONNECT_SECONDS),
             "keepalives_idle": str(CONNECT_SECONDS),

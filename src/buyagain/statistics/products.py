@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -49,6 +49,10 @@ class ProductStatistics:
 
     def __len__(self) -> int:
         return len(self.catalogue)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leave out all that has been derived, some of it by functions that pickle cannot name."""
+        return type(self), tuple(getattr(self, f.name) for f in fields(self) if f.init)
 
     def column(self, number: int) -> FloatArray:
         """Return one of the sums for every product."""
