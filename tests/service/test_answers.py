@@ -231,11 +231,15 @@ def test_a_large_body_is_refused(service, announced):
         ("GET", "/v1/recommendations", None),
         ("POST", "/v1/recommendations", {"history": [LINE]}),
         ("POST", "/v1/recommendations", {"history": [{}]}),
+        ("GET", "/v1/due?customer=C000001", None),
+        ("GET", "/v1/due?customer=C000001&within=7&min_probability=0.2&k=2", None),
+        ("GET", "/v1/due?customer=C000001&min_probability=nan", None),
+        ("POST", "/v1/due", {"history": [LINE]}),
         ("POST", "/recommend", {"query_time": "2025-05-01"}),
         ("POST", "/recommend", None),
     ],
 )
-def test_the_shortcut_answers_as_litestar_does(service, method, target, body):
+def test_the_fast_path_answers_as_litestar_does(service, method, target, body):
     short = service.client.request(method, target, json=body)
     # A request from a browser takes the long way, for its CORS headers.
     long = service.client.request(method, target, json=body, headers={"Origin": ORIGIN})

@@ -15,22 +15,37 @@ from litestar.types import ASGIApp, Method, Receive, Scope, Send
 
 from buyagain.service.context import ServiceRequest
 from buyagain.service.failures import respond_to
-from buyagain.service.schemas import Body, Count, Id
+from buyagain.service.schemas import Body, Count, Days, Id, Probability
+from buyagain.service.settings import MAX_K
 from buyagain.settings import Mode
+from buyagain.timing import USUAL_WINDOW
 
 FAST_ROUTES: list[tuple[Method, str]] = [
     ("POST", "/recommend"),
     ("POST", "/v1/recommendations"),
     ("GET", "/v1/recommendations"),
+    ("POST", "/v1/due"),
+    ("GET", "/v1/due"),
     ("POST", "/v1/widget"),
 ]
 
 
-class _Parameters(Body):
+class _RecommendationQuery(Body):
     customer: Id | None = None
     mode: Mode = "again"
     k: Count = 10
     at: date | None = None
+
+
+class _DueQuery(Body):
+    customer: Id | None = None
+    within: Days = USUAL_WINDOW
+    min_probability: Probability = 0.0
+    k: Count = MAX_K
+    at: date | None = None
+
+
+QUERIES = {"/v1/recommendations": _RecommendationQuery, "/v1/due": _DueQuery}
 
 
 def with_fast_path(app: Litestar) -> ASGIApp:
@@ -76,7 +91,7 @@ def _arguments_of(scope: dict[str, Any]) -> dict[str, Any] | None:
         return {}
     try:
         pairs = parse_qsl(query.decode(), keep_blank_values=True)
-        parameters = msgspec.convert(dict(pairs), _Parameters, strict=False)
+        parameters = msgspec.convert(dict(pairs), QUERIES[scope["path"]], strict=False)
     except (msgspec.ValidationError, UnicodeDecodeError):
         return None
     return msgspec.structs.asdict(parameters) if len(dict(pairs)) == len(pairs) else None

@@ -34,7 +34,7 @@ from buyagain.timing.shapes import (
 from buyagain.timing.waits import Customers, waits_of
 
 # The median, and the ends of the 80% range.
-QUANTILES = (0.5, 0.1, 0.9)
+QUANTILES = MEDIAN, EARLY, LATE = 0.5, 0.1, 0.9
 WAITS_AT_ONCE = 4096
 
 
@@ -50,10 +50,7 @@ class Dates(NamedTuple):
     @classmethod
     def of(cls, chances: FloatArray, lengths: IntArray) -> "Dates":
         """Read curves of these lengths, which stand one after another in `chances`."""
-        halves, ends = _half_days(chances, lengths), lengths.cumsum()
-        # A day is in the range if its middle is, so that whole days still cover about 80%.
-        median, early, late = halves[0] // 2, (halves[1] + 1) // 2, (halves[2] - 1) // 2
-        return cls(median, np.minimum(early, median), np.maximum(late, median), chances[ends - 1])
+        return cls(*_date_rows(chances, lengths), chances[lengths.cumsum() - 1])
 
 
 @dataclass
@@ -92,26 +89,23 @@ class Curves:
 
     def dates(self, horizons: IntArray | int) -> Dates:
         found = [Dates.of(part._chances(own), own) for part, own in self._parts(horizons)]
-        return (
-            found[0]
-            if len(found) == 1
-            else Dates._make(map(np.concatenate, zip(*found, strict=True)))
-        )
+        if len(found) == 1:
+            return found[0]
+        return Dates._make(map(np.concatenate, zip(*found, strict=True)))
 
     def _lengths(self, days: IntArray | int) -> IntArray:
-        lengths = np.full(len(self), days, np.int64)
-        if not 1 <= lengths.min(initial=1) <= lengths.max(initial=1) <= LONGEST:
-            raise ValueError(f"A curve reaches from 1 to {LONGEST} days ahead.")
-        return lengths
+        return np.full(len(self), days, np.int64)
 
     def _parts(self, days: IntArray | int) -> list[tuple["Curves", IntArray]]:
         """Cut into parts whose days fit in the processor's cache."""
-        lengths, firsts = self._lengths(days), range(0, max(len(self), 1), WAITS_AT_ONCE)
-        parts = [slice(first, first + WAITS_AT_ONCE) for first in firsts]
+        lengths = self._lengths(days)
+        if len(self) <= WAITS_AT_ONCE:
+            return [(self, lengths)]
+        parts = [slice(n, n + WAITS_AT_ONCE) for n in range(0, len(self), WAITS_AT_ONCE)]
         return [(self.take(part), lengths[part]) for part in parts]
 
     def _chances(self, lengths: IntArray) -> FloatArray:
-        return _chances(self.parameters, self.weights, self.tables, lengths, int(lengths.sum()))
+        return _chances(self.parameters, self.weights, self.tables, lengths)
 
 
 @stored(
@@ -175,9 +169,14 @@ def tables_of(peaks: Peaks, first_day: int, day_factors: FloatArray) -> Tables:
 
 @compiled_kernel
 def _chances(
-    parameters: FloatArray, weights: FloatArray, tables: Tables, lengths: IntArray, total: int
+    parameters: FloatArray, weights: FloatArray, tables: Tables, lengths: IntArray
 ) -> FloatArray:
     """Return the chance of a purchase by each of a wait's days, one wait after another."""
+    total = 0
+    for days in lengths:
+        if not 1 <= days <= LONGEST:
+            raise ValueError("A curve reaches from 1 day to LONGEST ahead.")
+        total += days
     shapes, hazards = np.empty((len(S), ROOM), np.float32), np.empty(ROOM, np.float32)
     out, start = np.empty(total), 0
     for wait, days in enumerate(lengths):
@@ -200,15 +199,23 @@ def _chances(
 
 
 @kernel
-def _half_days(chances: FloatArray, lengths: IntArray) -> IntArray:
-    """Return, for each of QUANTILES and each curve, the half day that holds it."""
-    halves, start = np.empty((len(QUANTILES), len(lengths)), np.int32), 0
+def _date_rows(chances: FloatArray, lengths: IntArray) -> IntArray:
+    """Return the days of `Dates` as rows."""
+    dates, start = np.empty((3, len(lengths)), np.int32), 0
     for wait, days in enumerate(lengths):
         own, start = chances[start : start + days], start + days
-        for row, share in enumerate(QUANTILES):
-            wanted, day = share * own[-1], 0
-            while own[day] < wanted:
-                day += 1
-            middle = (own[day] + (own[day - 1] if day else 0.0)) / 2
-            halves[row, wait] = 2 * day + (middle < wanted)
-    return halves
+        median = dates[0, wait] = _half_day(own, MEDIAN) // 2
+        # A day is in the range if its middle is, so that whole days still cover about 80%.
+        dates[1, wait] = min((_half_day(own, EARLY) + 1) // 2, median)
+        dates[2, wait] = max((_half_day(own, LATE) - 1) // 2, median)
+    return dates
+
+
+@kernel
+def _half_day(chances: FloatArray, quantile: float) -> int:
+    """Return the half day in which a curve reaches that share of its last value."""
+    wanted, day = quantile * chances[-1], 0
+    while chances[day] < wanted:
+        day += 1
+    middle = (chances[day] + (chances[day - 1] if day else 0.0)) / 2
+    return 2 * day + int(middle < wanted)

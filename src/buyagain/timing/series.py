@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, kernel, order_by, owners_of
+from buyagain.arrays import BoolArray, FloatArray, IntArray, kernel, order_by
 from buyagain.ledger.histories import Histories
 
 NONE = -1
@@ -83,12 +83,18 @@ def links_within(series: Series, starts: IntArray, groups: IntArray) -> Links:
     return Links(*_link(starts, series.chronological, groups, series.times))
 
 
+@kernel
 def _runs(starts: IntArray) -> tuple[IntArray, IntArray, IntArray]:
     """Return times, previous and following where series s owns rows starts[s]:starts[s + 1]."""
-    rows = np.arange(starts[-1], dtype=np.int32)
-    times, previous, following = rows + 1 - starts[owners_of(starts)], rows - 1, rows + 1
-    previous[times == 1] = following[starts[1:][starts[1:] > 0] - 1] = NONE
-    return times.astype(np.int32), previous, following
+    out = np.empty((3, starts[-1]), np.int32)
+    times, previous, following = out[0], out[1], out[2]
+    for series in range(len(starts) - 1):
+        first, end = starts[series], starts[series + 1]
+        for row in range(first, end):
+            times[row] = row + 1 - first
+            previous[row] = row - 1 if row > first else NONE
+            following[row] = row + 1 if row + 1 < end else NONE
+    return times, previous, following
 
 
 def _join_substitutes(series: Series, starts: IntArray, groups: IntArray) -> None:
