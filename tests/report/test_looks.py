@@ -102,9 +102,10 @@ def test_print_keeps_charts_with_their_legends_and_rows_whole(report, page_heigh
     )
 
     split = report.evaluate("""() => {
+      const all = selector => [...document.querySelectorAll(selector)];
       const pageOf = element => Math.floor(element.getBoundingClientRect().left / 700);
-      const whole = [...document.querySelectorAll("figure, tbody tr, .timeline, #calibration table")];
-      const leading = [...document.querySelectorAll(".legend, h2, details[open] summary")];
+      const whole = all("figure, tbody tr, .timeline, #calibration table");
+      const leading = all(".legend, h2, details[open] summary");
       return [
         ...whole.filter(element => element.getClientRects().length > 1),
         ...leading.filter(element => pageOf(element) != pageOf(element.nextElementSibling)),
