@@ -1,4 +1,4 @@
-"""A worker's own processor time for the widget's routes, beside /v1/recommendations."""
+"""A worker's processor time for the routes that shoppers wait for, beside recommendations."""
 
 import itertools
 import tempfile
@@ -17,6 +17,7 @@ from buyagain.state.widget_log import Action, Interaction, LoggedCard, ServedLis
 from tests.service.running import ORIGIN, serving
 
 CUSTOMERS, ROUNDS = 1000, 3
+ROUTES = "widget", "due"
 # Each customer came twice a week for eight weeks, and saw six cards each time.
 PAST_VISITS, CARDS_SEEN = 16, 6
 
@@ -47,7 +48,7 @@ def costs(model: buyagain.Recommender, customers: list[str], views: itertools.co
         tokens = [{"Authorization": f"Bearer {server.token(one)}"} for one in customers]
         best: dict[tuple[str, bool], float] = {}
         for _, from_browser, route in itertools.product(
-            range(ROUNDS), (False, True), ("recommendations", "widget")
+            range(ROUNDS), (False, True), ("recommendations", *ROUTES)
         ):
             before = sum(worker.cpu_times()[:2])
             for customer, token in zip(customers, tokens, strict=True):
@@ -62,7 +63,8 @@ def costs(model: buyagain.Recommender, customers: list[str], views: itertools.co
             time.sleep(2 * FLUSH_SECONDS)
             spent = (sum(worker.cpu_times()[:2]) - before) / len(customers) * 1000
             best[route, from_browser] = min(spent, best.get((route, from_browser), spent))
-    pairs = ((best["widget", kind], best["recommendations", kind]) for kind in (False, True))
+    kinds = itertools.product(ROUTES, (False, True))
+    pairs = ((best[route, kind], best["recommendations", kind]) for route, kind in kinds)
     return [f"{own:.2f} ms / {plain:.2f} ms = {own / plain:.1f}" for own, plain in pairs]
 
 
@@ -79,7 +81,7 @@ def main() -> None:
         rows = [["No feedback", *costs(model, customers, views)]]
         fill_log(model, customers)
         rows.append(["Eight weeks of feedback, correction in use", *costs(model, customers, views)])
-    header = ["`/v1/widget` / `/v1/recommendations`", "With the key", "From a browser"]
+    header = ["", *(f"`/v1/{route}`, {how}" for route in ROUTES for how in ("key", "browser"))]
     publish("widget_speed", header, rows, options.write)
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from buyagain.service.context import CustomerView
 from buyagain.timing.reminding import is_well_overdue
+from buyagain.timing.series import NONE
 
 Badge: TypeAlias = Literal["due", "soon"]
 
@@ -34,8 +35,9 @@ def badges(view: CustomerView, products: list[int]) -> dict[int, Badge]:
     history = recommender.counted(view.history, day)
     pairs = np.searchsorted(history.pairs.products, products)
     forecasts, rows = timing.of(history, recommender.statistics), history.pairs.rows[pairs + 1] - 1
-    curves, runs_out = forecasts.on(day, pairs), forecasts.runs_out(rows)
-    is_near = (runs_out <= day + SOON_DAYS) & (curves.latest == rows) & ~forecasts.is_durable(rows)
-    is_likely = curves.within(timing.horizons(curves)) >= MIN_CHANCE
-    is_near &= is_likely | ~is_well_overdue(history.days[rows], runs_out, day)
+    runs_out, is_latest = forecasts.runs_out(rows), forecasts.customers.purchases.following == NONE
+    is_near = (runs_out <= day + SOON_DAYS) & is_latest[rows] & ~forecasts.is_durable(rows)
+    if (overdue := is_near & is_well_overdue(history.days[rows], runs_out, day)).any():
+        curves = forecasts.on(day, pairs[overdue])
+        is_near[overdue] = curves.within(timing.horizons(curves)) >= MIN_CHANCE
     return {products[n]: "due" if runs_out[n] <= day else "soon" for n in np.flatnonzero(is_near)}
