@@ -1,4 +1,4 @@
-"""What users gain from the tournament and the service's fast path, on Ta-Feng. Needs wrk.
+"""What users gain from the tree evaluator, the tournament and the fast path, on Ta-Feng. Needs wrk.
 
 Each call is made as it is, and again with the plain code in benchmarks/plain.
 """
@@ -55,6 +55,8 @@ def main():
             ("Tournament, or heap", call, batch_ms(folder, call, {}), batch_ms(folder, call, heap))
             for call in BATCHES
         ]
+        times = [batch_ms(folder, BATCHES[0], one) for one in ({}, plain | {"PLAIN": "trees"})]
+        found.append(("Tree evaluator, or a numba loop", BATCHES[0], *times))
         routes = ["POST /recommend", "GET /v1/recommendations"]
         times = [request_ms(folder, queries, one) for one in ({}, plain | {"PLAIN": "routing"})]
         found += [("Fast path, or Litestar", *row) for row in zip(routes, *times, strict=True)]

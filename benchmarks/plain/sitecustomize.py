@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from buyagain import top_k
-from buyagain.arrays import kernel
+from buyagain.kernels import kernel
 
 
 @kernel
@@ -60,6 +60,10 @@ def sift_down(scores, products, places, size, node):
 
 if os.environ["PLAIN"] == "heap":  # before any module imports these names
     top_k.new_tournament, top_k.enter, top_k.play, top_k.take_winner = new_heap, enter, heapify, pop
+elif os.environ["PLAIN"] == "trees":
+    import plain_forest
+
+    plain_forest.forest.Forest.predict = plain_forest.predict
 else:
     from buyagain.service.fast_path import FAST_ROUTES
 
