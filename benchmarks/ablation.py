@@ -18,6 +18,7 @@ from buyagain.features.family import FeatureInputs, featurize
 from buyagain.learners.network import Network
 from buyagain.learners.scaling import FeatureScaler
 from buyagain.models import feature_ranker
+from buyagain.models.boosted import TRAINING
 from buyagain.models.logistic import Logistic
 from buyagain.ranking.metrics import DEPTH, Hits
 from buyagain.ranking.selection import Selector
@@ -64,7 +65,9 @@ def ablate(data, mode):
             known = replace(examples, features=examples.features[kept])
             inputs = FeatureScaler.fit(known.features)
             for seed in range(SEEDS):
-                network = Network.fit(inputs.by_candidate(known.features), known, seed)
+                network = Network.fit(
+                    inputs.by_candidate(known.features), known, TRAINING[mode].max_steps, seed
+                )
                 for selector, asked, (listed, features) in tests:
                     scored = Scored(*listed[:2], network.predict(inputs(features[kept])))
                     ranking = selector.select(scored, asked.past, asked.day, DEPTH[mode])

@@ -122,7 +122,7 @@ def known_odds(interaction):
 def test_the_regression_recovers_known_odds():
     inputs, examples, odds = known_odds(interaction=0)
     design = inputs(examples.features)
-    weights = fit_linear(inputs.by_candidate(examples.features), examples)
+    weights = fit_linear(inputs.by_candidate(examples.features), examples, max_steps=3000)
 
     assert np.abs(weighted_sums(weights, design) - odds).mean() < 0.05
 

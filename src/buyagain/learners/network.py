@@ -41,7 +41,7 @@ class Network:
     outputs: FloatArray  # float32: one row, which weighs them
 
     @classmethod
-    def fit(cls, by_candidate: IntArray, examples: Examples, seed: int = 0) -> Self:
+    def fit(cls, by_candidate: IntArray, examples: Examples, max_steps: int, seed: int = 0) -> Self:
         """Minimise the log-loss with AdamW. A large basket's rows each count for less."""
         random = np.random.default_rng(seed)
         lists, base = len(examples.sizes), examples.base_log_odds
@@ -49,7 +49,7 @@ class Network:
         weights = random.standard_normal((1 + UNITS, count), np.float32) / count**0.5
         outputs = random.standard_normal((1, 1 + UNITS), np.float32) * 0.1 / UNITS**0.5
         weights[0], outputs[0, 0] = 0, 1
-        steps = max(PASSES * lists // LISTS_PER_STEP, MIN_STEPS)
+        steps = min(max(PASSES * lists // LISTS_PER_STEP, MIN_STEPS), max_steps)
         passes = [random.permutation(lists) for _ in range(steps * LISTS_PER_STEP // lists + 1)]
         minibatches = np.concatenate(passes)[: steps * LISTS_PER_STEP].reshape(steps, -1)
         rows = _TrainingSet(

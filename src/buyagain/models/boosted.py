@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,13 +23,11 @@ TREE_SETTINGS: dict[str, Any] = {
     "objective": "lambdarank",
     "lambdarank_truncation_level": 10,
     "lambdarank_norm": False,
-    "learning_rate": 0.16,
     "num_leaves": 32,
     "max_bin": 31,
     "min_data_in_leaf": 400,
     "lambda_l2": 100,
     "feature_fraction": 0.3,
-    "bin_construct_sample_cnt": 30_000,
     # LightGBM's threads wait for one another at every split, which on a busy machine takes
     # several times as long as one thread does.
     "num_threads": 1,
@@ -38,6 +36,17 @@ TREE_SETTINGS: dict[str, Any] = {
 REGRESSION_SHARE = 0.3
 # A basket's recall is a share of its size, so a hit in a small one is worth more.
 BASKET_WEIGHT_POWER = -0.4
+
+
+class Training(NamedTuple):
+    max_steps: int  # of the network
+    trees: int
+    learning_rate: float
+    binned_rows: int  # the sample in which the trees' thresholds are looked for
+
+
+# On validation weeks, more training makes baskets worse and repeats better.
+TRAINING = {"again": Training(3_000, 28, 0.16, 30_000), "basket": Training(1_000, 14, 0.25, 10_000)}
 
 
 @stored(network="network", forest="forest")
@@ -50,40 +59,51 @@ class Boosted(FeatureRanker):
     """
 
     name = "boosted"
-    trees: int = 28  # 0 leaves the network alone
+    trees: int | None = None  # by default the mode's; 0 leaves the network alone
     # The regression is folded into the network's linear term.
     network: Network | None = field(default=None, init=False, repr=False)
     forest: Forest | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_range(self, trees=(0, 10_000))
+        if self.trees is not None:
+            check_range(self, trees=(0, 10_000))
 
     def learn(self, examples: Examples, mode: Mode) -> None:
         self.begin_learning(examples, mode)()
 
     def begin_learning(self, examples: Examples, mode: Mode) -> Callable[[], None]:
         self.scaler, self.forest = FeatureScaler.fit(examples.features), None
-        if not self.trees:
-            self.network = Network.fit(self.scaler.by_candidate(examples.features), examples)
+        training = TRAINING[mode]
+        trees = training.trees if self.trees is None else int(self.trees)
+        if not trees:
+            inputs = self.scaler.by_candidate(examples.features)
+            self.network = Network.fit(inputs, examples, training.max_steps)
             return lambda: None
         weights = examples.wanted ** (0.0 if mode == "again" else BASKET_WEIGHT_POWER)
         weights = (weights / weights.mean()).repeat(examples.sizes)
+        settings = TREE_SETTINGS | {
+            "learning_rate": training.learning_rate,
+            "bin_construct_sample_cnt": training.binned_rows,
+        }
         boosting, start = run_in_parallel(
-            lambda: Boosting(examples, list(self.features(mode)), weights, **TREE_SETTINGS),
-            lambda: self._learn_start(examples),
+            lambda: Boosting(examples, list(self.features(mode)), weights, **settings),
+            lambda: self._learn_start(examples, training.max_steps),
         )
 
         def grow() -> None:
-            self.forest = boosting.grow(self.trees, start + examples.offsets)
+            self.forest = boosting.grow(trees, start + examples.offsets)
 
         return grow
 
-    def _learn_start(self, examples: Examples) -> FloatArray:
+    def _learn_start(self, examples: Examples, max_steps: int) -> FloatArray:
         """Learn the network and the regression, and return their scores for the examples."""
         assert self.scaler
         inputs = self.scaler.by_candidate(examples.features)
-        self.network, linear = Network.fit(inputs, examples), fit_linear(inputs, examples)
+        self.network, linear = (
+            Network.fit(inputs, examples, max_steps),
+            fit_linear(inputs, examples),
+        )
         self.network.outputs[0, 1:] *= 1 - REGRESSION_SHARE
         self.network.weights[:1] += REGRESSION_SHARE * (linear - self.network.weights[:1])
         return self.network.fitted_values(inputs)

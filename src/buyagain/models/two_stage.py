@@ -111,9 +111,9 @@ class TwoStage(Model):
             periods = [(first, first + WEEK, per_week)]
             if mode != "again":
                 periods = [(first, first + WEEK, per_week * 4 // 10)]
-                periods += [
-                    (day, day + 1, per_week // 10) for day in range(first + 1, first + WEEK)
-                ]
+                # Every other day does as well as each, and a day's statistics are costly.
+                days = (day for day in range(first + 1, first + WEEK) if (data.day - day) % 2)
+                periods += [(day, day + 1, per_week // 5) for day in days]
             for start, end, limit in periods:
                 if splits := list(splits_between(sample, mode, start, end, data.settings, limit)):
                     found[start] = splits

@@ -50,7 +50,8 @@ class Dates(NamedTuple):
     @classmethod
     def of(cls, chances: FloatArray, lengths: IntArray) -> "Dates":
         """Read curves of these lengths, which stand one after another in `chances`."""
-        return cls(*_date_rows(chances, lengths), chances[lengths.cumsum() - 1])
+        median, early, late = _date_rows(chances, lengths)
+        return cls(median, early, late, chances[lengths.cumsum() - 1])
 
 
 @dataclass
