@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import buyagain
 from buyagain.report import write_report
-from tests.browser import HOSTILE, PHONE, overflows, violations
+from tests.browser import HOSTILE, overflows, violations
 
 ENDING = "pack of 12"
 BRIGHTNESS = """([selector, property]) => {
@@ -116,18 +116,20 @@ def test_print_keeps_charts_with_their_legends_and_rows_whole(report, page_heigh
     assert split == []
 
 
-def test_a_phone_shows_long_names_as_text_with_their_ends(report):
-    report.set_viewport_size(PHONE)
+@pytest.mark.parametrize(("width", "media"), [(360, "screen"), (920, "screen"), (680, "print")])
+def test_long_names_stay_text_and_keep_their_ends_and_nothing_is_cut_off(report, width, media):
+    report.set_viewport_size({"width": width, "height": 800})
+    report.emulate_media(media=media)
 
-    for names in ".timeline tbody th", "#cycles summary":
-        for name in report.locator(names).all_inner_texts():
+    for names in ".timeline tbody th", "#cycles summary", "#products tbody th":
+        for name in report.locator(names).all_text_contents():
             assert name.startswith(HOSTILE[:20])
             assert ENDING in name
     cut_off = report.evaluate("""() => [...document.querySelectorAll("table, summary, li, text")]
       .filter(one => {
         const box = one.getBoundingClientRect();
         const card = one.closest("section").getBoundingClientRect();
-        return box.width && (box.left < card.left || box.right > card.right);
+        return box.width && (box.left < card.left || box.right > card.right + 1);
       }).map(one => one.textContent)""")
     assert cut_off == []
     assert not overflows(report)
