@@ -12,18 +12,18 @@ from benchmarks.tables import arguments, publish
 def main():
     options = arguments(__doc__).parse_args()
     data = options.data / "complete_journey"
-    # The report looks into the last week alone, so one fold costs it as much as four.
+    # The report looks into the last test week alone, so one fold costs it as much as four.
     evaluation = buyagain.evaluate(
         data / "orders.parquet", products=data / "products.parquet", folds=1
     )
     with tempfile.TemporaryDirectory() as scratch:
-        path, start = Path(scratch, "report.html"), time.perf_counter()
+        path, start = Path(scratch, "report.html"), time.process_time()
         from buyagain.report import write_report
 
         write_report(evaluation, path)
-        row = [f"{time.perf_counter() - start:.1f} s", f"{path.stat().st_size / 1e6:.1f} MB"]
+        row = [f"{time.process_time() - start:.1f} s", f"{path.stat().st_size / 1e6:.1f} MB"]
     row.append("with" if find_spec("umap") else "without")
-    publish("report", ["Time added", "File", "Product map"], [row], options.write)
+    publish("report", ["Processor time added", "File", "Product map"], [row], options.write)
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ def test_no_model_can_lose_more_than_everything():
     found.folds[0].values["frequency"]["ndcg@3"][:] = [1] + [0] * 29
     found.folds[0].values["mpg"]["ndcg@3"][:] = 0
 
-    assert found.difference("mpg", "frequency").low < -3 / 30
+    assert found.difference("mpg", "frequency").low == pytest.approx(-1 / 30)
     assert found.advice.against_baseline(found.advice.standings[1]).startswith(
         "-100.0% (-100.0% to +"
     )

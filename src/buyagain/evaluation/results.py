@@ -117,11 +117,14 @@ class Evaluation:
         """Return the gain over `baseline` with its 95% interval, paired by customer."""
         metric = metric or self.headline
         gains = [fold.values[model][metric] - fold.values[baseline][metric] for fold in self.folds]
-        return paired_difference(
+        mean, low, high = paired_difference(
             np.concatenate(gains),
             np.concatenate([fold.customers for fold in self.folds]),
             np.concatenate([np.full(len(week), 1 / len(week)) for week in gains]),
         )
+        # Scores lie between 0 and 1, which bounds what a model can lose or gain.
+        base = self.metrics[baseline][metric]
+        return Difference(mean, max(low, -base), min(high, 1 - base))
 
     def difference_where_listed(self, model: str) -> Difference | None:
         """Return the gain over the present system on the customers for whom it had a list."""
@@ -171,15 +174,13 @@ class Evaluation:
 
     def _standing(self, model: str, enough: bool) -> Standing:
         gain, base = self.difference(model, BASELINE), self.metrics[BASELINE][self.headline]
-        # Scores lie between 0 and 1, which bounds what a model can lose or gain.
-        low, high = max(gain.low, -base), min(gain.high, 1 - base)
         return Standing(
             model,
             self.metrics[model][self.headline],
             self.lift(model, BASELINE),
-            lift_range=(low / base, high / base) if base and enough else None,
-            is_ahead=enough and low > 0,
-            is_behind=enough and high < 0,
+            lift_range=(gain.low / base, gain.high / base) if base and enough else None,
+            is_ahead=enough and gain.low > 0,
+            is_behind=enough and gain.high < 0,
             is_same=all(
                 np.array_equal(f.values[model][self.headline], f.values[BASELINE][self.headline])
                 for f in self.folds
