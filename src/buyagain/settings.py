@@ -1,5 +1,6 @@
 """The modes of answering, and the settings that all models share."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
@@ -19,12 +20,18 @@ def checked_mode(mode: str, among: tuple[Mode, ...] = MODES) -> Mode:
     raise UsageError(f"There is no mode {mode!r} here. Choose from: {', '.join(among)}.")
 
 
+def column_key(name: str) -> str:
+    """Return a further column's name as a model has it: "Pet Type" is pet_type."""
+    return re.sub(r"\W+", "_", name.lower()).strip("_")
+
+
 @stored(
     "settings",
     threshold="threshold",
     lookback_days="lookback_days",
     pooling="pooling",
     min_repeaters="min_repeaters",
+    features="features",
 )
 @dataclass(frozen=True)
 class Settings:
@@ -39,8 +46,12 @@ class Settings:
     pooling: float = 16.0
     # The paper's models list only products with this many repeat buyers.
     min_repeaters: int = 0
+    # Further columns of the catalogue and of the customer list, for the rankers to learn from.
+    features: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        names = dict.fromkeys(column_key(str(name)) for name in self.features)
+        object.__setattr__(self, "features", tuple(names))
         if not 0 <= (self.threshold or 0) < 1:
             raise UsageError(f"The threshold is {self.threshold}. Give a share from 0 to below 1.")
         for name in ("lookback_days", "pooling", "min_repeaters"):

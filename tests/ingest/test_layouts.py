@@ -133,7 +133,8 @@ def test_the_other_tables_of_a_database_dump_are_not_joined(write, bought, tmp_p
     write("order_id,customer_id,date\n1,zed,2025-03-01\n", "payments.csv")
     write("order_id,product_id,stars\n1,Z,5\n", "reviews.csv")
     assert bought(tmp_path) == JOINED
-    assert bought.report.summary().count("Skipped") == 3
+    assert bought.report.summary().count("Skipped") == 2
+    assert "as a list of customers" in bought.report.summary()
 
 
 def test_an_orders_description_is_not_its_product_where_it_has_lines(write, bought, tmp_path):

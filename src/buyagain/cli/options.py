@@ -63,6 +63,13 @@ Threshold = Annotated[
 Lookback = Annotated[
     int | None, typer.Option(metavar="DAYS", help="Count only purchases this recent.")
 ]
+Features = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="A,B",
+        help="Further columns of the catalogue or of a customer list to learn from; '' for none.",
+    ),
+]
 Set = Annotated[
     list[str] | None,
     typer.Option(
@@ -105,6 +112,8 @@ def rules_of(
 def settings_of(pairs: list[str] | None, **named: Any) -> dict[str, Any]:
     """Gather --set NAME=VALUE and the settings that have flags of their own."""
     settings = {name: value for name, value in named.items() if value is not None}
+    if features := settings.pop("features", None):
+        settings["features"] = ",".join(features)
     for pair in pairs or ():
         name, equals, value = pair.partition("=")
         if not equals:

@@ -23,6 +23,7 @@ from buyagain.models.registry import AUTO, PRESENT, SIMPLE, shared_settings
 from buyagain.progress import log, track
 from buyagain.ranking.selection import Selector
 from buyagain.ranking.targets import Split, splits_between
+from buyagain.recommender import named_features
 from buyagain.recommender.builder import LedgerBuilder, read
 from buyagain.recommender.compiling import compile_ahead
 from buyagain.recommender.fitting import fit_model
@@ -77,15 +78,22 @@ def evaluate(
         raise UsageError("A date was given for lists, but no lists. Name them with --against.")
     present = None if against is None else PresentSystem(against, against_date, reading)
     days = promotion_days(promotions, reading)
-    orders = read(orders, reading or {})
+    reading = {**(reading or {}), "features": shared.features}
+    orders = read(orders, reading)
     compile_ahead(orders.line_count, names)
     end = None if until is None else to_day(until)
     builder = LedgerBuilder.of(orders, products, until=end, reading=reading)
-    data = builder.training_data(shared)
+    data = builder.training_data(named_features.checked(builder, shared, products is not None))
     if present:
         present.match(data, builder.shards.renamed, orders.frame_kind)
         folds = present.testable_weeks(folds)
     evaluation = backtest(data, names, tested, folds, settings, present)
+    named_features.warn_if_unused(evaluation.data, evaluation.fitted.values())
+    if shared.features and (listed := evaluation.data.sample.attributes):
+        log.warning(
+            "The test weeks use today's values of %s. One that follows from later orders, such as "
+            "'VIP', makes the backtest look too good.", ", ".join(listed),
+        )  # fmt: skip
     if present:
         evaluation.against = present.findings
         for note in present.findings.notes:

@@ -1,6 +1,5 @@
 """Read a catalogue of products."""
 
-import re
 from contextlib import closing
 from typing import Any
 
@@ -29,6 +28,7 @@ from buyagain.ingest.renaming import read_sku_map
 from buyagain.ingest.sources import flatten_sources, open_tables
 from buyagain.ingest.sources.table import RawTable, normalize_name
 from buyagain.ledger.records import PRODUCTS, stacked
+from buyagain.settings import column_key
 
 _COLUMNS = {
     "product": f"variant_sku|{plain.FORMAT.columns['product']}|id",
@@ -89,12 +89,25 @@ def read_catalogue(source: Any, *more: Any, **options: Any) -> pa.Table:
     return single.rename_columns(products.column_names)
 
 
+def catalogue_column(name: str, columns: list[str]) -> str | None:
+    """Return the column of a catalogue that a file's column became, as Vendor does `brand`."""
+    if (place := find_column(name, columns)) is not None:
+        return columns[place]
+    roles = (role for role, names in _COLUMNS.items() if find_column(names, [name]) is not None)
+    return next((role for role in roles if role in columns), None)
+
+
 def _positions(names: list[str], options: Options) -> dict[str, int] | None:
     if all(
         find_column(product_exports.SHOPIFY_COLUMNS[role], names) is not None
         for role in product_exports.SHOPIFY_SIGNATURE
     ):
-        return assign_columns(product_exports.SHOPIFY_COLUMNS, names, {})
+        positions = assign_columns(product_exports.SHOPIFY_COLUMNS, names, {})
+        # Of its fifty other columns, only those named are worth keeping.
+        named_features = {
+            f"attribute {name}": find_column(name, names) for name in options.features
+        }
+        return positions | {role: at for role, at in named_features.items() if at is not None}
     named = find_column(options.product_column, names) if options.product_column else None
     positions = {} if named is None else {"product": named}
     if all(find_column(name, names) is not None for name in product_exports.WOOCOMMERCE_SIGNATURE):
@@ -104,7 +117,7 @@ def _positions(names: list[str], options: Options) -> dict[str, int] | None:
         return None
     for position, name in enumerate(names):
         if position not in positions.values() and normalize_name(name):
-            positions["attribute " + re.sub(r"\W+", "_", name.lower()).strip("_")] = position
+            positions["attribute " + column_key(name)] = position
     return positions
 
 

@@ -1,4 +1,4 @@
-"""Read a list of customers, such as Shopify's customer export: consent, age and gender."""
+"""Read a list of customers, such as Shopify's customer export: consent, age, gender, features."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,34 +10,57 @@ import pyarrow.compute as pc
 
 from buyagain.frames import decoded
 from buyagain.ingest.cells import Cells, coalesce, elementwise, is_missing, null_where
-from buyagain.ingest.formats import ColumnMapping
+from buyagain.ingest.formats import ColumnMapping, listed_names
 from buyagain.ingest.formats.format import find_column
 from buyagain.ingest.ids import customer_ids, person_attributes, restore_integer_ids
 from buyagain.ingest.inference import SharedLookups, TableProfile
 from buyagain.ingest.options import Options
 from buyagain.ingest.sources.table import RawTable
+from buyagain.ledger.attributes import PREFIX
 from buyagain.ledger.records import CONTACTS, stacked
 
 CHOSEN_AT = (
     "consent_updated_at|consent_at|consent_date|consent_time|consent_timestamp"
     "|marketing_updated_at|accepts_marketing_updated_at|as_of|updated_at"
 )
+FACTS = ("consent", "age", "gender")
 _MOMENT = CONTACTS.field("at").type
 
 
 def is_list_of_customers(mapping: ColumnMapping) -> bool:
     roles, missing = mapping.positions.keys(), mapping.missing
-    if "customer" in missing or "product" not in missing or roles & {"order", "quantity"}:
-        return False
-    return bool(roles & {"age", "gender", "consent"})
+    return "customer" not in missing and "product" in missing and not roles & {"order", "quantity"}
+
+
+def has_facts(table: RawTable, mapping: ColumnMapping, options: Options) -> bool:
+    """Whether a list of customers tells anything that is kept."""
+    roles = _positions(table, mapping, options)
+    return any(role in FACTS or role.startswith(PREFIX) for role in roles)
+
+
+def note_on_list(table: RawTable, mapping: ColumnMapping, options: Options) -> str:
+    """Say that a list was read, and which of its columns were not."""
+    used = _positions(table, mapping, options).values()
+    unused = [name for place, name in enumerate(table.names) if name and place not in used]
+    note = f"Read {table.label} as a list of customers."
+    if unused:
+        note += f" Not used: {listed_names(unused)}. To learn from any, fit with --features A,B."
+    return note
+
+
+def _positions(table: RawTable, mapping: ColumnMapping, options: Options) -> dict[str, int]:
+    wanted = {*mapping.format.identity, "email", *FACTS}
+    positions = {role: place for role, place in mapping.positions.items() if role in wanted}
+    further = {"date": CHOSEN_AT} | {PREFIX + name: name for name in options.features}
+    places = {role: find_column(names, table.names) for role, names in further.items()}
+    return positions | {role: place for role, place in places.items() if place is not None}
 
 
 def read_contacts(table: RawTable, mapping: ColumnMapping, options: Options) -> pa.Table:
     """Return CONTACTS: each person under every id but their address, or else under that."""
-    wanted = {*mapping.format.identity, "email", "consent", "age", "gender"}
-    positions = {role: place for role, place in mapping.positions.items() if role in wanted}
-    if (place := find_column(CHOSEN_AT, table.names)) is not None:
-        positions["date"] = place
+    positions = _positions(table, mapping, options)
+    if not has_facts(table, mapping, options):  # then an unreadable date must be no error
+        positions.pop("date", None)
     profile = TableProfile(
         table, replace(mapping, positions=positions), options, SharedLookups(options)
     )
@@ -51,6 +74,7 @@ def _contacts(cells: Cells, profile: TableProfile) -> Iterator[pa.Table]:
         cells["age"] = profile.numbers.read(cells["age"])
     cells |= restore_integer_ids(cells, profile)
     facts = {name: decoded(column) for name, column in person_attributes(cells, profile).items()}
+    facts |= {role: decoded(column) for role, column in cells.items() if role.startswith(PREFIX)}
     if "consent" in facts:
         facts["subscribed"] = facts.pop("consent")
     if "date" in cells:

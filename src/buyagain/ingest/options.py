@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from buyagain.days import zone_named
 from buyagain.errors import UsageError
+from buyagain.settings import column_key
 
 
 @dataclass
@@ -55,6 +56,8 @@ class Options:
     item_separator: str | None = None
     phone_region: str | None = None
     query: str | None = None
+    # The further columns of a customer list to keep.
+    features: Sequence[str] = ()
 
     # A model gives the rest, so that later orders get the ids that it has.
     learned: Learned = field(default_factory=Learned)
@@ -75,9 +78,10 @@ class Options:
         return cls(**{name: value for name, value in keywords.items() if value is not None})
 
     def __post_init__(self) -> None:
-        for name in ("guests", "add_ons", "keep_products"):
+        for name in ("guests", "add_ons", "keep_products", "features"):
             if isinstance(getattr(self, name), str | int):
                 object.__setattr__(self, name, [getattr(self, name)])
+        object.__setattr__(self, "features", list(map(column_key, self.features)))
         if isinstance(self.learned, Mapping):
             object.__setattr__(self, "learned", Learned(**copy.deepcopy(self.learned)))
         object.__setattr__(self, "sources", dict(self.sources))

@@ -13,7 +13,7 @@ from buyagain.errors import DataError
 from buyagain.frames import as_array
 from buyagain.ingest.cells import as_cells, drop_unused_values, to_mask
 from buyagain.ingest.cleaning import clean
-from buyagain.ingest.contacts import is_list_of_customers, read_contacts
+from buyagain.ingest.contacts import has_facts, is_list_of_customers, note_on_list, read_contacts
 from buyagain.ingest.date_outliers import plausible_span
 from buyagain.ingest.formats import ColumnMapping, recognise
 from buyagain.ingest.inference import SharedLookups, TableProfile
@@ -33,6 +33,8 @@ from buyagain.ledger.records import (
 )
 from buyagain.ledger.scratch import Scratch, TableLoader
 from buyagain.ledger.spool import LineSpool
+
+MOSTLY = 0.9
 
 
 class _ChunkQueue:
@@ -97,15 +99,24 @@ class ReadPipeline:
         """Deal with a table that does not hold orders, unless it was plainly meant to."""
         roles, error = mapping.positions.keys(), mapping.error(table)
         nearly_orders = len(mapping.missing) <= 1 and "quantity" in roles
-        if is_list_of_customers(mapping):
-            self._lists.append(read_contacts(table, mapping, self._options))
-            self.report.notes.append(f"Read {table.label} as a list of customers.")
+        if is_list_of_customers(mapping) and self._took_list(table, mapping):
+            self.report.notes.append(note_on_list(table, mapping, self._options))
         elif not table.optional or nearly_orders:
             raise error
         elif any(table.names):
             lacking = " or ".join(mapping.missing or mapping.not_found)
             self.report.notes.append(f"Skipped {table.label}: it has no {lacking} column.")
         self._skipped.append((len(roles), error))
+
+    def _took_list(self, table: RawTable, mapping: ColumnMapping) -> bool:
+        if has_facts(table, mapping, self._options):
+            self._lists.append(read_contacts(table, mapping, self._options))
+            return True
+        if mapping.not_found or mapping.positions.keys() & {"amount", "price"}:
+            return False
+        # Nothing is kept of it. If people repeat, it is more likely orders under unusual names.
+        people = read_contacts(table, mapping, self._options)["person"]
+        return len(people.unique()) > MOSTLY * len(people)
 
     def clean(self) -> None:
         if not self._profiles and not self._lists:

@@ -67,6 +67,7 @@ def shopify_variants(cells: Cells) -> Cells:
     for role, columns in choices.items():
         if given := [column for column in columns if column is not None]:
             found[role] = coalesce(given)
+    found |= {r: coalesce([cells[r], top[r]]) for r in cells if r.startswith("attribute ")}
     found |= {role: cells[role] for role in availability.COLUMNS if role in cells}
     found |= {role: top[role] for role in availability.OF_PRODUCT if role in cells}
     if "tracked" not in cells:
@@ -81,7 +82,8 @@ def woocommerce_variations(cells: Cells) -> Cells:
     rows = [pc.index_in(named, keys, skip_nulls=True) for keys in (decoded(cells["product"]), ids)]
     parent = {role: column.take(pc.coalesce(*rows)) for role, column in cells.items()}
     found = {role: column for role, column in cells.items() if role not in ("id", "parent")}
-    for role in cells.keys() & {"category", "brand", "image_url"}:
+    further = {role for role in cells if role.startswith("attribute ")}
+    for role in cells.keys() & {"category", "brand", "image_url", *further}:
         found[role] = coalesce([cells[role], parent[role]])
     for role in cells.keys() & set(availability.OF_PRODUCT):
         off_sale = ~matches(parent, role, r"1(\.0)?|visible")

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.days import to_date
+from buyagain.ledger.attributes import with_attributes
 from buyagain.ledger.calendar import purchases_by_day
 from buyagain.ledger.copies import FIRST_FILE, LEDGER
 from buyagain.ledger.forgotten import ForgottenIds
@@ -48,6 +49,8 @@ class ShardBuilder:
     until: int | None = None  # exported lines from this day on are left out
     last_day: int = LONG_AGO  # of the old ledger
     deleted: Sequence[int] = ()  # the `shop_id` of orders that no longer exist
+    # Contacts that give attributes only, to a shard that is built just to be answered.
+    listed: Sequence[pa.Table] = ()
 
     def unmerged(self, old: ShardRecords, events: ShardRecords, new: ShardRecords) -> ShardRecords:
         """Join the records, with lines marked by source and under their current SKUs."""
@@ -74,6 +77,7 @@ class ShardBuilder:
         people = people_of(ids_in(lines["customer"]), unmerged.people)
         if len(contacts):
             people = with_contacts(people, contacts)
+        people = with_attributes(people, contacts, *self.listed)
         is_gone, gone = self.forgotten.among(people), []
         if is_gone.any():
             gone, people = people["customer"].filter(is_gone).to_pylist(), people.filter(~is_gone)

@@ -16,6 +16,7 @@ from buyagain.arrays import (
     rows_of,
     starts_of,
 )
+from buyagain.ledger.attributes import Attributes
 from buyagain.ledger.grouping import Lines, add_up, find_baskets, find_pairs
 
 LONG_AGO = -(1 << 30)
@@ -79,6 +80,7 @@ class Histories:
     ages: FloatArray  # float32, NaN where unknown
     genders: FloatArray  # float32: 0 female, 1 male, NaN otherwise
     returns: Returns | None = None
+    attributes: Attributes = field(default_factory=dict)
     # Not cached_property, which in Python 3.11 lets only one thread work at a time.
     _pairs: Pairs | None = field(default=None, init=False, repr=False)
     _baskets: Baskets | None = field(default=None, init=False, repr=False)
@@ -109,7 +111,7 @@ class Histories:
         keys = [np.require(key, np.int32, ("C", "W")) for key in (customers, products, days)]
         sizes = [np.array(size, np.float64, ndmin=1) for size in (quantities, amounts)]
         purchases = add_up(len(self), Lines(*keys, *sizes))
-        return Histories(*purchases, self.keys, self.ages, self.genders)
+        return Histories(*purchases, self.keys, self.ages, self.genders, attributes=self.attributes)
 
     @property
     def pairs(self) -> Pairs:
@@ -156,6 +158,7 @@ class Histories:
         taken = self._with_rows(*rows_of(self.starts, customers))
         taken.keys, taken.ages = self.keys[customers], self.ages[customers]
         taken.genders = self.genders[customers]
+        taken.attributes = {name: values[customers] for name, values in self.attributes.items()}
         if self.returns is not None:
             places = np.full(len(self), -1, np.int32)
             places[customers] = np.arange(len(customers))
@@ -175,6 +178,7 @@ class Histories:
             self.keys[people].copy(),
             self.ages[people].copy(),
             self.genders[people].copy(),
+            attributes={name: values[people] for name, values in self.attributes.items()},
         )
 
     def runs(self, rows: int, customers: int) -> list[tuple[int, int]]:
@@ -208,8 +212,13 @@ class Histories:
             for part, first in zip(parts, firsts, strict=False)
             if part.returns is not None
         ]
+        attributes = {
+            name: np.concatenate([p.attributes.get(name, np.full(len(p), None)) for p in parts])
+            for name in dict.fromkeys(name for part in parts for name in part.attributes)
+        }
         return cls(
             starts_of(np.concatenate([np.diff(part.starts) for part in parts])),
             returns=Returns(*map(np.concatenate, zip(*returns, strict=True))) if returns else None,
+            attributes=attributes,
             **columns,
         )

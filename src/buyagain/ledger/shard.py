@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from buyagain.arrays import AnyArray, FloatArray, order_by, owners_of, starts_of
 from buyagain.frames import as_array
+from buyagain.ledger.attributes import attribute_columns, attributes_of
 from buyagain.ledger.histories import Histories, Returns
 from buyagain.ledger.ids import codes_in, customer_keys, encoded
 from buyagain.ledger.netting import settle
@@ -37,7 +38,9 @@ def people_of(ids: pa.StringArray, known: pa.Table) -> pa.Table:
 
 @dataclass
 class Shard:
-    people: pa.Table  # PEOPLE, sorted by customer; row c is customer c of `histories`
+    people: (
+        pa.Table
+    )  # PEOPLE and attributes, sorted by customer; row c is customer c of `histories`
     histories: Histories
     # As they arrived or, once stored, as one list a customer.
     _lines: pa.Table | pa.LargeListArray
@@ -123,7 +126,7 @@ class Shard:
         def numbers(values: pa.Array) -> AnyArray:
             return np.array(values.to_numpy(), copy=True if copy else None)
 
-        people = table.select(PEOPLE.names)
+        people = table.select([*PEOPLE.names, *attribute_columns(table)])
         starts = numbers(array("days").offsets) if len(table) else np.zeros(1, np.int64)
         products, days, quantities, amounts = (numbers(array(n).values) for n in PURCHASE_COLUMNS)
         histories = replace(
@@ -144,6 +147,7 @@ def _without_purchases(people: pa.Table) -> Histories:
     histories = Histories.blank(len(people))
     histories.keys = customer_keys(people["customer"].combine_chunks())
     histories.ages = np.array(people["age"].to_numpy(), np.float32)
+    histories.attributes = attributes_of(people)
     if people["gender"].null_count < len(people):
         histories.genders = gender_codes(people["gender"].to_pylist())
     return histories

@@ -31,6 +31,8 @@ class Model(ABC):
     per_mode: ClassVar[bool] = False
     # Its fitted parts hold customers' purchases, so `forget` fits it again.
     keeps_customers: ClassVar[bool] = False
+    # It learns from the columns that are named as features.
+    uses_columns: ClassVar[bool] = False
 
     @property
     def is_plugin(self) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from buyagain.arrays import FloatArray, IntArray
 from buyagain.errors import UsageError
 from buyagain.features import affinity, category, customer, habit, market, paper, quantity, rhythm
+from buyagain.features.columns import CustomerColumn, product_families
 from buyagain.features.family import Candidates, Family, FeatureInputs, featurize, past_products
 from buyagain.learners.scaling import FeatureScaler
 from buyagain.ledger.histories import Histories
@@ -45,17 +46,26 @@ def trending(statistics: ProductStatistics) -> IntArray:
     return best_first(day + days + week, TRENDING)
 
 
-@stored(neighbours="neighbours", embedding="embedding", scaler="scaler")
+@stored(
+    neighbours="neighbours",
+    embedding="embedding",
+    scaler="scaler",
+    customer_columns="customer_columns",
+    product_columns="product_columns",
+)
 @dataclass
 class FeatureRanker(TwoStage):
     """Mode `again` ranks all past products. `basket` adds trending ones and neighbours."""
 
+    uses_columns = True
     # The feature families of each mode.
     again_families: str = EVERY_MODE
     basket_families: str = f"{EVERY_MODE},taste"
     neighbours: Neighbours | None = field(default=None, init=False, repr=False)
     embedding: SvdEmbedding | None = field(default=None, init=False, repr=False)
     scaler: FeatureScaler | None = field(default=None, init=False, repr=False)
+    customer_columns: list[CustomerColumn] = field(default_factory=list, init=False, repr=False)
+    product_columns: list[str] = field(default_factory=list, init=False, repr=False)
 
     def __post_init__(self) -> None:
         for listed in (self.again_families, self.basket_families):
@@ -78,7 +88,9 @@ class FeatureRanker(TwoStage):
             "neighbours": Family(NEIGHBOURS, self._fill_neighbours),
             "taste": Family(svd.FEATURES, self._fill_embedding),
         }
-        return [FAMILIES.get(name) or fitted[name] for name in self.family_names(mode)]
+        families = [FAMILIES.get(name) or fitted[name] for name in self.family_names(mode)]
+        families += [column.family(number) for number, column in enumerate(self.customer_columns)]
+        return families + product_families(self.product_columns)
 
     def fit_item_models(self, past: Histories, statistics: ProductStatistics, mode: Mode) -> None:
         if mode != "again" or "neighbours" in self.family_names(mode):
@@ -87,6 +99,11 @@ class FeatureRanker(TwoStage):
             )
         if "taste" in self.family_names(mode):
             self.embedding = SvdEmbedding.fit(past, len(statistics))
+        named, size = statistics.settings.features, len(statistics)
+        self.customer_columns = [
+            CustomerColumn.fit(name, past, size) for name in named if name in past.attributes
+        ]
+        self.product_columns = [n for n in named if n in statistics.catalogue.table.column_names]
 
     def _fill_neighbours(self, given: FeatureInputs, out: FloatArray) -> None:
         assert self.neighbours
@@ -108,6 +125,9 @@ class FeatureRanker(TwoStage):
             "neighbours": self.neighbours.suggest(
                 pairs, np.sqrt(pairs.counts), FROM_NEIGHBOURS, own=-np.inf
             ),
+            **{
+                f"by {column.name}": column.proposals(histories) for column in self.customer_columns
+            },
         }
 
     def features(self, mode: Mode) -> Mapping[str, str]:

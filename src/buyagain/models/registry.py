@@ -102,4 +102,4 @@ def _like(default: Any, value: Any) -> Any:
     if isinstance(default, tuple) and isinstance(value, str):
         items = filter(None, map(str.strip, value.split(",")))
         return tuple(_like(default[0], item) if default else item for item in items)
-    return type(default)(value)
+    return () if value is None and default == () else type(default)(value)

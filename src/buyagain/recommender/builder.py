@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from buyagain.days import WEEK, to_date, to_day
 from buyagain.errors import DataError
+from buyagain.ledger.attributes import only_attributes
 from buyagain.ledger.building import Built, ShardBuilder, ShardRecords, renamed_products
 from buyagain.ledger.catalogue import Catalogue, ProductSubset
 from buyagain.ledger.forgotten import ForgottenIds
@@ -48,6 +49,7 @@ def reading_options(old: Contents | None, options: Mapping[str, Any] | None) -> 
     known = {
         "known_products": old.statistics.catalogue.table,
         "known_customers": old.ledger.addresses,
+        "features": old.statistics.settings.features,
     }
     return {**known, **old.reading, **(options or {})}
 
@@ -111,6 +113,8 @@ class LedgerBuilder:
             if state:
                 state.forget(barred)
         contacts = _all_contacts(ledger, new, forgotten)
+        if reading and "features" in reading:
+            contacts = only_attributes(contacts, reading["features"])
         count = max(
             len(ledger), shard_count(ledger.line_count + new.line_count + len(events.lines))
         )

@@ -10,6 +10,7 @@ from buyagain.errors import DataError
 from buyagain.models.base import Model
 from buyagain.models.registry import AUTO, create, shared_settings
 from buyagain.progress import log
+from buyagain.recommender import named_features
 from buyagain.recommender.builder import LedgerBuilder, read, reading_options
 from buyagain.recommender.compiling import compile_ahead
 from buyagain.recommender.core import Recommender
@@ -49,7 +50,7 @@ def fit(
     learn from. To save time, `modes` may name just "again" or "basket", and `due=False` leaves out
     due dates. With `out`, the model is saved there, and also learns from the folder's live events
     and, unless `replace` is set, from the orders that it holds.
-    `settings` are those of `Settings` and of the model.
+    `settings` are those of `Settings`, such as `features=["segment"]`, and of the model.
     """
     from buyagain.ingest import Orders
 
@@ -58,7 +59,8 @@ def fit(
     if out is not None:
         folder.check_destination(Path(out))
     old = None if out is None else stored_in(Path(out), replace)
-    reading = reading_options(old, reading)
+    shared = named_features.remembered(shared, settings, None if replace else old)
+    reading = reading_options(old, reading) | {"features": shared.features}
     days = promotion_days(promotions, reading, old)
     orders = Orders() if orders is None else read(orders, reading)
     log.info("%s", orders.report)
@@ -68,9 +70,8 @@ def fit(
     state = None if out is None else open_state(out, database, create=False)
     cutoff = None if until is None else to_day(until)
     builder = LedgerBuilder.of(orders, products, state, cutoff, old, reading=reading)
-    contents = learn(
-        builder.training_data(shared), model, wanted, settings, due=due, promotions=days
-    )
+    data = builder.training_data(named_features.checked(builder, shared, products is not None))
+    contents = learn(data, model, wanted, settings, due=due, promotions=days)
     note_origin(contents, builder, old)
     recommender = Recommender(contents, database=database, frame_kind=orders.frame_kind)
     if out is not None:
@@ -126,6 +127,7 @@ def learn(
             if why:
                 contents.choices[mode] = why
                 log.info("Mode %s: %s", mode, why)
+    named_features.warn_if_unused(data, contents.models.values())
     if due:
         contents.timing = fit_timing(data, promotions)
     if "basket" in contents.models and contents.models["basket"].per_mode:

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.errors import UnknownCustomerError
+from buyagain.ledger.attributes import attribute_columns, listed_attributes
 from buyagain.ledger.building import ShardBuilder, ShardRecords
 from buyagain.ledger.calendar import newest_day
 from buyagain.ledger.forgotten import ForgottenIds
@@ -64,6 +65,7 @@ class CustomerLookup:
         self.state, self.renamed, self.watermark = state, contents.renamed, contents.event_watermark
         self.after = last_taken(self.watermark, state)
         self.guests = {str(guest).lower() for guest in contents.reading.get("guests", ())}
+        self.has_features = bool(contents.statistics.settings.features)
         self._netted: dict[bytes, Histories] = {}
 
     def stored_id(self, customer: str) -> str:
@@ -106,6 +108,8 @@ class CustomerLookup:
         known = shard.histories.part(row, row + 1) if shard else Histories.blank(1)
         if not facts.events:
             return known
+        if self.has_features and not shard:
+            known.attributes = listed_attributes(customer, self.ledger.contacts)
         if _are_all_new(facts.events, shard, row):
             return self._extended(known, facts.events)
         # Netting takes milliseconds, so its result is kept for as long as the events stand.
@@ -122,6 +126,7 @@ class CustomerLookup:
             if len(self._netted) >= NETTED_HISTORIES:
                 self._netted.clear()
             netted = self._netted[key] = builder.build(0, records, NO_CONTACTS)[0].histories
+            netted.attributes = known.attributes if len(netted) else {}
         return netted
 
     def _extended(self, known: Histories, sales: list[Event]) -> Histories:
@@ -192,7 +197,12 @@ class CustomerLookup:
 
     def shard_builder(self) -> ShardBuilder:
         forgotten = self.state.forgotten() if self.state else ForgottenIds()
-        return ShardBuilder(self.catalogue.ids, len(self.ledger), self.renamed, forgotten)
+        listed = list(
+            filter(attribute_columns, [self.ledger.contacts] if self.has_features else [])
+        )
+        return ShardBuilder(
+            self.catalogue.ids, len(self.ledger), self.renamed, forgotten, listed=listed
+        )
 
 
 def with_events(builder: ShardBuilder, index: int, shard: Shard, events: ShardRecords) -> Shard:

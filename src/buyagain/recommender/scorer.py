@@ -19,7 +19,7 @@ from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.ranking.selection import Ranking, Selector
 from buyagain.recommender.due import DueProduct, DueSettings, as_due_products, due_batch
 from buyagain.recommender.lists import Recommendation, as_batch, as_recommendations
-from buyagain.settings import Mode, checked_mode
+from buyagain.settings import Mode, checked_mode, column_key
 from buyagain.statistics.products import ProductStatistics
 from buyagain.timing import Due, Timing
 from buyagain.timing.model import Unlearned
@@ -88,10 +88,12 @@ class Scorer:
         amounts: Sequence[float | None] | None = None,
         age: float | None = None,
         gender: str | None = None,
+        attributes: Mapping[str, object] | None = None,
     ) -> Histories:
         """Make one history from lines in any order. Unknown products are left out.
 
         A quantity of 0 is no purchase. Only a basket's total matters, however its lines share it.
+        `attributes` are the customer's values in the columns that were named as features.
         """
         known, renamed = self.catalogue.numbers, self.renamed
         if renamed:
@@ -105,7 +107,17 @@ class Scorer:
             lines = [column[numbers >= 0] for column in lines]
         person = Histories.blank(1)
         person.ages, person.genders = np.array([age], np.float32), gender_codes([gender])
+        if attributes:
+            person.attributes = dict(map(self._attribute, attributes.items()))
         return person.with_lines(np.zeros(len(lines[0]), np.int32), *lines)
+
+    def _attribute(self, given: tuple[str, object]) -> tuple[str, AnyArray]:
+        (name, value), features = given, self.statistics.settings.features
+        if column_key(name) not in features:
+            raise UsageError(
+                f"The model has no feature {name[:60]!r}. It has: {', '.join(features) or 'none'}."
+            )
+        return column_key(name), np.array([None if value is None else str(value)], object)
 
     def rank(
         self,

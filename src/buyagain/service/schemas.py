@@ -60,6 +60,15 @@ class Purchase(Body, gc=False):
 History: TypeAlias = Annotated[list[Purchase], Meta(max_length=MAX_HISTORY_LINES)]
 
 
+Attributes: TypeAlias = Annotated[
+    dict[Id, Annotated[str, Meta(max_length=MAX_ID_LENGTH)] | int | float | bool | None],
+    Meta(
+        max_length=MAX_LISTED,
+        description="With `history`: the customer's values in the columns named as features.",
+    ),
+]
+
+
 class Filters(Body):
     """Rules for one request. They apply before the cut to k."""
 
@@ -74,6 +83,7 @@ class CustomerRequest(Filters):
 
     customer: Id | None = None
     history: History | None = None
+    attributes: Attributes = {}
     at: date | None = None
 
 

@@ -25,6 +25,7 @@ from buyagain.ledger.scratch import write_arrow
 from buyagain.ledger.shard import Shard
 from buyagain.models.registry import AUTO, shared_settings
 from buyagain.progress import log
+from buyagain.recommender import named_features
 from buyagain.recommender.builder import LedgerBuilder, reading_options
 from buyagain.recommender.fitting import fitted_modes, learn, note_origin
 from buyagain.recommender.saving import (
@@ -86,7 +87,9 @@ def fit(
         cleanups.enter_context(jobs(session))
         if isinstance(products, DataFrame):
             products = products.toArrow()
-        reading = reading_options(stored_in(out, replace, verify=False), reading)
+        old = stored_in(out, replace, verify=False)
+        shared = named_features.remembered(shared, settings, None if replace else old)
+        reading = reading_options(old, reading) | {"features": shared.features}
         read = cleanups.enter_context(spread(session, orders, reading))
         log.info("%s", read.report)
 
@@ -97,6 +100,7 @@ def fit(
             check_same_shop(old.ledger, read)
         state = cleanups.enter_context(open_state(out, database, create=False) or nullcontext())
         builder = LedgerBuilder.of(read, products, state, cutoff, old, reading=reading)
+        shared = named_features.checked(builder, shared, products is not None)
         plan = dataclasses.replace(builder.shards, count=shards or read.shard_count())
         shuffled = read.shuffled(plan.count, builder.events)
         with folder.new_version(out) as draft:

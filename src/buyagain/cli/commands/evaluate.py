@@ -49,6 +49,7 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a report as one HTML page.")
     ] = None,
+    features: options.Features = None,
     threshold: options.Threshold = None,
     lookback_days: options.Lookback = None,
     setting: options.Set = None,
@@ -64,7 +65,9 @@ def evaluate(
         check_destination(report, [*orders, *(against or ())], ENDINGS)
         if mode == "again":  # for the paper's figures, and for calibration
             models, due = models and f"{models},atd,pg,mpg", due is not False
-    settings = options.settings_of(setting, threshold=threshold, lookback_days=lookback_days)
+    settings = options.settings_of(
+        setting, threshold=threshold, lookback_days=lookback_days, features=features
+    )
     evaluation = buyagain.evaluate(
         orders, products=products, models=models, mode=mode, folds=folds, until=until, due=due,
         promotions=promotions, reading=reading, against=against or None, against_date=against_date,

@@ -38,6 +38,7 @@ def fit(
     replace: Annotated[
         bool, typer.Option("--replace", help="Give up the orders that the folder holds already.")
     ] = False,
+    features: options.Features = None,
     threshold: options.Threshold = None,
     lookback_days: options.Lookback = None,
     setting: options.Set = None,
@@ -53,7 +54,9 @@ def fit(
     from buyagain.settings import FITTED_MODES
     from buyagain.storage.folder import CURRENT, check_destination
 
-    settings = options.settings_of(setting, threshold=threshold, lookback_days=lookback_days)
+    settings = options.settings_of(
+        setting, threshold=threshold, lookback_days=lookback_days, features=features
+    )
     shared_settings([model], settings)  # refuse a mistake before the orders are read
     check_destination(out)
     if not orders and (replace or engine != "local" or not (out / CURRENT).exists()):

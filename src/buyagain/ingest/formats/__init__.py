@@ -44,7 +44,7 @@ _HINTS = {
 
 
 def known_names(options: Options) -> set[str]:
-    return _KNOWN | set(map(normalize_name, options.learned.columns.values()))
+    return _KNOWN | set(map(normalize_name, [*options.learned.columns.values(), *options.features]))
 
 
 @dataclass
@@ -87,9 +87,13 @@ class ColumnMapping:
 
 
 def describe_columns(table: RawTable) -> str:
-    names = [printable(name[:40]) for name in table.names if name]
+    return f"Its columns are: {listed_names(table.names)}."
+
+
+def listed_names(names: list[str]) -> str:
+    names = [printable(name[:40]) for name in names if name]
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return f"Its columns are: {', '.join(names[:_NAMES_SHOWN])}{more}."
+    return f"{', '.join(names[:_NAMES_SHOWN])}{more}"
 
 
 def recognise(names: list[str], options: Options) -> ColumnMapping:

@@ -132,6 +132,8 @@ async def _answer(request: ServiceRequest, body: RecommendationRequest) -> Answe
 async def _view_of(request: ServiceRequest, body: CustomerRequest) -> CustomerView:
     context, rules = context_of(request), _rules_of(body)
     if body.history is None:
+        if body.attributes:
+            raise UsageError("`attributes` go with a `history`. A stored customer has their own.")
         view = await context.customer(authorised_customer(request, body.customer), rules)
     elif body.customer is not None:
         raise UsageError("Both `customer` and `history` are given. Give one of them.")
@@ -145,6 +147,7 @@ async def _view_of(request: ServiceRequest, body: CustomerRequest) -> CustomerVi
             [days[line.date] for line in lines],
             [line.quantity for line in lines],
             [line.amount for line in lines],
+            attributes=body.attributes,
         )
         view = CustomerView(recommender, history, await context.stocked(rules), context.today())
     if body.at is None:
