@@ -61,21 +61,20 @@ class CustomerQuery(NamedTuple):
     scorer: Scorer
     rules: Rules
     product: int | None
-    within: int
+    within: int | None
 
     @classmethod
     def of(
         cls, scorer: Scorer, rules: Rules, product: str | int | None, within: int | None
     ) -> "CustomerQuery":
         timing, number = scorer.fitted_timing(), None
-        if within is None:
-            within = spend_days(timing) if product is None else USUAL_WINDOW
-        timing.check(within, None, 0)
+        if within is not None:
+            timing.check(within, None, 0)
         if product is None:
-            log.info("Expected orders and spend are for the next %d days.", within)
+            log.info("Expected orders and spend are for the next %d days.", within or spend_days(timing))
         else:
             number = scorer.catalogue.number(scorer.renamed.get(str(product), str(product)))
-            log.info("Probabilities are for a reorder within %d days.", within)
+            log.info("Probabilities are for a reorder within %d days.", within or USUAL_WINDOW)
             if not rules.allowed(scorer.statistics)[number]:
                 log.warning("Product %r is off sale, so nobody is listed.", str(product))
         return cls(scorer, rules, number, within)
@@ -106,7 +105,7 @@ class CustomerQuery(NamedTuple):
             if product is None:
                 return rows
             chosen = np.flatnonzero(offered & (pairs.products == product))
-            return buyer_rows(rows, forecasts, day, chosen, within)
+            return buyer_rows(rows, forecasts, day, chosen, within or USUAL_WINDOW)
 
         return thread_map(of_run, _runs(scorer, shard, day, product))
 

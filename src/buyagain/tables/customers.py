@@ -1,6 +1,7 @@
 """Each customer's stage, spend and value."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +9,8 @@ import pyarrow.compute as pc
 
 from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
 from buyagain.statistics.availability import on_sale
-from buyagain.tables.renewals import expected_purchases, purchases_after
-from buyagain.tables.spend import order_values, spend_days, spent_by
+from buyagain.tables.renewals import renewals_of
+from buyagain.tables.spend import order_values, spend_days, spent_by, usual_order
 from buyagain.tables.stages import Stage, standing_of
 from buyagain.timing import USUAL_WINDOW, Forecasts
 from buyagain.timing.habits import H
@@ -36,6 +37,8 @@ CUSTOMERS = pa.schema(
 BUYERS = CUSTOMERS.insert(1, pa.field("probability", pa.float64())).insert(
     2, pa.field("due_date", pa.date32())
 )
+# The least that a slipping customer puts at risk, in the shop's usual orders.
+WORTH_WINNING_BACK = 2.0
 
 
 def customer_rows(
@@ -57,13 +60,20 @@ def customer_rows(
         offered = statistics.derived(on_sale)[histories.pairs.products]
     if delivered is None:
         delivered = np.zeros(len(histories.days), bool)
-    within, outlook = within or spend_days(forecasts.timing), forecasts.outlook(day)
-    stages, regular = standing_of(forecasts, outlook, day, offered, delivered)
-
-    curves, habits = forecasts.orders_on(day)[1], forecasts.customers.order_habits
-    orders = expected_purchases(curves, habits, within)
-    values = order_values(histories, statistics, day)
-    if_back = values * (1 + purchases_after(habits[curves.latest], within))
+    outlook, (_, curves) = forecasts.outlook(day), forecasts.orders_on(day)
+    renewals = partial(renewals_of, curves, forecasts.customers.order_habits)
+    longest = renewals(spend_days(forecasts.timing))
+    orders = (longest if within is None else renewals(within)).expected
+    values, at_risk = order_values(histories, statistics), outlook.lapse_risk * longest.if_today
+    sizes = np.nan_to_num(values / statistics.derived(usual_order), nan=1)
+    stages, regular = standing_of(
+        forecasts,
+        outlook,
+        day,
+        offered=offered,
+        delivered=delivered,
+        valuable=at_risk * sizes >= WORTH_WINNING_BACK,
+    )
     is_slipping, is_regular = stages == list(Stage).index(Stage.SLIPPING), regular != NONE
     gaps = np.where(is_regular, forecasts.customers.habits[regular, H.median_gap], 0)
     columns = [
@@ -76,7 +86,7 @@ def customer_rows(
         outlook.lapse_risk,
         orders.round(3),
         _money(orders * values),
-        _money(np.where(is_slipping, outlook.lapse_risk * if_back, np.nan)),
+        _money(np.where(is_slipping, at_risk * values, np.nan)),
         is_regular,
         statistics.catalogue.ids.take(pa.array(histories.products[regular], mask=~is_regular)),
         pa.array(np.rint(gaps).astype(np.int32), mask=~is_regular),

@@ -1,35 +1,74 @@
-"""How many purchases a window holds. The curve gives the first, and the buyer's pace the rest."""
+"""How many purchases a window holds: the curve gives the first, and the buyer's pace the rest.
+
+    purchases = chance of a first × (1 + Σ over later turns of the chance of having stayed)
+
+The constants were chosen on the validation periods of `benchmarks.spend`.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray
+from buyagain.arrays import FloatArray, IntArray
 from buyagain.timing import Curves
 from buyagain.timing.cycles import student_cdf
-from buyagain.timing.habits import RETURNS_SHRINKAGE, H
+from buyagain.timing.habits import H
 
 # Swanson's rule: with these weights, the median and the ends of the 80% range stand for a curve.
-QUANTILE_WEIGHTS = np.array([0.4, 0.3, 0.3])
-# What the curve's usual gap is worth, in the customer's own gaps.
-PACE_SHRINKAGE = 2.0
+QUANTILE_WEIGHTS = np.array([[0.4], [0.3], [0.3]])
+# Past gaps count by their age, on the scales of two decayed counts: the habit, its days, a weight.
+MEMORIES = ((H.count_60_days, 60, 0.7), (H.count_200_days, 200, 0.3))
+# What other buyers' gap and the open wait are worth, in the buyer's own gaps.
+OTHERS_WEIGHT, OPEN_WAIT_WEIGHT = 0.3, 0.7
+# The chance of leaving after a purchase is a multiple of other repeat buyers', halved after so
+# many purchases, plus a share of the chance that the next one never comes.
+LEAVING_FACTOR, LOYAL_AFTER, LOYALTY_POWER, DOUBT = 1.7, 5.0, 1.25, 0.15
+MAX_LEAVING = 0.9
 
 
-def expected_purchases(curves: Curves, habits: FloatArray, days: int) -> FloatArray:
-    """Return each wait's purchases within `days`. `habits` has a row for each purchase."""
-    *firsts, chance = curves.dates(days)
-    later = purchases_after(habits[curves.latest], days - 1 - np.array(firsts))
-    return np.asarray(chance * (1 + (QUANTILE_WEIGHTS[:, None] * later).sum(axis=0)))
+class Renewals(NamedTuple):
+    """One entry a wait, for the purchases within a window."""
+
+    chance: FloatArray  # of any
+    if_any: FloatArray  # their expected number, given one
+    if_today: FloatArray  # the same, given one on the first day
+
+    @property
+    def expected(self) -> FloatArray:
+        return self.chance * self.if_any
 
 
-def purchases_after(habits: FloatArray, days: FloatArray | int) -> FloatArray:
-    """Return the purchases in so many days after a customer's next one."""
-    habit = habits.T.astype(np.float64)
-    spread, purchases = habit[H.spread], habit[H.purchases]
-    # The squared coefficient of variation: 0 for clockwork, and 1 for purchases at random.
-    scatter = np.minimum(np.expm1(spread**2), 1)
-    usual = (habit[H.usual_gap] - habit[H.left_over]) * np.sqrt(1 + scatter)
-    gap = (habit[H.days_held] + PACE_SHRINKAGE * usual) / (purchases - 1 + PACE_SHRINKAGE)
-    cycles = np.maximum(days / gap, 1e-9)
-    regular = student_cdf(np.log(cycles) / spread) + np.maximum(cycles - 1.5, 0)
-    turns = scatter * cycles + (1 - scatter) * regular
-    leaves = (1 - habit[H.later_return]) / (1 + purchases / RETURNS_SHRINKAGE)
-    return np.asarray((1 - leaves) * (1 - (1 - leaves) ** turns) / leaves)
+def renewals_of(curves: Curves, habits: FloatArray, days: int) -> Renewals:
+    """Count the purchases within `days`. `habits` has a row for each purchase so far."""
+    dates, own = curves.dates(days), habits[curves.latest].T
+    loyalty = 1 + (own[H.purchases] / LOYAL_AFTER) ** LOYALTY_POWER
+    leaves = LEAVING_FACTOR * (1 - own[H.later_return]) / loyalty + DOUBT * (1 - dates.chance)
+    stays = 1 - np.minimum(leaves, MAX_LEAVING)
+    firsts = np.array([dates.median, dates.early, dates.late, np.zeros_like(dates.median)])
+    cycles = (days - 1 - firsts) * _pace(own, curves.ages, dates.median)
+    counts = 1 + stays * (1 - stays ** _turns(cycles, own[H.spread])) / (1 - stays)
+    return Renewals(dates.chance, (QUANTILE_WEIGHTS * counts[:-1]).sum(axis=0), counts[-1])
+
+
+def _pace(habits: FloatArray, ages: FloatArray, waits: IntArray) -> FloatArray:
+    """Return purchases a day, for buyers whose next one comes after `waits` more days."""
+    gaps = np.full(len(ages), OTHERS_WEIGHT + OPEN_WAIT_WEIGHT)
+    days = OTHERS_WEIGHT * habits[H.product_gap] + OPEN_WAIT_WEIGHT * waits
+    for count, scale, weight in MEMORIES:
+        fresh, first = np.exp(-ages / scale), np.exp(-habits[H.days_held] / scale)
+        # A gap counts by the mean weight of its two ends, which leaves a steady pace as it is.
+        gaps += weight * fresh * (habits[count] - (1 + first) / 2)
+        days += weight * scale * (fresh * (1 - first) + OPEN_WAIT_WEIGHT * (1 - fresh))
+    return np.asarray(gaps / days)
+
+
+def randomness(spread: FloatArray) -> FloatArray:
+    """Return the gaps' squared coefficient of variation: 0 for clockwork, 1 for pure chance."""
+    return np.asarray(np.minimum(np.expm1(spread**2), 1))
+
+
+def _turns(cycles: FloatArray, spread: FloatArray) -> FloatArray:
+    """Return the purchases in so many mean gaps after one, for a buyer who never leaves."""
+    scatter = randomness(spread)
+    regular = student_cdf(np.log(cycles + 1e-9) / spread) + np.maximum(cycles - 1.5, 0)
+    return np.asarray(scatter * cycles + (1 - scatter) * regular)

@@ -1,13 +1,20 @@
 """What customers have spent, and what an order of theirs will be worth."""
 
+import math
+
 import numpy as np
 
 from buyagain.arrays import FloatArray, owners_of
 from buyagain.ledger.histories import Histories
+from buyagain.statistics import sums as s
 from buyagain.statistics.products import ProductStatistics
 from buyagain.timing import Timing
 
 YEAR_DAYS = 365
+# What the shop's usual order is worth, in a customer's own orders.
+SHOP_WEIGHT = 0.7
+# An order counts as at most this many of the customer's typical ones.
+LARGEST_ORDER = 8.0
 
 
 def spend_days(timing: Timing) -> int:
@@ -23,6 +30,26 @@ def spent_by(histories: Histories) -> FloatArray:
     return np.where(np.bincount(owners, minlength=len(histories)) > 0, totals, np.nan)
 
 
-def order_values(histories: Histories, statistics: ProductStatistics, day: int) -> FloatArray:
-    """Return the expected amount of each customer's coming orders."""
-    return spent_by(histories) / np.maximum(np.diff(histories.baskets.starts), 1)
+def order_values(histories: Histories, statistics: ProductStatistics) -> FloatArray:
+    """Return the expected amount of each customer's coming orders, or NaN without amounts."""
+    usual, baskets = statistics.derived(usual_order), histories.baskets
+    known = ~np.isnan(baskets.totals)
+    owners, totals = owners_of(baskets.starts)[known], baskets.totals[known].astype(np.float64)
+    counts = np.bincount(owners, minlength=len(histories))
+
+    def shrunk(values: FloatArray, prior: float, weight: float) -> FloatArray:
+        return (np.bincount(owners, values, len(histories)) + weight * prior) / (counts + weight)
+
+    typical = np.exp(shrunk(np.log(np.maximum(totals, usual / 100)), math.log(usual), 1))
+    return shrunk(totals.clip(0, LARGEST_ORDER * typical[owners]), usual, SHOP_WEIGHT)
+
+
+def usual_order(statistics: ProductStatistics) -> float:
+    """Return the amount of the shop's mean order, had each line its product's usual amount."""
+    purchases, priced = statistics.column(s.PURCHASES), statistics.column(s.PRICED)
+    if not (known := priced > 0).any():
+        return math.nan
+    prices = statistics.column(s.LOG_PRICE)[known] / priced[known]
+    quantities = statistics.column(s.LOG_QUANTITY)[known] / purchases[known]
+    line = math.fsum(priced[known] * np.exp(prices + quantities)) / priced.sum()
+    return float(line * purchases.sum() / statistics.shop_total(s.PURCHASES))

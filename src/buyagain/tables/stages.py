@@ -43,10 +43,16 @@ class Standing(NamedTuple):
 
 
 def standing_of(
-    forecasts: Forecasts, outlook: Outlook, day: int, offered: BoolArray, delivered: BoolArray
+    forecasts: Forecasts,
+    outlook: Outlook,
+    day: int,
+    *,
+    offered: BoolArray,
+    delivered: BoolArray,
+    valuable: BoolArray,
 ) -> Standing:
-    """Every customer must have an order. `offered` marks the pairs that may be recommended, and
-    `delivered` the purchases that a subscription brought."""
+    """The marks are for the pairs that may be recommended, the purchases that a subscription
+    brought, and the customers who would be worth winning back."""
     histories, timing = forecasts.histories, forecasts.timing
     pairs, owners = histories.pairs, owners_of(histories.pairs.starts)
     latest = pairs.rows[1:] - 1
@@ -72,16 +78,22 @@ def standing_of(
     expected, away = fresh.dates(timing.horizons(fresh)), day - outlook.last - 1
     overdue = away - np.maximum(expected.late, expected.median + LEAD_DAYS)
     is_idle = (away > expected.median) & ~anyone(current)
-    is_slipping = (outlook.orders > 1) & (outlook.lapse_risk >= SLIPPING_RISK) & (overdue > 0)
-    is_gone = (outlook.lapse_risk >= LAPSED_RISK) & np.where(
-        outlook.orders > 1, overdue > LAPSE_DAYS, is_idle
+    is_slipping = (
+        (outlook.orders > 1)
+        & valuable
+        & (outlook.lapse_risk >= SLIPPING_RISK)
+        & (overdue > 0)
+        & ((overdue <= LAPSE_DAYS) | (outlook.lapse_risk < LAPSED_RISK))
     )
+    is_gone = is_idle & (outlook.lapse_risk >= LAPSED_RISK) & ((overdue > 0) | (outlook.orders == 1))
+    # Someone who shops every week always has a product due, and needs no prompt.
+    has_just_ordered = away < np.minimum(expected.median, LEAD_DAYS)
     is_subscribed = anyone(_subscriptions(forecasts, delivered, day))
     applies = [
         is_subscribed,
-        is_slipping & ~is_gone,
+        is_slipping,
         is_gone,
-        anyone(current[is_due]) | is_idle,
+        (anyone(current[is_due]) & ~has_just_ordered) | is_idle,
         outlook.orders == 1,
         np.ones(len(histories), bool),
     ]
