@@ -10,10 +10,12 @@ from buyagain.terminal import figure, print_table
 if TYPE_CHECKING:
     from buyagain.experiments import Results
     from buyagain.feedback import Policy
-    from buyagain.reminders import ReminderLift
+    from buyagain.reminders import ReminderLift, ReminderPlan
+    from buyagain.statistics.duration import Duration
     from buyagain.statistics.lift import Lift
 
 HEADER = ("Lift", "95% interval", "p-value")
+LONGEST_PLAN_DAYS = 3 * 365
 # Each measure's label, and how its values are written.
 MEASURES = {
     "click-through": ("Click-through (clicks per page view)", ".2%"),
@@ -70,6 +72,28 @@ def print_reminder_lift(report: "ReminderLift") -> None:
     if report.revenue_per_customer:
         rows.append(_row(*MEASURES["revenue"], report.revenue_per_customer))
     print_table(None, ["", "Held out", "Reminded", *HEADER], rows)
+
+
+def print_reminder_plan(plan: "ReminderPlan") -> None:
+    print(
+        f"In the last {plan.days} days, {plan.customers:,} customers would have had a reminder.\n"
+        f"For an 80% chance to see a lift of {100 * plan.lift:g}%, run for:\n"
+    )
+    header = ["Held out", f"Reordered within {plan.window} days"]
+    header += MEASURES["orders"][0], MEASURES["revenue"][0]
+    rows = [
+        [f"{100 * holdout:g}%", *map(_days, durations.values())]
+        for holdout, durations in plan.durations.items()
+    ]
+    print_table(None, header, rows)
+
+
+def _days(duration: "Duration") -> str:
+    if duration.days is None:
+        return figure(None)
+    if duration.days > LONGEST_PLAN_DAYS:
+        return f"over {LONGEST_PLAN_DAYS // 365} years"
+    return f"{'at least ' * duration.at_least}{duration.days:,} days"
 
 
 def _row(label: str, style: str, lift: "Lift") -> list[str]:

@@ -7,25 +7,22 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from buyagain.arrays import BoolArray, FloatArray
+from buyagain.arrays import BoolArray
 from buyagain.days import to_date
 from buyagain.experiments.sales import Sales
 from buyagain.experiments.schedule import NO_WIDGET, Experiment, is_treated
 from buyagain.ledger.shard import Shard
 from buyagain.state.experiments import COUNTS, tallies
+from buyagain.statistics.duration import MIN_ACTIVE, Measure
 from buyagain.statistics.lift import ALPHA, Lift, lift
 
 if TYPE_CHECKING:
     from buyagain.state.store import State
 
 Verdict: TypeAlias = Literal["treatment", "control", "unclear"]
-# A value for each customer and, for a ratio, a denominator for each.
-Measure: TypeAlias = tuple[FloatArray, FloatArray | None]
 
 # Every report checks for a sample-ratio mismatch, so the level is strict to avoid false alarms.
 SAMPLE_RATIO_ALPHA = 0.001
-# With fewer customers who clicked or ordered, a t test's p-value is not to be trusted.
-MIN_ACTIVE = 30
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from buyagain.arrays import BoolArray, owners_of
+from buyagain.arrays import BoolArray
 from buyagain.errors import UsageError
 from buyagain.ledger.histories import Histories
 from buyagain.ledger.shard import Shard
@@ -20,16 +20,16 @@ from buyagain.tables import (
     BUYERS,
     CUSTOMERS,
     ProductSums,
-    buyer_rows,
     customer_rows,
     product_sums,
     spend_days,
+    with_chances,
 )
 from buyagain.timing import USUAL_WINDOW, Timing
 from buyagain.timing.reminding import deliveries
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
     """A few customers, each with a purchase."""
 
     ids: pa.StringArray
@@ -43,16 +43,19 @@ def check_products(timing: Timing, within: int, lead_days: int) -> None:
         raise UsageError(f"The lead is {lead_days} days. Give a number from 0 to {USUAL_WINDOW}.")
     log.info("Expected units are existing customers' reorders within %d days.", within)
     if timing.extrapolates(within, None):
-        log.warning("That is over half of the orders' %d day(s).", timing.history_days)
+        log.warning(
+            "Expected units look %d days ahead, which is over half of the orders' %d day(s).",
+            within, timing.history_days,
+        )  # fmt: skip
 
 
 def shard_sums(scorer: Scorer, within: int, shard: Shard, day: int) -> Iterator[ProductSums]:
     timing, statistics = scorer.fitted_timing(), scorer.statistics
 
-    def of_run(run: _Run) -> ProductSums:
+    def of_run(run: Run) -> ProductSums:
         return product_sums(timing.of(run.histories, statistics), day, within)
 
-    yield ProductSums.total(thread_map(of_run, _runs(scorer, shard, day)))
+    yield ProductSums.total(thread_map(of_run, runs_of(scorer, shard, day)))
 
 
 class CustomerQuery(NamedTuple):
@@ -71,7 +74,9 @@ class CustomerQuery(NamedTuple):
         if within is not None:
             timing.check(within, None, 0)
         if product is None:
-            log.info("Expected orders and spend are for the next %d days.", within or spend_days(timing))
+            log.info(
+                "Expected orders and spend are for the next %d days.", within or spend_days(timing)
+            )
         else:
             number = scorer.catalogue.number(scorer.renamed.get(str(product), str(product)))
             log.info("Probabilities are for a reorder within %d days.", within or USUAL_WINDOW)
@@ -87,7 +92,7 @@ class CustomerQuery(NamedTuple):
         scorer, rules, product, within = self
         timing, allowed = scorer.fitted_timing(), rules.allowed(scorer.statistics)
 
-        def of_run(run: _Run) -> pa.RecordBatch:
+        def of_run(run: Run) -> pa.RecordBatch:
             pairs, forecasts = run.histories.pairs, timing.of(run.histories, scorer.statistics)
             offered = allowed[pairs.products]
             for customer, hidden in enumerate(scorer.hidden(rules, run.ids) or ()):
@@ -105,19 +110,17 @@ class CustomerQuery(NamedTuple):
             if product is None:
                 return rows
             chosen = np.flatnonzero(offered & (pairs.products == product))
-            return buyer_rows(rows, forecasts, day, chosen, within or USUAL_WINDOW)
+            return with_chances(rows, forecasts, day, chosen, within or USUAL_WINDOW)
 
-        return thread_map(of_run, _runs(scorer, shard, day, product))
+        return thread_map(of_run, runs_of(scorer, shard, day))
 
 
-def _runs(scorer: Scorer, shard: Shard, day: int, product: int | None = None) -> Iterator[_Run]:
-    """Yield those who bought anything, or else `product`, before `day`."""
+def runs_of(scorer: Scorer, shard: Shard, day: int) -> Iterator[Run]:
+    """Yield those who bought before `day`, as many at a time as a thread should take."""
     known = known_on(shard.histories, day, scorer.statistics.settings, undo_returns=False)
-    owners, delivered = owners_of(known.starts), deliveries(shard, known, scorer.catalogue)
-    counted = owners if product is None else owners[known.products == product]
-    is_buyer = np.bincount(counted, minlength=len(known)) > 0
-    ids, delivered = shard.customers.filter(is_buyer), delivered[is_buyer[owners]]
-    known = known if is_buyer.all() else known.take(np.flatnonzero(is_buyer))
+    ids, delivered = shard.customers, deliveries(shard, known, scorer.catalogue)
+    if not (is_buyer := np.diff(known.starts) > 0).all():
+        ids, known = ids.filter(is_buyer), known.take(np.flatnonzero(is_buyer))
     for first, end in known.runs(PURCHASES_PER_BATCH, CUSTOMERS_PER_BATCH):
         rows = slice(known.starts[first], known.starts[end])
-        yield _Run(ids[first:end], known.part(first, end), delivered[rows])
+        yield Run(ids[first:end], known.part(first, end), delivered[rows])

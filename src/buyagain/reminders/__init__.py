@@ -2,6 +2,7 @@
 
 from buyagain.reminders.lift import ReminderLift, reminder_lift
 from buyagain.reminders.listing import ReminderSummary, remind
+from buyagain.reminders.planning import ReminderPlan, reminder_plan
 from buyagain.reminders.policy import LeftOut, Policy
 from buyagain.reminders.suppression import read_suppression_list
 
@@ -9,8 +10,10 @@ __all__ = [
     "LeftOut",
     "Policy",
     "ReminderLift",
+    "ReminderPlan",
     "ReminderSummary",
     "read_suppression_list",
     "remind",
     "reminder_lift",
+    "reminder_plan",
 ]

@@ -40,12 +40,16 @@ class ReminderLift:
     revenue_per_customer: Lift | None
 
 
+def check_window(window: int) -> None:
+    if not 1 <= window <= 365:
+        raise UsageError(f"The window is {window} days. Give a number from 1 to 365.")
+
+
 def reminder_lift(
     recommender: Recommender, window: int = WINDOW_DAYS, since: DateLike | None = None
 ) -> ReminderLift:
     """Compare the groups on reminders, from `since` on, whose window the orders cover whole."""
-    if not 1 <= window <= 365:
-        raise UsageError(f"The window is {window} days. Give a number from 1 to 365.")
+    check_window(window)
     end, numbers = recommender.day, recommender.catalogue.numbers
     record = ReminderLog(recommender.state, end)
     first = -np.inf if since is None else to_day(since)
@@ -66,7 +70,8 @@ def reminder_lift(
     if not len(held_out):
         raise DataError(
             f"No reminder is yet {window} days older than the model's newest order. Run `remind` "
-            "daily and `update` the model, then ask again."
+            "daily and `update` the model, then ask again. --lift --plan 10 says how long it will "
+            "take to see a lift of 10%."
         )
     if not control.any():
         raise DataError(

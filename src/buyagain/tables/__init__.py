@@ -1,6 +1,6 @@
 """A row for each product and a row for each customer, both read from the curves."""
 
-from buyagain.tables.customers import BUYERS, CUSTOMERS, buyer_rows, customer_rows, ranked
+from buyagain.tables.customers import BUYERS, CUSTOMERS, customer_rows, ranked, with_chances
 from buyagain.tables.products import PRODUCTS, ProductSums, product_sums, product_table
 from buyagain.tables.spend import spend_days
 from buyagain.tables.stages import Stage
@@ -11,10 +11,10 @@ __all__ = [
     "PRODUCTS",
     "ProductSums",
     "Stage",
-    "buyer_rows",
     "customer_rows",
     "product_sums",
     "product_table",
     "ranked",
     "spend_days",
+    "with_chances",
 ]

@@ -11,8 +11,8 @@ from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
 from buyagain.statistics.availability import on_sale
 from buyagain.tables.renewals import renewals_of
 from buyagain.tables.spend import order_values, spend_days, spent_by, usual_order
-from buyagain.tables.stages import Stage, standing_of
-from buyagain.timing import USUAL_WINDOW, Forecasts
+from buyagain.tables.stages import LAPSED_RISK, Stage, standing_of
+from buyagain.timing import Forecasts
 from buyagain.timing.habits import H
 from buyagain.timing.series import NONE
 
@@ -27,6 +27,7 @@ CUSTOMERS = pa.schema(
         ("lapse_risk", pa.float64()),
         ("expected_orders", pa.float64()),
         ("expected_spend", pa.float64()),
+        ("orders_at_risk", pa.float64()),
         ("value_at_risk", pa.float64()),
         ("offer_subscription", pa.bool_()),
         ("regular_product", pa.string()),
@@ -39,6 +40,8 @@ BUYERS = CUSTOMERS.insert(1, pa.field("probability", pa.float64())).insert(
 )
 # The least that a slipping customer puts at risk, in the shop's usual orders.
 WORTH_WINNING_BACK = 2.0
+# Their list is cut at this share of the customers, or at so many if that is more.
+SLIPPING_SHARE, SLIPPING_AT_LEAST = 0.05, 100
 
 
 def customer_rows(
@@ -86,6 +89,7 @@ def customer_rows(
         outlook.lapse_risk,
         orders.round(3),
         _money(orders * values),
+        pa.array(at_risk.round(3), mask=~is_slipping),
         _money(np.where(is_slipping, at_risk * values, np.nan)),
         is_regular,
         statistics.catalogue.ids.take(pa.array(histories.products[regular], mask=~is_regular)),
@@ -94,28 +98,37 @@ def customer_rows(
     return pa.record_batch(columns, schema=CUSTOMERS)
 
 
-def buyer_rows(
-    rows: pa.RecordBatch,
-    forecasts: Forecasts,
-    day: int,
-    pairs: IntArray,
-    within: int = USUAL_WINDOW,
+def with_chances(
+    rows: pa.RecordBatch, forecasts: Forecasts, day: int, pairs: IntArray, within: int
 ) -> pa.RecordBatch:
-    """Return rows of BUYERS for some pairs, given the customers' rows of CUSTOMERS."""
-    due = forecasts.due(day, within, choose=lambda _: pairs)
-    customer, *others = rows.take(owners_of(forecasts.histories.pairs.starts)[pairs]).columns
-    return pa.record_batch([customer, due.probability, _dates(due.due_day), *others], schema=BUYERS)
+    """Turn rows of CUSTOMERS into BUYERS. The chance is that of a customer's one of `pairs`."""
+    curves, places = forecasts.on(day, pairs), np.full(len(rows), NONE)
+    places[owners_of(forecasts.histories.pairs.starts)[pairs]] = np.arange(len(pairs))
+    due_days = day + curves.dates(forecasts.timing.horizons(curves, within)).median
+    own = pa.array(places, mask=places == NONE)
+    added = pa.array(curves.within(within)).take(own), _dates(due_days).take(own)
+    return pa.record_batch([rows.column(0), *added, *rows.columns[1:]], schema=BUYERS)
 
 
 def ranked(rows: Iterable[pa.RecordBatch], schema: pa.Schema = CUSTOMERS) -> pa.Table:
-    """Put the likeliest BUYERS first. Of CUSTOMERS, the slipping, then the most valuable."""
+    """Put the slipping first, and keep their list short. Of BUYERS, keep those with a chance."""
     table = pa.Table.from_batches(rows, schema)
-    keys = ["probability"]
-    if schema != BUYERS:
-        keys = ["is_slipping", "value_at_risk", "expected_spend", "expected_orders"]
-    keyed = table.append_column("is_slipping", pc.equal(table["stage"], Stage.SLIPPING.value))
-    order = [*((key, "descending") for key in keys), ("customer", "ascending")]
-    return table.take(pc.sort_indices(keyed, order))
+    table = _sorted(table, "value_at_risk", "orders_at_risk")
+    longest = max(SLIPPING_AT_LEAST, int(SLIPPING_SHARE * len(table)))
+    is_cut = pc.and_(table["orders_at_risk"].is_valid(), np.arange(len(table)) >= longest)
+    is_gone = pc.greater_equal(table["lapse_risk"], LAPSED_RISK)
+    instead = {"stage": pc.if_else(is_gone, Stage.LAPSED.value, Stage.DUE.value)}
+    for name in "stage", "orders_at_risk", "value_at_risk":
+        column = pc.if_else(is_cut, instead.get(name), table[name])
+        table = table.set_column(schema.get_field_index(name), name, column)
+    if schema == BUYERS:
+        return _sorted(table.filter(table["probability"].is_valid()), "probability")
+    return _sorted(table, "value_at_risk", "orders_at_risk", "expected_spend", "expected_orders")
+
+
+def _sorted(table: pa.Table, *keys: str) -> pa.Table:
+    """Sort the highest first and nulls last, with ties by id."""
+    return table.sort_by([*((key, "descending") for key in keys), ("customer", "ascending")])
 
 
 def _money(amounts: FloatArray) -> pa.Array:

@@ -61,7 +61,7 @@ GAP_KEYS = LONGEST + 1
 # Each purchase counts this much less than the next towards a buyer's usual quantity.
 QUANTITY_MEMORY = 0.8
 # Recent reorders decay over so many days, and are half believed once they are so many.
-RECENT_DAYS, RECENT_SHRINKAGE = 14, 10.0
+RECENT_DAYS, RECENT_SHRINKAGE = 21, 15.0
 
 
 class Tally(NamedTuple):
@@ -136,17 +136,18 @@ def _usual_quantities(forecasts: Forecasts) -> FloatArray:
     return np.bincount(of_row, weights * histories.quantities) / np.bincount(of_row, weights)
 
 
-def _recent(forecasts: Forecasts, day: int, within: int) -> tuple[FloatArray, FloatArray]:
+def _recent(forecasts: Forecasts, day: int, within: int) -> FloatArray:
     """Return each pair's decayed reorders, and the window's units at their rate."""
     histories, timing, end = forecasts.histories, forecasts.timing, forecasts.statistics.day
     seasons, of_row = timing.products.seasons, owners_of(histories.pairs.rows)
     past = min(timing.history_days, 10 * RECENT_DAYS)
-    exposure = seasons.factors(end - past, end).prod(axis=0) @ np.exp(np.arange(-past, 0) / RECENT_DAYS)
+    decay = np.exp(np.arange(-past, 0) / RECENT_DAYS)
+    exposure = (decay * seasons.factors(end - past, end).prod(axis=0)).sum()
     coming = seasons.factors(day, day + within).prod(axis=0).sum()
     is_counted = (forecasts.customers.purchases.times > 1) & (histories.days < end)
     weights = is_counted * np.exp(np.minimum(histories.days - end, 0) / RECENT_DAYS)
     units = np.bincount(of_row, weights * histories.quantities)
-    return np.bincount(of_row, weights), units * coming / exposure
+    return np.array([np.bincount(of_row, weights), units * coming / exposure], np.float64)
 
 
 def _expected_units(totals: FloatArray) -> FloatArray:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from buyagain.arrays import BoolArray, IntArray, owners_of
-from buyagain.timing import USUAL_WINDOW, Forecasts, Outlook
+from buyagain.timing import Forecasts, Outlook
 from buyagain.timing.habits import H
 from buyagain.timing.model import ENOUGH_PURCHASES, LAPSE_DAYS
 from buyagain.timing.reminding import (
     DELIVERY_GRACE_DAYS,
     LEAD_DAYS,
     MIN_PROBABILITY,
+    is_well_overdue,
     reminder_days,
 )
 from buyagain.timing.series import NONE
@@ -64,7 +65,7 @@ def standing_of(
     curves = forecasts.on(day)
     current = np.flatnonzero(offered & ~forecasts.is_durable(latest) & (curves.latest == latest))
     runs_out, last = forecasts.runs_out(latest[current]), pairs.last[current]
-    kept = np.flatnonzero(day <= runs_out + np.maximum((runs_out - last) // 2, USUAL_WINDOW))
+    kept = np.flatnonzero(~is_well_overdue(last, runs_out, day))
     curves = curves.take(current[kept])
     kept = kept[curves.within(timing.horizons(curves)) >= MIN_PROBABILITY]
     is_due = reminder_days(last[kept], runs_out[kept]) <= day
@@ -85,7 +86,9 @@ def standing_of(
         & (overdue > 0)
         & ((overdue <= LAPSE_DAYS) | (outlook.lapse_risk < LAPSED_RISK))
     )
-    is_gone = is_idle & (outlook.lapse_risk >= LAPSED_RISK) & ((overdue > 0) | (outlook.orders == 1))
+    is_gone = (
+        is_idle & (outlook.lapse_risk >= LAPSED_RISK) & ((overdue > 0) | (outlook.orders == 1))
+    )
     # Someone who shops every week always has a product due, and needs no prompt.
     has_just_ordered = away < np.minimum(expected.median, LEAD_DAYS)
     is_subscribed = anyone(_subscriptions(forecasts, delivered, day))

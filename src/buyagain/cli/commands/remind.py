@@ -71,6 +71,14 @@ def remind(
         bool,
         typer.Option("--lift", help="Report the lift, and make no list.", rich_help_panel=LIFT),
     ] = False,
+    plan: Annotated[
+        float | None,
+        typer.Option(
+            metavar="PERCENT",
+            help="Say how large a holdout, and how long, it takes to see this lift.",
+            rich_help_panel=LIFT,
+        ),
+    ] = None,
     window: Annotated[
         int, typer.Option(help="Days in which a reorder counts.", rich_help_panel=LIFT)
     ] = 14,
@@ -81,17 +89,17 @@ def remind(
 ) -> str:
     """List who should get a reorder reminder today, and of what. --send also sends them."""
     from buyagain import reminders
-    from buyagain.cli.lifts import print_reminder_lift
+    from buyagain.cli.lifts import print_reminder_lift, print_reminder_plan
     from buyagain.output import check_destination, file_of
     from buyagain.ranking.rules import Rules
     from buyagain.recommender import load
     from buyagain.reminders.delivery import no_stale_list
 
     check_destination(out, suppress or ())
-    if lift:
+    if lift and plan is None:
         print_reminder_lift(reminders.reminder_lift(load(model, database), window, since))
         return "An interval that includes 0% does not show that reminders make a difference."
-    with no_stale_list(None if dry_run or send else file_of(out)):
+    with no_stale_list(None if dry_run or send or plan is not None else file_of(out)):
         recommender = load(model, database)
         policy = reminders.Policy(
             lead_days=lead_days,
@@ -108,6 +116,9 @@ def remind(
                 key for path in suppress or () for key in reminders.read_suppression_list(path)
             },
         )
+    if plan is not None:
+        print_reminder_plan(reminders.reminder_plan(recommender, plan / 100, policy, window))
+        return "Choose a holdout and a date now, and look at --lift once, on that date."
     # A list that was only looked at must not count as sent.
     is_preview = out is None and send is None and sys.stdout.isatty()
     summary = reminders.remind(
