@@ -84,6 +84,12 @@ def test_each_week_takes_the_latest_list_that_cannot_have_known_it(scored):
     assert "last 2 of 3 weeks" in found.against.notes[0]
 
 
+@pytest.mark.parametrize("stamp", ["1737550800", "2025-01-23T00:00:00Z"])
+def test_a_list_from_the_course_of_the_weeks_first_day_is_too_late(scored, stamp):
+    with pytest.raises(DataError, match="counts from 2025-01-23"):
+        scored(f"customer,product,made_at\n17,007,{stamp}\n", reading={"timezone": "America/Lima"})
+
+
 def test_lists_without_a_date_are_never_scored_in_silence(scored, caplog):
     lists = {ANN: ["Tea"], "cy": ["Pot"]}
 

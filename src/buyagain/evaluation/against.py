@@ -37,6 +37,13 @@ class Lists(NamedTuple):
     products: IntArray  # an unknown one has a number beyond the catalogue's
     days: IntArray  # the first that the list cannot have known
 
+    def of(self, ids: pa.Array) -> "Lists":
+        """Return the rows of one shard's customers."""
+        if self.customers is None:
+            return self
+        rows = codes_in(self.customers, ids) >= 0
+        return Lists(self.customers.filter(rows), self.products[rows], self.days[rows])
+
     def ranking(
         self, ids: pa.Array, past: Histories, day: int, mode: Mode, catalogue_size: int
     ) -> tuple[Ranking, BoolArray]:
@@ -88,8 +95,6 @@ class PresentSystem:
         """Take the shop that the lists are for, with all its days."""
         self._data, self._renamed, self._frame_kind = data, renamed, kind
         self._lists = None if self._table is None else self._matched(self._table)
-        if self.findings.may_know_future:
-            self.findings.notes.insert(0, self._on_missing_dates())
 
     def testable_weeks(self, folds: int) -> int:
         """Return how many of the last weeks begin on or after the day of the first list."""
@@ -106,6 +111,8 @@ class PresentSystem:
                 f"Only the last {weeks} of {folds} weeks are tested, as the first of the lists "
                 f"counts from {to_date(first)}."
             )
+        if self.findings.may_know_future:
+            self.findings.notes.insert(0, self._on_missing_dates(self._data.day - WEEK * folds))
         return min(weeks, folds)
 
     def lists_for(self, day: int) -> Lists:
@@ -194,7 +201,7 @@ class PresentSystem:
         if self._weeks_asked <= 1:  # a function's notes on the latest week stand for all
             self.findings.notes.append(text)
 
-    def _on_missing_dates(self) -> str:
+    def _on_missing_dates(self, first_tested: int) -> str:
         """Lists that name a customer were probably made after that customer's first order."""
         assert self._lists
         newest, listed = LONG_AGO, self._lists.customers
@@ -203,7 +210,9 @@ class PresentSystem:
             named = np.asarray(pc.is_in(shard.customers, listed.dictionary))  # type: ignore[union-attr]
             firsts = baskets.starts[:-1][named & (np.diff(baskets.starts) > 0)]
             newest = max(newest, int(baskets.days[firsts].max(initial=LONG_AGO)))
-        sign = f" They name a customer who first ordered on {to_date(newest)}." if listed else ""
+        sign = ""
+        if newest >= first_tested:
+            sign = f" That is likely: they name a customer who first ordered on {to_date(newest)}."
         return (
             "The lists have no dates. If they were made after a test week began, they may know "
             f"its orders, and score too well.{sign} Add a column made_on, or --against-date DATE."

@@ -152,14 +152,12 @@ def tested_week(
         histories = replace(shard.histories, keys=np.arange(len(keys)))
         if data.held_out:
             histories = histories.take(np.flatnonzero(data.held_out(keys)))
-        end = data.day + WEEK
+        end, own = data.day + WEEK, lists and lists.of(shard.customers)
         for asked in splits_between(histories, mode, data.day, end, data.settings, limit):
             rows, asked.past = asked.past.keys, replace(asked.past, keys=keys[asked.past.keys])
             values = {name: measure(model, selector, asked) for name, model in fitted.items()}
-            if lists:
-                values[PRESENT] = _measure_present(
-                    lists, shard.customers.take(rows), selector, asked
-                )
+            if own:
+                values[PRESENT] = _measure_present(own, shard.customers.take(rows), selector, asked)
             tested.append((asked.past.keys, values))
         return tested
 

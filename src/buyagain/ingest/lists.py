@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from buyagain.errors import DataError
 from buyagain.frames import array_of, decoded
-from buyagain.ingest.cells import Cells, as_cells, as_text, is_missing, to_mask
+from buyagain.ingest.cells import Cells, as_cells, as_text, is_missing, matches, to_mask
 from buyagain.ingest.dates import DateParser, minute_of_day
 from buyagain.ingest.formats import describe_columns, plain
 from buyagain.ingest.formats.format import assign_columns, find_column
@@ -44,6 +44,7 @@ _COLUMNS = {
     f"|week|at|{_USUAL['date']}|updated_at|exported_at",
 }
 _KNOWN = {normalize_name(name) for names in _COLUMNS.values() for name in names.split("|")}
+_UNIX_TIME = r"\d{9,}(\.\d+)?"
 # One of several columns such as product_1 and product_2.
 _NUMBERED = re.compile(r"(?:rec[a-z]*|product(?:id)?|item(?:id)?|sku|top|rank|slot)(\d{1,3})")
 
@@ -167,7 +168,13 @@ def _days(table: RawTable, cells: Cells, options: Options) -> pa.Array:
     days = parser.read(cells["date"]).cast(pa.int32())
     _refuse(table, cells, "date", to_mask(days.is_null()), "Date each row as YYYY-MM-DD")
     minutes = minute_of_day(cells["date"])
-    return days if minutes is None else pc.add(days, minutes.is_valid().cast(pa.int32()))
+    has_time = matches(cells, "date", _UNIX_TIME)
+    if minutes is not None:
+        has_time |= to_mask(minutes.is_valid())
+    if options.timezone:  # midnight in UTC may be the evening before
+        written = DateParser(parser.day_first).read(cells["date"]).cast(pa.int32())
+        has_time |= to_mask(pc.not_equal(written, days))
+    return pc.add(days, pa.array(has_time.astype(np.int32)))
 
 
 def _refuse(table: RawTable, cells: Cells, role: str, wrong: Any, fix: str) -> None:
