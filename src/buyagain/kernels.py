@@ -13,7 +13,7 @@ from types import FunctionType
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
-from numba.core import config
+from numba.core import config, types
 from numba.core.caching import FunctionCache
 from numba.core.registry import CPUDispatcher
 
@@ -24,6 +24,7 @@ SECONDS_PER_ELEMENT = 2e-6
 # Each call counts for at least this, so that a program that calls often gets machine code.
 SECONDS_PER_CALL = 1e-3
 OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+INNER_OPTIONS = {"no_cpython_wrapper": True}
 
 
 class _SharedCache(FunctionCache):  # type: ignore[misc]
@@ -63,6 +64,12 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
         finally:
             if collecting:
                 gc.enable()
+
+    @cached_property
+    def _numba_type_(self) -> types.Dispatcher:
+        """What other kernels call. It is compiled sooner without a way in from Python."""
+        self._inner = CPUDispatcher(self.py_func, targetoptions=OPTIONS | INNER_OPTIONS)
+        return types.Dispatcher(self._inner)
 
     @cached_property
     def was_ever_compiled(self) -> bool:
