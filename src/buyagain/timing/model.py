@@ -30,7 +30,7 @@ ENOUGH_PURCHASES = 3
 # A product is a durable if fewer than this share of its buyers ever come back for it.
 DURABLE_BELOW = 0.1
 # Raise this when a feature or a shape changes: older fits are then learned again from the ledger.
-REVISION = 1
+REVISION = 2
 
 
 class Due(NamedTuple):

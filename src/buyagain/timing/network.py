@@ -17,7 +17,7 @@ LEARNING_RATE = 0.006
 INTERCEPT_SPEED = 10.0
 # 1 / variance of the normal priors, which leave a shop of few orders to the smooth prior. What a
 # feature does to all shapes alike is easier to learn than what it does to each.
-SHAPE_PRIOR, SHARED_PRIOR, INTERCEPT_PRIOR = 50.0, 20.0, 0.2
+SHAPE_PRIOR, SHARED_PRIOR, INTERCEPT_PRIOR = 25.0, 40.0, 0.2
 DRIFT_PRIOR = 30.0
 MAX_LOG_WEIGHT, MAX_SLOPE = 10.0, 20.0
 

@@ -9,11 +9,11 @@ from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.days import WEEK
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.stored import stored
-from buyagain.timing.series import Series
+from buyagain.timing.series import STAGES, Series
 
 AGES = 400
-# First, second and later waits are counted apart.
-STAGES = 3
+# Schedules change, so a day counts half once it lies so many days, and so many reorders, back.
+HALF_LIFE_DAYS, HALF_LIFE_REORDERS = 20, 1000
 MAX_PRODUCTS, MIN_REORDERS = 200, 100
 # The reorders that a smooth hazard is worth against one age's own.
 SHRINKAGE, WEEKDAY_SHRINKAGE = 2.0, 10.0
@@ -32,8 +32,9 @@ class Peaks:
         cls, series: Series, catalogue_size: int, day: int, chosen: BoolArray, weekdays: FloatArray
     ) -> Self:
         """Learn from the purchases of the `chosen` customers."""
-        groups = np.where(chosen, stages(series) * WEEK + series.days % WEEK, -1)
-        counts = life_table(series, day, groups, STAGES * WEEK)
+        half_life = _half_life(series, day)
+        groups = np.where(chosen, series.stages * WEEK + series.days % WEEK, -1)
+        counts = life_table(series, day, groups, STAGES * WEEK, half_life)
         reorders, at_risk = (own.reshape(STAGES, WEEK, AGES) for own in counts)
         # The day's factor is applied apart, so it must not be in the hazard too.
         at_risk = at_risk * weekdays[(np.arange(WEEK)[:, None] + np.arange(AGES)) % WEEK]
@@ -49,25 +50,34 @@ class Peaks:
         return cls(shop.astype(np.float32), products, (excess / (at_risk + 1)).astype(np.float32))
 
 
-def stages(series: Series) -> IntArray:
-    return np.asarray(np.minimum(series.times, STAGES) - 1)
-
-
 def life_table(
-    series: Series, day: int, groups: IntArray, size: int
+    series: Series, day: int, groups: IntArray, size: int, half_life: float = np.inf
 ) -> tuple[FloatArray, FloatArray]:
-    """Return the reorders, and the waits still open, by group and age. Group -1 is left out."""
+    """Return the reorders, and the waits still open, by group and age. Group -1 is left out.
+
+    A day that lies `half_life` days before `day` counts half.
+    """
     rows = np.flatnonzero(groups >= 0)
     ends = series.reorder_days[rows]
     ages = np.minimum(np.minimum(ends, day - 1) - series.days[rows], AGES)
     cells = groups[rows] * (AGES + 1) + ages
 
-    def count(cells: IntArray) -> FloatArray:
-        return np.bincount(cells, minlength=size * (AGES + 1)).reshape(size, AGES + 1).astype(float)
+    weights = 2 ** ((series.days[rows] - day) / half_life)
 
-    at_risk = count(cells)[:, ::-1].cumsum(axis=1)[:, :0:-1]
+    def count(kept: BoolArray | slice) -> FloatArray:
+        return np.bincount(cells[kept], weights[kept], size * (AGES + 1)).reshape(size, AGES + 1)
+
+    at_risk = count(slice(None))[:, ::-1].cumsum(axis=1)[:, :0:-1]
     at_risk[:, 0] = 0
-    return count(cells[ends < day])[:, :AGES], at_risk
+    by_age = 2 ** (np.arange(AGES) / half_life)
+    return count(ends < day)[:, :AGES] * by_age, at_risk * by_age
+
+
+def _half_life(series: Series, day: int) -> float:
+    ago = np.bincount(day - series.days[series.times > 1]).cumsum()
+    if not (ago >= HALF_LIFE_REORDERS).any():
+        return np.inf
+    return max(int(np.searchsorted(ago, HALF_LIFE_REORDERS)), HALF_LIFE_DAYS)
 
 
 def hazards(reorders: FloatArray, at_risk: FloatArray) -> FloatArray:

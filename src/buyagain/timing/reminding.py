@@ -13,7 +13,9 @@ from buyagain.timing.habits import H
 from buyagain.timing.series import NONE
 from buyagain.timing.waits import Customers
 
-LEAD_DAYS, COOLDOWN_DAYS, MAX_PRODUCTS = 7, 14, 3
+# The end of a long cycle is less certain, so the default notice is an eighth of it, within bounds.
+CYCLE_TO_LEAD, LEAD_DAYS, LONGEST_LEAD_DAYS = 8, 7, 14
+COOLDOWN_DAYS, MAX_PRODUCTS = 14, 3
 # Of a reorder within the horizon, which follows the cycle as no fixed window could.
 MIN_PROBABILITY = 0.02
 # A reminder also holds what falls due this soon, which its cooldown would otherwise make late.
@@ -23,15 +25,24 @@ OVERDUE_DAYS = 28
 DELIVERY_GRACE_DAYS = 7
 
 
-def reminder_days(bought: IntArray, runs_out: IntArray, lead_days: int = LEAD_DAYS) -> IntArray:
+def reminder_days(bought: IntArray, runs_out: IntArray, lead_days: int | None = None) -> IntArray:
     """Return the first day on which to remind: ahead of running out, but never before half way."""
-    half_way = np.maximum((bought + runs_out + 1) // 2, bought + 1)
-    return np.asarray(np.maximum(runs_out - lead_days, half_way))
+    return _days_before(bought, runs_out, _leads(runs_out - bought, lead_days))
 
 
-def bundling_days(bought: IntArray, runs_out: IntArray, lead_days: int = LEAD_DAYS) -> IntArray:
+def bundling_days(bought: IntArray, runs_out: IntArray, lead_days: int | None = None) -> IntArray:
     """Return the first day on which a purchase joins a reminder that is going out anyway."""
-    return reminder_days(bought, runs_out, lead_days + BUNDLE_DAYS)
+    return _days_before(bought, runs_out, _leads(runs_out - bought, lead_days) + BUNDLE_DAYS)
+
+
+def _leads(cycles: IntArray, lead_days: int | None) -> IntArray | int:
+    default: IntArray = np.clip(cycles // CYCLE_TO_LEAD, LEAD_DAYS, LONGEST_LEAD_DAYS)
+    return default if lead_days is None else lead_days
+
+
+def _days_before(bought: IntArray, runs_out: IntArray, days: IntArray | int) -> IntArray:
+    half_way = np.maximum((bought + runs_out + 1) // 2, bought + 1)
+    return np.asarray(np.maximum(runs_out - days, half_way))
 
 
 def is_well_overdue(bought: IntArray, runs_out: IntArray, day: int) -> BoolArray:

@@ -9,8 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from buyagain.arrays import AnyArray, BoolArray, FloatArray, IntArray
 from buyagain.days import WEEK
 from buyagain.stored import stored
-from buyagain.timing.peaks import AGES, STAGES, hazards, life_table, stages
-from buyagain.timing.series import Series
+from buyagain.timing.peaks import AGES, hazards, life_table
+from buyagain.timing.series import STAGES, Series
 
 YEAR = 365.2425
 NO_PROMOTIONS = np.zeros(0, np.int64)
@@ -106,7 +106,7 @@ def _reorders(series: Series, first_day: int, today: int) -> tuple[FloatArray, F
     This is an age–period model, fitted by iterative proportional fitting.
     """
     days = today - first_day
-    cohorts = np.where(series.days < first_day, -1, stages(series) * days + series.days - first_day)
+    cohorts = np.where(series.days < first_day, -1, series.stages * days + series.days - first_day)
     counts = life_table(series, today, cohorts, STAGES * days)
     reorders, at_risk = (own.reshape(STAGES, days, AGES) for own in counts)
     periods = (np.arange(days)[:, None] + np.arange(AGES)).ravel()

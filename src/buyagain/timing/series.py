@@ -8,6 +8,9 @@ from buyagain.arrays import BoolArray, FloatArray, IntArray, kernel, order_by
 from buyagain.ledger.histories import Histories
 
 NONE = -1
+# Waits that differ most: after a customer's first order, after their first purchase of a product
+# in a later order, after their second, and after any later one.
+STAGES = 4
 NEVER = np.iinfo(np.int32).max
 
 
@@ -24,6 +27,7 @@ class Series(NamedTuple):
     following: IntArray
     baskets: IntArray  # its entry in the same customers' series of orders
     chronological: IntArray  # all the entries, by customer and day
+    stages: IntArray  # see STAGES
 
     @property
     def reorder_days(self) -> IntArray:
@@ -47,15 +51,19 @@ class Links(NamedTuple):
 
 def product_series(histories: Histories, substitutes: IntArray | None = None) -> Series:
     """Link the histories' rows. In `substitutes`, those of one group share a number."""
-    baskets = histories.baskets.of_row
+    baskets, (times, previous, following) = histories.baskets.of_row, _runs(histories.pairs.rows)
+    is_first_order = baskets == histories.baskets.starts[owners_of(histories.starts)]
     series = Series(
         histories.products,
         histories.days,
         np.log(histories.quantities),
         np.zeros(len(baskets), bool),
-        *_runs(histories.pairs.rows),
+        times,
+        previous,
+        following,
         baskets,
         order_by(baskets),
+        _stages(times, is_first_order),
     )
     if substitutes is not None and substitutes.max(initial=NONE) != NONE:
         _join_substitutes(series, histories.starts, substitutes)
@@ -67,20 +75,28 @@ def order_series(histories: Histories, purchases: Series, priority: FloatArray) 
     baskets = histories.baskets
     rows = _highest(baskets.of_row, np.ascontiguousarray(priority), len(baskets.days))
     numbers = np.arange(len(rows), dtype=np.int32)
+    times, previous, following = _runs(baskets.starts)
     return Series(
         purchases.products[rows],
         baskets.days,
         purchases.log_quantities[rows],
         purchases.in_sale[rows],
-        *_runs(baskets.starts),
+        times,
+        previous,
+        following,
         numbers,
         numbers,
+        _stages(times, times == 1),
     )
 
 
 def links_within(series: Series, starts: IntArray, groups: IntArray) -> Links:
     """Link purchases by `groups`, or not at all where NONE. Customer c owns starts[c:c + 2]."""
     return Links(*_link(starts, series.chronological, groups, series.times))
+
+
+def _stages(times: IntArray, is_first_order: BoolArray) -> IntArray:
+    return np.asarray(np.minimum(times, STAGES - 1) * ~is_first_order, np.int32)
 
 
 @kernel

@@ -10,7 +10,7 @@ from buyagain.arrays import FloatArray, IntArray, kernel
 from buyagain.days import WEEK
 from buyagain.features.family import row_numbers
 from buyagain.timing.habits import MONTH
-from buyagain.timing.peaks import AGES, STAGES
+from buyagain.timing.peaks import AGES
 
 # Each shape, and ln of its weight before anything has been learned.
 SHAPES = {
@@ -22,17 +22,17 @@ SHAPES = {
     "early": -3.0,  # its earlier and its later half, to shift it
     "late": -3.0,
     "broad": -3.0,  # a much wider prior
-    "tail": -3.0,  # those who come back after a long break
+    "tail": 0.0,  # those who come back after a long break
     "sale": -0.7,  # the two priors, on days whose factor is above SALE_ABOVE
     "broad_sale": -1.0,
     "own_weekday": -3.0,  # the days on which the customer tends to order
     "own_monthday": -3.0,
     "same_monthday": -3.5,  # as the last purchase, in any month
-    "shop_fortnight": -3.0,  # the shop's hazard by age, in the parts between PEAK_AGES
-    "shop_month": -3.0,
-    "shop_quarter": -3.0,
+    "shop_fortnight": -1.5,  # the shop's hazard by age, in the parts between PEAK_AGES
+    "shop_month": -1.5,
+    "shop_quarter": -1.5,
     "product_peaks": -2.0,
-    "one_month": -3.0,  # the commonest schedule, which even a small shop can then learn
+    "one_month": -1.5,  # the commonest schedule, which even a small shop can then learn
     "own_months": -4.0,  # the same day of the month, after the customer's usual months
     "last_gap": -4.0,
     "median_gap": -4.0,
@@ -43,7 +43,7 @@ SHAPE_COUNT, UNTRAINED = len(SHAPES), np.array(list(SHAPES.values()), np.float32
 
 # What the shapes need to know of one wait. The last two are runs of 7 and of 31 weights
 # with a mean of 1; the weekdays begin with the wait's day.
-_NAMES = "day age times product usual_gap spread returns last_gap median_gap weekdays monthdays"
+_NAMES = "day age stage product usual_gap spread returns last_gap median_gap weekdays monthdays"
 P: Any = namedtuple("Parameters", _NAMES)(*range(10), 9 + WEEK)  # type: ignore[call-arg]
 PARAMETER_COUNT = P.monthdays + 31
 
@@ -123,7 +123,7 @@ def fill_shapes(out: FloatArray, wait: FloatArray, tables: Tables, days: int) ->
     for shape in range(S.shop_fortnight, SHAPE_COUNT):
         for t in range(days):
             out[shape, t] = 0
-    stage, product = min(int(wait[P.times]), STAGES) - 1, tables.product_rows[int(wait[P.product])]
+    stage, product = int(wait[P.stage]), tables.product_rows[int(wait[P.product])]
     weekday = (day - age) % WEEK
     for part in range(len(PEAK_AGES)):
         for t in range(min(days, AGES - age)):

@@ -27,8 +27,10 @@ from buyagain.timing.waits import Customers
 # An example's cycles and peaks come from the other folds, so its own outcome cannot shape them.
 FOLDS = 3
 # The curve of orders is simpler, and its lapse risk looks further ahead.
-PRODUCT_EXAMPLES, PRODUCT_HALF_WEIGHT_DAYS = 120_000, 21
+PRODUCT_EXAMPLES, PRODUCT_HALF_WEIGHT_DAYS = 300_000, 21
 ORDER_EXAMPLES, ORDER_HALF_WEIGHT_DAYS = 30_000, 112
+# Between the two, there is an example of a product's wait for each purchase.
+MIN_EXAMPLES = 100_000
 # With fewer orders after a customer's first, the smooth prior answers alone.
 MIN_REORDERS = 20
 SUBSTITUTE_PURCHASES = 200_000
@@ -38,7 +40,7 @@ LARGE_PRODUCTS, LARGE_PURCHASES = 200, 20_000
 MIN_CUTOFFS, MAX_CUTOFFS, REPLAYED_PURCHASES = 10, 28, 6_000_000
 NEAREST_CUTOFF, FURTHEST_CUTOFF = 4, 760
 # A cutoff is replayed only if this share of the history lies before it.
-MIN_PAST = 0.2
+MIN_PAST = 0.15
 
 
 @dataclass
@@ -82,9 +84,8 @@ def fit_timing(data: TrainingData, promotions: IntArray = NO_PROMOTIONS) -> Timi
         (cycles, peaks), (order_cycles, order_peaks) = products.tables(fold), orders.tables(fold)
         series = products.seasons.marked(product_series(own, substitutes.of(own.products)))
         customers = Customers.of(own, catalogue, series, cycles, order_cycles)
-        plan = Plan(
-            cutoffs, first_day, day, PRODUCT_EXAMPLES // FOLDS, PRODUCT_HALF_WEIGHT_DAYS, seed=fold
-        )
+        size = min(max(len(sample.days), MIN_EXAMPLES), PRODUCT_EXAMPLES) // FOLDS
+        plan = Plan(cutoffs, first_day, day, size, PRODUCT_HALF_WEIGHT_DAYS, seed=fold)
         fewer = replace(plan, size=ORDER_EXAMPLES // FOLDS, half_weight_days=ORDER_HALF_WEIGHT_DAYS)
         return [
             draw(customers, tables_of(peaks, *products.seasons.past), plan),

@@ -140,7 +140,7 @@ def _describe(
         missed = order - basket
         age, order_age = day - purchases.days[at], day - orders.days[order]
 
-        shape[P.day], shape[P.age], shape[P.times] = day, age, purchases.times[row]
+        shape[P.day], shape[P.age], shape[P.stage] = day, age, purchases.stages[row]
         shape[P.product], shape[P.spread] = purchases.products[row], own[H.spread]
         shape[P.usual_gap], shape[P.last_gap] = own[H.usual_gap], own[H.last_gap]
         shape[P.median_gap] = own[H.median_gap]
