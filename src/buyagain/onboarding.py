@@ -57,6 +57,10 @@ def init(
     lines += [_setting("folder", str(folder)), _setting("orders", shops or sources)]
     if consent_checked_elsewhere:
         lines.append(_setting("consent-checked-elsewhere", True))
+    lines += [
+        "# Past and planned sales, as a table of start and end:",
+        '# promotions = "sales.csv"',
+    ]
     if shops and shops != sources:
         lines += ["", "[fit]", "# The exports are read once.", _setting("orders", sources)]
     lines += [

@@ -24,6 +24,7 @@ Products = Annotated[
     ),
 ]
 Until = Annotated[str | None, typer.Option(metavar="DATE", help="Use only the days before this.")]
+LEAD_HELP = "Remind this many days before a product runs out. By default 7 to 14, by its cycle."
 At = Annotated[
     str | None,
     typer.Option(

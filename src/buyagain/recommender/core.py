@@ -45,7 +45,6 @@ from buyagain.storage.version import Contents, read_version
 from buyagain.tables import ProductSums, product_table, ranked
 from buyagain.timing import USUAL_WINDOW, Timing, fit_timing
 from buyagain.timing.model import Unlearned
-from buyagain.timing.reminding import LEAD_DAYS
 
 if TYPE_CHECKING:
     from buyagain.ingest import Orders
@@ -338,7 +337,7 @@ class Recommender(Scorer):
         self,
         *,
         within: int = USUAL_WINDOW,
-        lead_days: int = LEAD_DAYS,
+        lead_days: int | None = None,
         at: DateLike | None = None,
         rules: Rules = NO_RULES,
         frame: FrameKind | None = None,

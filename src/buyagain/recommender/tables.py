@@ -37,9 +37,9 @@ class Run(NamedTuple):
     delivered: BoolArray
 
 
-def check_products(timing: Timing, within: int, lead_days: int) -> None:
+def check_products(timing: Timing, within: int, lead_days: int | None) -> None:
     timing.check(within, None, 0)
-    if lead_days not in range(USUAL_WINDOW + 1):
+    if lead_days is not None and lead_days not in range(USUAL_WINDOW + 1):
         raise UsageError(f"The lead is {lead_days} days. Give a number from 0 to {USUAL_WINDOW}.")
     log.info("Expected units are existing customers' reorders within %d days.", within)
     if timing.extrapolates(within, None):

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from buyagain.errors import UsageError
 from buyagain.ingest.identity import id_spellings
-from buyagain.timing.reminding import COOLDOWN_DAYS, LEAD_DAYS, MAX_PRODUCTS
+from buyagain.timing.reminding import COOLDOWN_DAYS, MAX_PRODUCTS
 
 MAX_DAYS = 3650
 
@@ -31,8 +31,8 @@ class LeftOut(StrEnum):
 
 @dataclass(frozen=True)
 class Policy:
-    # Remind this many days before the product runs out.
-    lead_days: int = LEAD_DAYS
+    # Remind this many days before the product runs out. By default 7, and up to 14 for long cycles.
+    lead_days: int | None = None
     # After a reminder, a customer gets none for this many days.
     cooldown_days: int = COOLDOWN_DAYS
     max_products: int = MAX_PRODUCTS

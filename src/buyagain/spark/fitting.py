@@ -28,6 +28,7 @@ from buyagain.progress import log
 from buyagain.recommender import named_features
 from buyagain.recommender.builder import LedgerBuilder, reading_options
 from buyagain.recommender.fitting import fitted_modes, learn, note_origin
+from buyagain.recommender.promotions import promotion_days
 from buyagain.recommender.saving import (
     check_same_shop,
     learn_from_feedback,
@@ -61,6 +62,7 @@ def fit(
     *,
     out: str | Path,
     products: Any = None,
+    promotions: Any = None,
     model: str = AUTO,
     until: DateLike | None = None,
     modes: Collection[str] = FITTED_MODES,
@@ -90,6 +92,7 @@ def fit(
         old = stored_in(out, replace, verify=False)
         shared = named_features.remembered(shared, settings, None if replace else old)
         reading = reading_options(old, reading) | {"features": shared.features}
+        days = promotion_days(promotions, reading, old)
         read = cleanups.enter_context(spread(session, orders, reading))
         log.info("%s", read.report)
 
@@ -112,7 +115,7 @@ def fit(
             data = SparkTrainingData(
                 local.ledger, local.catalogue, local.day, shared, None, session, files
             )
-            contents = learn(data, model, wanted, settings, due=due)
+            contents = learn(data, model, wanted, settings, due=due, promotions=days)
             note_origin(contents, builder, old)
             write_version(contents, draft, files)
         prune_events(out, state)

@@ -16,7 +16,7 @@ from buyagain.timing import USUAL_WINDOW, Forecasts
 from buyagain.timing.curve import QUANTILES
 from buyagain.timing.cycles import ENOUGH_REPEATERS
 from buyagain.timing.habits import H
-from buyagain.timing.reminding import LEAD_DAYS, reminder_days
+from buyagain.timing.reminding import reminder_days
 from buyagain.timing.shapes import LONGEST
 
 PRODUCTS = pa.schema(
@@ -159,7 +159,10 @@ def _expected_units(totals: FloatArray) -> FloatArray:
 
 
 def product_table(
-    sums: ProductSums, statistics: ProductStatistics, on_sale: BoolArray, lead_days: int = LEAD_DAYS
+    sums: ProductSums,
+    statistics: ProductStatistics,
+    on_sale: BoolArray,
+    lead_days: int | None = None,
 ) -> pa.Table:
     """Return a row of PRODUCTS for each product that has sold, those with most buyers first."""
     products, totals = sums.totals.keys, sums.totals.sums.T

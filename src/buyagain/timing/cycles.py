@@ -37,7 +37,7 @@ ENOUGH_REPEATERS, ENOUGH_BUYERS = 5, 30
 # A quantity counts as at most this many times the usual one, or as few.
 MAX_LOG_QUANTITY = math.log(12)
 MAX_RETURN = 0.98
-EM_STEPS = 3
+EM_STEPS, ROBUST_STEPS = 3, 3
 
 
 @stored("cycles", products="products", table="table")
@@ -121,11 +121,14 @@ def _gaps_and_returns(pool: Pool, waits: _Waits) -> tuple[FloatArray, FloatArray
     By EM, an open wait counts as a loss as far as it is overdue, and else as a longer gap.
     """
     products, levels, weights, *_ = waits.where(waits.regular)
-    totals, counts = pool.sums(products, levels * weights), pool.sums(products, weights)
-    shrinkage = pool.fitted_shrinkage(products, levels, weights)
-    log_gap = pool.ratio(totals, counts, GUESS.log_gap, shrinkage)
-    squares = weights * (levels - log_gap[products]) ** 2
-    variance = pool.mean(products, squares, weights, GUESS.noise + GUESS.pace_variance)
+    shrinkage, trusted = pool.fitted_shrinkage(products, levels, weights), weights
+    for _ in range(ROBUST_STEPS):
+        totals, counts = pool.sums(products, levels * trusted), pool.sums(products, trusted)
+        log_gap = pool.ratio(totals, counts, GUESS.log_gap, shrinkage)
+        squares = (levels - log_gap[products]) ** 2
+        variance = pool.mean(products, trusted * squares, weights, GUESS.noise + GUESS.pace_variance)
+        # The weights of Student's t, so that one odd buyer cannot move a thin product.
+        trusted = weights * 5 / (3 + squares / variance[products])
     variance *= 1 + 1 / (np.append(counts, 0) + shrinkage + 0.5)  # for the level is unsure too
 
     came = [

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, kernel, order_by
+from buyagain.arrays import BoolArray, FloatArray, IntArray, kernel, order_by, owners_of
 from buyagain.ledger.histories import Histories
 
 NONE = -1

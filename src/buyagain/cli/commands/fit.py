@@ -63,13 +63,12 @@ def fit(
         raise UsageError(f"No orders were given. Name them: buyagain fit ORDERS --out {out}")
     settings |= {"products": products, "model": model, "until": until, "due": due, "out": out}
     settings |= {
+        "promotions": promotions or None,
         "modes": mode or FITTED_MODES,
         "database": database,
         "reading": reading,
         "replace": replace,
     }
-    if promotions:
-        settings["promotions"] = promotions
     if engines.on_spark(engine, master):
         from buyagain import spark
         from buyagain.spark.sessions import command_session

@@ -12,9 +12,7 @@ def products(
     within: Annotated[
         int, typer.Option(metavar="DAYS", help="Give the units reordered in so many days.")
     ] = 28,
-    lead_days: Annotated[
-        int, typer.Option(metavar="DAYS", help="Remind this many days before a product runs out.")
-    ] = 7,
+    lead_days: Annotated[int | None, typer.Option(metavar="DAYS", help=options.LEAD_HELP)] = None,
     at: options.At = None,
     out: options.Out = None,
     database: options.Database = None,

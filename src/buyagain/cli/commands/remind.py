@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from buyagain.cli.options import Database, Model
+from buyagain.cli.options import LEAD_HELP, Database, Model
 
 if TYPE_CHECKING:
     from buyagain.reminders import ReminderSummary
@@ -41,13 +41,13 @@ def remind(
         str | None, typer.Option(metavar="URL", help="The shop's address, for links.")
     ] = None,
     database: Database = None,
-    lead_days: Annotated[int, _who("Remind this many days before a product runs out.")] = 7,
+    lead_days: Annotated[int | None, _who(LEAD_HELP)] = None,
     cooldown_days: Annotated[int, _who("Days without a reminder after each one.")] = 14,
     max_products: Annotated[int, _who("The most products in one reminder.")] = 3,
     limit: Annotated[int | None, _who("The most customers a day, likeliest first.")] = None,
     min_probability: Annotated[
         float | None,
-        _who("The lowest chance of a reorder in 28 days. By default 0.05 within two cycles."),
+        _who("The lowest chance of a reorder in 28 days. By default 0.02 within two cycles."),
     ] = None,
     max_lapse_risk: Annotated[
         float, _who("Leave out overdue customers likelier to have lapsed.")

@@ -44,14 +44,15 @@ def simulate(
         str | None,
         typer.Option(metavar="FILE", help="Also write the web shop's true run-out days here."),
     ] = None,
-    promotions: Annotated[
+    # Not --promotions: that key in buyagain.toml names the user's own calendar.
+    calendar: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also write the web shop's sale days here.")
     ] = None,
 ) -> None:
     """Make up a shop's orders, to try buyagain without data of your own."""
     from buyagain import output, simulation
 
-    paths = [path for path in (out, catalogue, run_outs, promotions) if path]
+    paths = [path for path in (out, catalogue, run_outs, calendar) if path]
     for place, path in enumerate(paths):
         output.check_destination(path)
         if Path(path).resolve() in [Path(other).resolve() for other in paths[:place]]:
@@ -61,8 +62,8 @@ def simulate(
     )
     extras = {catalogue: shop.catalogue}
     if isinstance(shop, simulation.WebShop):
-        extras |= {run_outs: shop.run_outs, promotions: shop.promotions}
-    elif run_outs or promotions:
+        extras |= {run_outs: shop.run_outs, calendar: shop.promotions}
+    elif run_outs or calendar:
         raise UsageError("Only the web shop has run-out days and sales to write. Add --web-shop.")
     output.write_table(shop.batches(), shop.schema, out)
     for destination, make in extras.items():
