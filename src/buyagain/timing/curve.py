@@ -165,7 +165,9 @@ def product_features(statistics: ProductStatistics) -> FloatArray:
 
 def tables_of(peaks: Peaks, first_day: int, day_factors: FloatArray) -> Tables:
     factors = np.concatenate([day_factors, np.ones((2, BLOCK))], axis=1, dtype=np.float32)
-    return Tables(peaks.shop, peaks.by_product, peaks.products.rows, first_day, factors)
+    return Tables(
+        peaks.shop, peaks.after_gap, peaks.by_product, peaks.products.rows, first_day, factors
+    )
 
 
 @compiled_kernel

@@ -126,7 +126,9 @@ def _gaps_and_returns(pool: Pool, waits: _Waits) -> tuple[FloatArray, FloatArray
         totals, counts = pool.sums(products, levels * trusted), pool.sums(products, trusted)
         log_gap = pool.ratio(totals, counts, GUESS.log_gap, shrinkage)
         squares = (levels - log_gap[products]) ** 2
-        variance = pool.mean(products, trusted * squares, weights, GUESS.noise + GUESS.pace_variance)
+        variance = pool.mean(
+            products, trusted * squares, weights, GUESS.noise + GUESS.pace_variance
+        )
         # The weights of Student's t, so that one odd buyer cannot move a thin product.
         trusted = weights * 5 / (3 + squares / variance[products])
     variance *= 1 + 1 / (np.append(counts, 0) + shrinkage + 0.5)  # for the level is unsure too

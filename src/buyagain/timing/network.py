@@ -10,8 +10,8 @@ from buyagain.learners.scaling import FeatureScaler, weighted_sums
 from buyagain.parallel import one_blas_thread
 from buyagain.stored import stored
 
-UNITS = 20
-PASSES, MIN_STEPS, BATCH = 5, 150, 512
+UNITS = 32
+PASSES, MIN_STEPS, BATCH = 7, 150, 512
 LEARNING_RATE = 0.006
 # Intercepts have further to go, even where examples are few.
 INTERCEPT_SPEED = 10.0

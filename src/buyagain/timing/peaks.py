@@ -9,20 +9,21 @@ from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.days import WEEK
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.stored import stored
-from buyagain.timing.series import STAGES, Series
+from buyagain.timing.series import NONE, STAGES, Series
 
-AGES = 400
+AGES, GAPS = 400, 128
 # Schedules change, so a day counts half once it lies so many days, and so many reorders, back.
 HALF_LIFE_DAYS, HALF_LIFE_REORDERS = 20, 1000
 MAX_PRODUCTS, MIN_REORDERS = 200, 100
 # The reorders that a smooth hazard is worth against one age's own.
-SHRINKAGE, WEEKDAY_SHRINKAGE = 2.0, 10.0
+SHRINKAGE, WEEKDAY_SHRINKAGE, GAP_SHRINKAGE = 2.0, 10.0, 10.0
 
 
-@stored("peaks", shop="shop", products="products", by_product="by_product")
+@stored("peaks", shop="shop", after_gap="after_gap", products="products", by_product="by_product")
 @dataclass
 class Peaks:
     shop: FloatArray  # the hazard, by stage, weekday of the purchase, and age
+    after_gap: FloatArray  # a factor on it, by the gap before the purchase (0 for none) and age
     products: ProductSubset
     # Each one's hazard above its smooth one, by age.
     by_product: FloatArray
@@ -47,7 +48,19 @@ class Peaks:
         reorders, at_risk = life_table(series, day, rows, len(products.products))
         usual = _smoothed(reorders) / _smoothed(np.ones((1, AGES)))
         excess = np.maximum(reorders - usual - 2 * np.sqrt(usual + 1), 0)
-        return cls(shop.astype(np.float32), products, (excess / (at_risk + 1)).astype(np.float32))
+        by_product = (excess / (at_risk + 1)).astype(np.float32)
+        return cls(shop.astype(np.float32), _after_gap(series, day, chosen), products, by_product)
+
+
+def _after_gap(series: Series, day: int, chosen: BoolArray) -> FloatArray:
+    """Deliveries keep to a schedule, so that a gap of 32 days may call for one of 30."""
+    gaps = series.days - series.days[series.previous]
+    groups = np.where(chosen & (series.previous != NONE) & (gaps < GAPS), gaps, -1)
+    reorders, at_risk = life_table(series, day, groups, GAPS)
+    expected = at_risk * hazards(*(own.sum(axis=0, keepdims=True) for own in (reorders, at_risk)))
+    level = (_smoothed(reorders) + GAP_SHRINKAGE) / (_smoothed(expected) + GAP_SHRINKAGE)
+    factors = (reorders + GAP_SHRINKAGE) / (expected * level + GAP_SHRINKAGE) * level
+    return np.asarray(factors, np.float32)
 
 
 def life_table(

@@ -10,7 +10,7 @@ from buyagain.arrays import FloatArray, IntArray, kernel
 from buyagain.days import WEEK
 from buyagain.features.family import row_numbers
 from buyagain.timing.habits import MONTH
-from buyagain.timing.peaks import AGES
+from buyagain.timing.peaks import AGES, GAPS
 
 # Each shape, and ln of its weight before anything has been learned.
 SHAPES = {
@@ -77,6 +77,7 @@ class Tables(NamedTuple):
     """What the shapes need to know of the shop."""
 
     shop_hazards: FloatArray
+    after_gap: FloatArray
     product_peaks: FloatArray
     product_rows: IntArray
     first_day: int
@@ -124,10 +125,11 @@ def fill_shapes(out: FloatArray, wait: FloatArray, tables: Tables, days: int) ->
         for t in range(days):
             out[shape, t] = 0
     stage, product = int(wait[P.stage]), tables.product_rows[int(wait[P.product])]
-    weekday = (day - age) % WEEK
+    weekday, last_gap = (day - age) % WEEK, int(wait[P.last_gap]) if wait[P.last_gap] < GAPS else 0
     for part in range(len(PEAK_AGES)):
         for t in range(min(days, AGES - age)):
             hazard = tables.shop_hazards[stage, weekday, np.uintp(age + t)] * returns
+            hazard *= tables.after_gap[last_gap, np.uintp(age + t)]
             out[S.shop_fortnight + part, t] = hazard * AGE_PARTS[part, np.uintp(age + t)]
     for t in range(min(days, AGES - age) if product >= 0 else 0):
         out[S.product_peaks, t] = tables.product_peaks[product, np.uintp(age + t)]
