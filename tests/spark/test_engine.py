@@ -25,6 +25,7 @@ from tests.live import record
 from tests.shops import split
 
 SHOP = buyagain.simulate(customers=150, products=120, days=56, seed=2)
+RANKER = {"model": "boosted", "promotions": [date(2025, 2, 3), date(2025, 5, 5)]}
 ORDERS = SHOP.orders()
 NEXT_DAY = to_day(date(2025, 1, 1)) + 56
 
@@ -69,11 +70,11 @@ def ranker(spark, tmp_path_factory):
     orders, products = spark.createDataFrame(ORDERS), spark.createDataFrame(SHOP.catalogue())
     out = tmp_path_factory.mktemp("spark") / "model"
     scattered = orders.repartition(3)
-    return buyagain.spark.fit(scattered, products=products, model="boosted", out=out, shards=2)
+    return buyagain.spark.fit(scattered, products=products, out=out, shards=2, **RANKER)
 
 
 def test_it_fits_the_local_statistics_and_a_ranker_with_the_same_lists(ranker):
-    local = buyagain.fit(ORDERS, products=SHOP.catalogue(), model="boosted")
+    local = buyagain.fit(ORDERS, products=SHOP.catalogue(), **RANKER)
     stored = buyagain.load(ranker.path, verify=True)
 
     assert len(stored.ledger) == 2

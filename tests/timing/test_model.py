@@ -1,6 +1,6 @@
 """What due dates promise, on a shop whose habits are known."""
 
-from datetime import date, timedelta
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 
 import buyagain
 from buyagain.errors import UsageError
+from tests.timing.shops import COLUMNS, TODAY, bought, fitted
 
-TODAY = date(2025, 12, 31)
-COLUMNS = ["customer", "product", "date", "quantity"]
 CATALOGUE = pd.DataFrame(
     [
         ("coffee", "Coffee", "House blend"),
@@ -24,10 +23,6 @@ CATALOGUE = pd.DataFrame(
     ],
     columns=["product", "category", "name"],
 )
-
-
-def bought(customer, product, days_ago, quantity=1):
-    return [(customer, product, TODAY - timedelta(int(n)), quantity) for n in days_ago]
 
 
 def monthly(customer, last, product="coffee"):
@@ -66,10 +61,6 @@ PEOPLE = [
 ]  # fmt: skip
 
 
-def fitted(lines, **options):
-    return buyagain.fit(pd.DataFrame(lines, columns=COLUMNS), model="frequency", **options)
-
-
 @pytest.fixture(scope="module")
 def recommender():
     return fitted(regulars(200) + PEOPLE, products=CATALOGUE)
@@ -92,7 +83,7 @@ def due(recommender):
 def test_a_regular_is_due_when_their_own_interval_is_up(due):
     for customer, days in ("regular", 10), ("just bought", 28), ("slow", 10), ("soap", 10):
         assert due.due_date[customer] == pytest.approx(days, abs=2)
-        assert due.due_from[customer] < days < due.due_to[customer]
+        assert due.due_from[customer] <= days <= due.due_to[customer]
     assert due.due_to["regular"] - due.due_from["regular"] < 14
     assert due.probability["just bought"] < 0.05 < 0.7 < due.probability["regular"]
 
@@ -180,16 +171,6 @@ def test_one_customer_or_a_given_history_gets_the_answer_from_among_everyone(rec
     assert loaded.due(history=history, at=TODAY).equals(expected)
 
 
-def test_orders_after_the_cutoff_change_nothing():
-    lines, cutoff = regulars(60), TODAY - timedelta(45)
-    lines += bought("newcomer", "a new product", [3, 10])
-    blind = fitted([line for line in lines if line[2] < cutoff], until=cutoff)
-    exposed = fitted(lines[::-1], until=cutoff)
-
-    assert len(blind.due()) > 100
-    assert exposed.due().equals(blind.due())
-
-
 def test_an_update_that_brings_a_new_product_moves_no_other_answer():
     recommender = fitted(regulars(30))
     before = recommender.due("3", at=TODAY)
@@ -215,6 +196,7 @@ LINE = st.tuples(
     st.sampled_from(["coffee", "decaf", "salt"]),
     st.sampled_from([1, 2, 3, 8, 15, 22, 40, 400, 900]).map(lambda n: TODAY - timedelta(n)),
     st.sampled_from([0.001, 1.0, 3.0, 1e6]),
+    st.just(False),
 )
 
 

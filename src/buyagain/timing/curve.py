@@ -1,6 +1,7 @@
 """The curve: the chance that a wait has ended by each coming day.
 
     hazard(day) = the day's factor × Σ weight × shape(day)
+    chance by a day = 1 − (1 + Σ hazard / 16) ** −16, which is near 1 − e ** −Σ hazard
 
 A network gives each wait its weights once, so that a day costs a few multiplications.
 """
@@ -35,6 +36,9 @@ from buyagain.timing.waits import Customers, waits_of
 
 # The median, and the ends of the 80% range.
 QUANTILES = MEDIAN, EARLY, LATE = 0.5, 0.1, 0.9
+# The hazard's level is itself unsure: a gamma factor of this shape, so give or take a quarter.
+# That keeps chances off certainty. `_chances` spells the 16th power out, for speed.
+FRAILTY_SHAPE = 16
 WAITS_AT_ONCE = 4096
 
 
@@ -190,14 +194,13 @@ def _chances(
             weight = weights[wait, shape]
             for t in range(filled):
                 hazards[t] += weight * shapes[shape, t]
-        own, growth, start = out[start : start + days], 1.0, start + days
+        own, summed, start = out[start : start + days], 0.0, start + days
         for t in range(days):
-            hazard = np.float64(hazards[t] * shapes[S.day_factor, t])
-            own[t] = 1 + hazard * (1 + hazard * (1 / 2 + hazard * (1 / 6)))  # e ** hazard
+            own[t] = summed = summed + np.float64(hazards[t] * shapes[S.day_factor, t])
         for t in range(days):
-            own[t] = growth = growth * own[t]
-        for t in range(days):
-            own[t] = 1 - 1 / own[t]
+            root = 1 + own[t] / FRAILTY_SHAPE
+            fourth_power = (root * root) * (root * root)
+            own[t] = 1 - 1 / ((fourth_power * fourth_power) * (fourth_power * fourth_power))
     return out
 
 

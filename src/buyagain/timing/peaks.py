@@ -78,7 +78,8 @@ def life_table(
     weights = 2 ** ((series.days[rows] - day) / half_life)
 
     def count(kept: BoolArray | slice) -> FloatArray:
-        return np.bincount(cells[kept], weights[kept], size * (AGES + 1)).reshape(size, AGES + 1)
+        counts = np.bincount(cells[kept], weights[kept], size * (AGES + 1))
+        return counts.reshape(size, AGES + 1).astype(float)
 
     at_risk = count(slice(None))[:, ::-1].cumsum(axis=1)[:, :0:-1]
     at_risk[:, 0] = 0
