@@ -1,7 +1,7 @@
 """The default model beside the baselines on the last four weeks of the public data sets."""
 
 import buyagain
-from benchmarks.datasets import SETS, add_weeks_flag, dataset
+from benchmarks.datasets import SETS, WEB_SHOPS, add_weeks_flag, dataset
 from benchmarks.tables import arguments, publish
 
 # For each mode: the models shown, and the one that `auto` is set against.
@@ -10,6 +10,8 @@ CONTESTS = {
     "basket": (["auto", "retailhero", "logistic", "itemknn", "frequency", "decayed"], "retailhero"),
 }
 SETTINGS = {"again": {}, "basket": {"map_products": 0}}
+# A week of `amazon` has few repeat buyers, so its lists are tested over more of them.
+AMAZON, AMAZON_WEEKS = list(WEB_SHOPS)[1], 12
 
 
 def main() -> None:
@@ -18,8 +20,9 @@ def main() -> None:
     asked = parser.parse_args()
     for mode in asked.mode or CONTESTS:
         (models, rival), rows, recalls = CONTESTS[mode], [], {}
-        for name in SETS:
-            shop = dataset(asked.data, name, asked.validation)
+        for name in [*SETS, AMAZON] if mode == "again" else SETS:
+            weeks = AMAZON_WEEKS if name == AMAZON else 4
+            shop = dataset(asked.data, name, asked.validation, weeks) | {"folds": weeks}
             found = buyagain.evaluate(**shop, models=models, mode=mode, due=False, **SETTINGS[mode])
             gain = found.difference("auto", rival)
             rows.append(

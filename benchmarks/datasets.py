@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import buyagain
-from buyagain.days import to_date
+from buyagain.days import WEEK, to_date
 from buyagain.recommender.builder import LedgerBuilder
 from buyagain.settings import Settings
 from buyagain.statistics.training_data import TrainingData
@@ -17,7 +17,6 @@ SETS = {
 }
 # Many of their repeats are scheduled deliveries, and neither marks which.
 WEB_SHOPS = {"`pet_food`": "pet_food", "`amazon`": "amazon"}
-TEST_DAYS = 28
 
 
 def add_weeks_flag(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
@@ -25,14 +24,14 @@ def add_weeks_flag(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     return parser
 
 
-def dataset(data: Path, name: str, validation: bool = False) -> dict[str, Any]:
+def dataset(data: Path, name: str, validation: bool = False, weeks: int = 4) -> dict[str, Any]:
     """Return the arguments of `buyagain.evaluate` that stand for a data set."""
     folder = data / (SETS | WEB_SHOPS)[name]
     orders, products = buyagain.read_orders(folder / "orders.parquet"), folder / "products.parquet"
     return {
         "orders": orders,
         "products": products if products.exists() else None,
-        "until": to_date(orders.lines.last_day + 1 - TEST_DAYS) if validation else None,
+        "until": to_date(orders.lines.last_day + 1 - weeks * WEEK) if validation else None,
     }
 
 

@@ -38,7 +38,7 @@ def main() -> None:
         for label, group in ("everyone", risks >= 0), ("risk over 0.5", risks > 0.5):
             shares = (f"{column[group].mean():.0%}" for column in (away, risks, rival))
             rows.append([name, label, f"{group.sum():,}", *shares, worst if group.all() else ""])
-        print(name, ratios.round(2), (outlook.lapse_days > ahead + 1).mean())
+        print(name, "observed / predicted by band:", ratios.round(2), flush=True)
     header = ["", "who", "customers", "stayed away", "`lapse_risk`", "MBG/NBD", "worst band"]
     publish("lapse", header, rows, asked.write and not asked.validation)
 

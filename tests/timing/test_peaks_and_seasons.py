@@ -41,7 +41,7 @@ def predicted_over_observed(orders, first, days, **options):
 
 
 def test_two_black_fridays_teach_the_third_and_the_lull_after_it():
-    orders = buyagain.simulate(4000, web_shop=True, seed=2).orders().to_pandas()
+    orders = buyagain.simulate(2500, web_shop=True, seed=2).orders().to_pandas()
 
     for first, days in (date(2025, 11, 1), 30), (date(2025, 12, 1), 31):
         assert predicted_over_observed(orders, first, days) == pytest.approx(1, abs=0.2)

@@ -25,8 +25,6 @@ SEEN_ONCE = 0.6
 SHRINKAGE = 5.0
 # A day with under this share of its usual reorders was a closure, or a hole in the export.
 CLOSED_BELOW = 0.35
-
-
 # On a day with so many times its usual reorders, people buy before they have run out.
 SALE_FROM = 2.5
 MAX_DAYS = 4 * 366
@@ -86,8 +84,8 @@ class Seasons:
         expected = by_age * weekdays[days % WEEK]
         usual, is_open = _usual(observed, expected, promoted)
         promotion_factor = float(_ratio(observed[promoted].sum(), usual[promoted].sum()))
-        busy = _ratio(observed, usual)
-
+        # What would be forecast for each past day, and its season.
+        forecast, past_season = np.where(promoted, promotion_factor, 1.0), np.ones(len(days))
         yearly = np.ones(366)
         if len(days) > YEAR + RUN_IN_DAYS:
             counted = is_open & (days >= first_day + RUN_IN_DAYS)
@@ -96,7 +94,12 @@ class Seasons:
             trend = expected * _trend(observed, expected, counted)
             season, events = _yearly(observed * counted, trend * counted)
             yearly = season * events
-            busy *= season[((days - today) % YEAR).astype(np.int64)]
+            earlier = _same_days_earlier(len(days))
+            has_day = earlier >= 0
+            forecast[earlier[has_day]] *= np.broadcast_to(events, earlier.shape)[has_day]
+            past_season = season[((days - today) % YEAR).astype(np.int64)]
+        # Shrunk towards the forecast, so that the network learns from factors like those to come.
+        busy = past_season * _ratio(observed + SHRINKAGE * (forecast - 1), usual)
         return cls(weekdays, today, busy, yearly, promotions, promotion_factor)
 
 
@@ -159,12 +162,17 @@ def _trend(observed: FloatArray, expected: FloatArray, counted: BoolArray) -> Fl
     return np.asarray(np.exp(slopes @ design))
 
 
+def _same_days_earlier(days: int) -> IntArray:
+    """Return, by past year and day of the coming one, its place among so many days, or -1."""
+    # Whole weeks apart, so that Black Friday falls on a Friday again.
+    lags = WEEK * np.rint(np.arange(1, days / YEAR + 2) * YEAR / WEEK).astype(np.int64)
+    earlier = days + np.arange(366) - lags[:, None]
+    return np.where((earlier < 0) | (earlier >= days), -1, earlier)
+
+
 def _yearly(observed: FloatArray, expected: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Return the season's factor and that of short events, for each day of the coming year."""
-    # Whole weeks apart, so that Black Friday falls on a Friday again.
-    lags = WEEK * np.rint(np.arange(1, len(observed) / YEAR + 2) * YEAR / WEEK).astype(np.int64)
-    earlier = len(observed) + np.arange(366) - lags[:, None]
-    earlier[(earlier < 0) | (earlier >= len(observed))] = -1
+    earlier = _same_days_earlier(len(observed))
     by_year = np.array([np.append(counts, 0)[earlier] for counts in (observed, expected)])
     observed, expected = by_year.sum(axis=1)
 
