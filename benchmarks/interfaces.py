@@ -25,6 +25,7 @@ CALLS = 200
 def commands(orders: Path, products: Path, model: Path) -> dict[str, str]:
     def cost(*words: object) -> str:
         spent = cost_of([sys.executable, "-m", "buyagain", *map(str, words)])
+        print(*words[:1], spent, flush=True)
         return f"{spent.seconds:.1f} s" + (f", {spent.gigabytes:.1f} GB" * (spent.seconds > 20))
 
     found = {"`--help`": cost("--help")}
@@ -32,7 +33,7 @@ def commands(orders: Path, products: Path, model: Path) -> dict[str, str]:
     loaded, out, lists = buyagain.load(model), *map(model.with_suffix, (".parquet", ".csv"))
     customer, day = loaded.ledger.shard(0).customers[0].as_py(), to_date(loaded.day)
     product = loaded.catalogue.ids[int(loaded.statistics.bestsellers[0])].as_py()
-    remind = "--dry-run", "--consent-checked-elsewhere", "--at", day, "--out", out
+    today = "--consent-checked-elsewhere", "--at", day
     evaluate, database = ("evaluate", orders, "--folds", 1), model.with_suffix(".db")
     settings = model.with_suffix(".toml")
     settings.write_text(
@@ -51,8 +52,8 @@ def commands(orders: Path, products: Path, model: Path) -> dict[str, str]:
         "`update`": cost("update", model, orders),
         "`evaluate`, one week": cost(*evaluate),
         "`evaluate --no-due --against`": cost(*evaluate, "--no-due", "--against", lists),
-        "`remind`": cost("remind", model, *remind),
-        "`remind --lift --plan`": cost("remind", model, "--lift", "--plan", 10, "--at", day),
+        "`remind`": cost("remind", model, "--dry-run", "--out", out, *today),
+        "`remind --lift --plan`": cost("remind", model, "--lift", "--plan", 10, *today),
         "`nightly`, from a file": cost("--config", settings, "nightly", "--at", day),
         "`experiment plan`": cost("experiment", "plan", model, "--at", day),
         "`forget`": cost("forget", model, "--customer", customer),
