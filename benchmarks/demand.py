@@ -67,7 +67,7 @@ def main() -> None:
         rows.append(error_row(f"`{name}`", table))
         rows += [error_row(f"from {day.date()}", own) for day, own in table.groupby("cutoff")]
         is_fuel = orders.groupby("product").quantity.max()[table.index].to_numpy() >= FUEL_FROM
-        if is_fuel.any():
+        if name == "complete_journey":
             rows.append(error_row("without fuel", table[~is_fuel]))
     web = pd.concat(map(simulated, VALIDATION_SEEDS if asked.validation else TEST_SEEDS))
     rows.append(error_row("simulated web shop", web))

@@ -62,6 +62,8 @@ GAP_KEYS = LONGEST + 1
 QUANTITY_MEMORY = 0.8
 # Recent reorders decay over so many days, and are half believed once they are so many.
 RECENT_DAYS, RECENT_SHRINKAGE = 21, 15.0
+# Up to this randomness the curve answers alone: it knows who has stocked up in a sale.
+REGULAR_BELOW = 0.1
 
 
 class Tally(NamedTuple):
@@ -153,8 +155,9 @@ def _recent(forecasts: Forecasts, day: int, within: int) -> FloatArray:
 def _expected_units(totals: FloatArray) -> FloatArray:
     """Where many buy at random, their product's recent rate says more than their own waits."""
     recent = totals[S.recent_reorders]
-    by_chance = np.sqrt(totals[S.random_reorders] / (totals[S.reorders] + GRID))
-    weight = by_chance * recent / (recent + RECENT_SHRINKAGE)
+    by_chance = totals[S.random_reorders] / (totals[S.reorders] + GRID)
+    weight = np.sqrt(np.maximum(by_chance - REGULAR_BELOW, 0) / (1 - REGULAR_BELOW))
+    weight *= recent / (recent + RECENT_SHRINKAGE)
     return np.asarray((1 - weight) * totals[S.units] + weight * totals[S.recent_units])
 
 

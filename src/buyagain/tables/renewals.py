@@ -5,6 +5,7 @@
 The constants were chosen on the validation periods of `benchmarks.spend`.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +18,13 @@ from buyagain.timing.habits import H
 # Swanson's rule: with these weights, the median and the ends of the 80% range stand for a curve.
 QUANTILE_WEIGHTS = np.array([[0.4], [0.3], [0.3]])
 # Past gaps count by their age, on the scales of two decayed counts: the habit, its days, a weight.
-MEMORIES = ((H.count_60_days, 60, 0.7), (H.count_200_days, 200, 0.3))
-# What other buyers' gap and the open wait are worth, in the buyer's own gaps.
-OTHERS_WEIGHT, OPEN_WAIT_WEIGHT = 0.3, 0.7
-# The chance of leaving after a purchase is a multiple of other repeat buyers', halved after so
-# many purchases, plus a share of the chance that the next one never comes.
-LEAVING_FACTOR, LOYAL_AFTER, LOYALTY_POWER, DOUBT = 1.7, 5.0, 1.25, 0.15
-MAX_LEAVING = 0.9
+MEMORIES = ((H.count_60_days, 60, 1.1), (H.count_200_days, 200, 0.45))
+# What the open wait and other buyers' gap are worth, in the buyer's own gaps.
+OPEN_WAIT_WEIGHT, OTHERS_WEIGHT = 0.5, 0.35
+MEAN_OVER_MEDIAN = 1 / math.log(2)  # of those two, among buyers who keep to no rhythm
+# The chance of leaving after a purchase is other repeat buyers', halved after so many purchases,
+# plus a share of the chance that the next one never comes.
+LOYAL_AFTER, LOYALTY_POWER, DOUBT = 6.0, 1.25, 0.15
 
 
 class Renewals(NamedTuple):
@@ -41,9 +42,8 @@ class Renewals(NamedTuple):
 def renewals_of(curves: Curves, habits: FloatArray, days: int) -> Renewals:
     """Count the purchases within `days`. `habits` has a row for each purchase so far."""
     dates, own = curves.dates(days), habits[curves.latest].T
-    loyalty = 1 + (own[H.purchases] / LOYAL_AFTER) ** LOYALTY_POWER
-    leaves = LEAVING_FACTOR * (1 - own[H.later_return]) / loyalty + DOUBT * (1 - dates.chance)
-    stays = 1 - np.minimum(leaves, MAX_LEAVING)
+    leaves = (1 - own[H.later_return]) / (1 + (own[H.purchases] / LOYAL_AFTER) ** LOYALTY_POWER)
+    stays = (1 - leaves) * (1 - DOUBT * (1 - dates.chance))
     firsts = np.array([dates.median, dates.early, dates.late, np.zeros_like(dates.median)])
     cycles = (days - 1 - firsts) * _pace(own, curves.ages, dates.median)
     counts = 1 + stays * (1 - stays ** _turns(cycles, own[H.spread])) / (1 - stays)
@@ -54,6 +54,7 @@ def _pace(habits: FloatArray, ages: FloatArray, waits: IntArray) -> FloatArray:
     """Return purchases a day, for buyers whose next one comes after `waits` more days."""
     gaps = np.full(len(ages), OTHERS_WEIGHT + OPEN_WAIT_WEIGHT)
     days = OTHERS_WEIGHT * habits[H.product_gap] + OPEN_WAIT_WEIGHT * waits
+    days *= 1 + (MEAN_OVER_MEDIAN - 1) * randomness(habits[H.spread])
     for count, scale, weight in MEMORIES:
         fresh, first = np.exp(-ages / scale), np.exp(-habits[H.days_held] / scale)
         # A gap counts by the mean weight of its two ends, which leaves a steady pace as it is.
@@ -70,5 +71,7 @@ def randomness(spread: FloatArray) -> FloatArray:
 def _turns(cycles: FloatArray, spread: FloatArray) -> FloatArray:
     """Return the purchases in so many mean gaps after one, for a buyer who never leaves."""
     scatter = randomness(spread)
-    regular = student_cdf(np.log(cycles + 1e-9) / spread) + np.maximum(cycles - 1.5, 0)
-    return np.asarray(scatter * cycles + (1 - scatter) * regular)
+    # In the long run a renewal process falls (1 − scatter) / 2 short of `cycles`, and so does this.
+    first = student_cdf(np.log(cycles + 1e-9) / spread)
+    regular = first + np.maximum(cycles - 1 - 0.5 / (1 + scatter), 0)
+    return np.asarray(scatter**2 * cycles + (1 - scatter**2) * regular)
