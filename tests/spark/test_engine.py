@@ -209,6 +209,13 @@ def test_executors_write_parquet_that_replaces_only_their_own(ranker, run, tmp_p
     assert (out / "thesis.tex").exists()
 
 
+def test_the_tables_of_products_and_customers_are_the_local_ones(ranker):
+    local = buyagain.load(ranker.path)
+
+    assert ranker.products().toArrow().to_pylist() == local.products().to_pylist()
+    assert ranker.customers(frame="arrow") == local.customers()
+
+
 def test_a_failed_job_leaves_the_old_output_and_says_why(ranker, run, tmp_path):
     folder, out = shutil.copytree(ranker.path, tmp_path / "model"), tmp_path / "lists.parquet"
     out.write_text("yesterday's")

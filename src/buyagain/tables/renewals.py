@@ -20,11 +20,13 @@ QUANTILE_WEIGHTS = np.array([[0.4], [0.3], [0.3]])
 # Past gaps count by their age, on the scales of two decayed counts: the habit, its days, a weight.
 MEMORIES = ((H.count_60_days, 60, 1.1), (H.count_200_days, 200, 0.45))
 # What the open wait and other buyers' gap are worth, in the buyer's own gaps.
-OPEN_WAIT_WEIGHT, OTHERS_WEIGHT = 0.5, 0.35
+OPEN_WAIT_WEIGHT, OTHERS_WEIGHT = 0.4, 0.35
 MEAN_OVER_MEDIAN = 1 / math.log(2)  # of those two, among buyers who keep to no rhythm
 # The chance of leaving after a purchase is other repeat buyers', halved after so many purchases,
 # plus a share of the chance that the next one never comes.
 LOYAL_AFTER, LOYALTY_POWER, DOUBT = 6.0, 1.25, 0.15
+# Whoever comes back after so many of their usual gaps is only half expected to carry on.
+BREAK_GAPS = 15.0
 
 
 class Renewals(NamedTuple):
@@ -46,7 +48,8 @@ def renewals_of(curves: Curves, habits: FloatArray, days: int) -> Renewals:
     stays = (1 - leaves) * (1 - DOUBT * (1 - dates.chance))
     firsts = np.array([dates.median, dates.early, dates.late, np.zeros_like(dates.median)])
     cycles = (days - 1 - firsts) * _pace(own, curves.ages, dates.median)
-    counts = 1 + stays * (1 - stays ** _turns(cycles, own[H.spread])) / (1 - stays)
+    later = stays * (1 - stays ** _turns(cycles, own[H.spread])) / (1 - stays)
+    counts = 1 + later / (1 + (curves.ages / (BREAK_GAPS * curves.usual_gaps)) ** 4)
     return Renewals(dates.chance, (QUANTILE_WEIGHTS * counts[:-1]).sum(axis=0), counts[-1])
 
 

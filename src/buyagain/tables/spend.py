@@ -13,9 +13,9 @@ from buyagain.timing import Timing
 YEAR_DAYS = 365
 # What the shop's usual order is worth, in a customer's own orders.
 SHOP_WEIGHT = 0.4
-# An order counts as at most this many of the customer's typical ones, times the fourth root
-# of their number, since a large order is less of a freak among many.
-LARGEST_ORDER = 6.0
+# An order counts as at most this many of the customer's typical ones, times a power of their
+# number, since a large order is less of a freak among many.
+LARGEST_ORDER, ORDERS_POWER = 7.0, 0.3
 
 
 def spend_days(timing: Timing) -> int:
@@ -42,7 +42,7 @@ def order_values(histories: Histories, statistics: ProductStatistics) -> FloatAr
         return (np.bincount(owners, values, len(histories)) + weight * prior) / (counts + weight)
 
     typical = np.exp(shrunk(np.log(np.maximum(totals, usual / 100)), math.log(usual), 1))
-    largest = LARGEST_ORDER * typical * counts**0.25
+    largest = LARGEST_ORDER * typical * counts**ORDERS_POWER
     return shrunk(totals.clip(0, largest[owners]), usual, SHOP_WEIGHT)
 
 
