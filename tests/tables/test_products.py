@@ -72,6 +72,20 @@ def test_the_simulated_shops_cycles_and_next_month():
     assert abs(expected / known.buyers.sum() - 0.375) < abs(seen / known.buyers.sum() - 0.375) / 2
 
 
+def test_a_planned_sale_brings_the_larger_quantities_of_the_last():
+    def units(quantity):
+        rows = regulars()
+        for row in rows:
+            if day(-60) <= row["date"] < day(-45):
+                row.update(date=day(-60), quantity=row["quantity"] * quantity)
+        sales = pa.table({"start": [day(-60), day(5)], "end": [day(-60), day(5)]})
+        model = fitted(rows, None, promotions=sales)
+        plain = products(model, within=5)["coffee"]["expected_units"]
+        return products(model, within=6)["coffee"]["expected_units"] / plain
+
+    assert units(3) > 1.3 * units(1)
+
+
 def test_what_is_out_of_stock_has_no_reminder_and_no_units(model):
     with open_state(model.path) as state:
         state.set_stock({"filters": False})

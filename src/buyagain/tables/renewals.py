@@ -19,12 +19,12 @@ from buyagain.timing.habits import H
 QUANTILE_WEIGHTS = np.array([[0.4], [0.3], [0.3]])
 # Past gaps count by their age, on the scales of two decayed counts: the habit, its days, a weight.
 MEMORIES = ((H.count_60_days, 60, 1.1), (H.count_200_days, 200, 0.45))
-# What the open wait and other buyers' gap are worth, in the buyer's own gaps.
-OPEN_WAIT_WEIGHT, OTHERS_WEIGHT = 0.4, 0.35
+# What the open wait and a prior gap are worth, in the buyer's own gaps.
+OPEN_WAIT_WEIGHT, PRIOR_WEIGHT = 0.4, 0.8
 MEAN_OVER_MEDIAN = 1 / math.log(2)  # of those two, among buyers who keep to no rhythm
 # The chance of leaving after a purchase is other repeat buyers', halved after so many purchases,
 # plus a share of the chance that the next one never comes.
-LOYAL_AFTER, LOYALTY_POWER, DOUBT = 6.0, 1.25, 0.15
+LOYAL_AFTER, DOUBT = 6.0, 0.15
 # Whoever comes back after so many of their usual gaps is only half expected to carry on.
 BREAK_GAPS = 15.0
 
@@ -44,7 +44,7 @@ class Renewals(NamedTuple):
 def renewals_of(curves: Curves, habits: FloatArray, days: int) -> Renewals:
     """Count the purchases within `days`. `habits` has a row for each purchase so far."""
     dates, own = curves.dates(days), habits[curves.latest].T
-    leaves = (1 - own[H.later_return]) / (1 + (own[H.purchases] / LOYAL_AFTER) ** LOYALTY_POWER)
+    leaves = (1 - own[H.later_return]) / (1 + own[H.purchases] / LOYAL_AFTER)
     stays = (1 - leaves) * (1 - DOUBT * (1 - dates.chance))
     firsts = np.array([dates.median, dates.early, dates.late, np.zeros_like(dates.median)])
     cycles = (days - 1 - firsts) * _pace(own, curves.ages, dates.median)
@@ -55,8 +55,12 @@ def renewals_of(curves: Curves, habits: FloatArray, days: int) -> Renewals:
 
 def _pace(habits: FloatArray, ages: FloatArray, waits: IntArray) -> FloatArray:
     """Return purchases a day, for buyers whose next one comes after `waits` more days."""
-    gaps = np.full(len(ages), OTHERS_WEIGHT + OPEN_WAIT_WEIGHT)
-    days = OTHERS_WEIGHT * habits[H.product_gap] + OPEN_WAIT_WEIGHT * waits
+    gaps = np.full(len(ages), PRIOR_WEIGHT + OPEN_WAIT_WEIGHT)
+    # Only half way to other buyers' gap, or it would hold back the few who buy very often.
+    days = (
+        PRIOR_WEIGHT * np.sqrt(habits[H.product_gap] * habits[H.usual_gap])
+        + OPEN_WAIT_WEIGHT * waits
+    )
     days *= 1 + (MEAN_OVER_MEDIAN - 1) * randomness(habits[H.spread])
     for count, scale, weight in MEMORIES:
         fresh, first = np.exp(-ages / scale), np.exp(-habits[H.days_held] / scale)
