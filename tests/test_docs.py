@@ -73,6 +73,15 @@ def test_the_readme(follow):
     assert names["model"].models["again"].name == "boosted"
 
 
+def test_products_and_customers(follow):
+    names, printed = follow("docs/products-and-customers.md")
+
+    page = (ROOT / "docs/products-and-customers.md").read_text()
+    columns = {*names["products"], *names["buyers"].column_names} - {"customer", "product", "name"}
+    assert [name for name in columns if f"`{name}`" not in page] == []
+    assert rows_of("customers.csv")[0]["stage"] == "slipping" and "50%" in printed["remind"]
+
+
 def tea_shop():
     """A simulated shop whose orders run up to yesterday. One customer in ten has unsubscribed."""
     shop = simulated_shop(customers=60, days=100, end=date.today())
