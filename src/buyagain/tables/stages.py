@@ -55,21 +55,10 @@ def standing_of(
     """The marks are for the pairs that may be recommended, the purchases that a subscription
     brought, and the customers who would be worth winning back."""
     histories, timing = forecasts.histories, forecasts.timing
-    pairs, owners = histories.pairs, owners_of(histories.pairs.starts)
-    latest = pairs.rows[1:] - 1
+    owners, (current, is_due) = owners_of(histories.pairs.starts), _in_use(forecasts, day, offered)
 
-    def anyone(chosen: IntArray) -> BoolArray:
-        return np.bincount(owners[chosen], minlength=len(histories)) > 0
-
-    # The purchases that `remind` has still to speak of, or has only lately spoken of.
-    curves = forecasts.on(day)
-    current = np.flatnonzero(offered & ~forecasts.is_durable(latest) & (curves.latest == latest))
-    runs_out, last = forecasts.runs_out(latest[current]), pairs.last[current]
-    kept = np.flatnonzero(~is_well_overdue(last, runs_out, day))
-    curves = curves.take(current[kept])
-    kept = kept[curves.within(timing.horizons(curves)) >= MIN_PROBABILITY]
-    is_due = reminder_days(last[kept], runs_out[kept]) <= day
-    current = current[kept]
+    def anyone(pairs: IntArray) -> BoolArray:
+        return np.bincount(owners[pairs], minlength=len(histories)) > 0
 
     # The next order, as it looked right after the last.
     rows = histories.baskets.starts[1:] - 1
@@ -78,51 +67,63 @@ def standing_of(
     )
     expected, away = fresh.dates(timing.horizons(fresh)), day - outlook.last - 1
     overdue = away - np.maximum(expected.late, expected.median + LEAD_DAYS)
+
+    has_returned, is_likely_gone = outlook.orders > 1, outlook.lapse_risk >= LAPSED_RISK
     is_idle = (away > expected.median) & ~anyone(current)
-    is_slipping = (
-        (outlook.orders > 1)
-        & valuable
-        & (outlook.lapse_risk >= SLIPPING_RISK)
-        & (overdue > 0)
-        & ((overdue <= LAPSE_DAYS) | (outlook.lapse_risk < LAPSED_RISK))
-    )
-    is_gone = (
-        is_idle & (outlook.lapse_risk >= LAPSED_RISK) & ((overdue > 0) | (outlook.orders == 1))
-    )
+    is_long_gone = has_returned & is_likely_gone & (overdue > LAPSE_DAYS)
+    is_gone = is_long_gone | (is_idle & is_likely_gone & ((overdue > 0) | ~has_returned))
+    is_at_risk = has_returned & (overdue > 0) & (outlook.lapse_risk >= SLIPPING_RISK)
     # Someone who shops every week always has a product due, and needs no prompt.
     has_just_ordered = away < np.minimum(expected.median, LEAD_DAYS)
     is_subscribed = anyone(_subscriptions(forecasts, delivered, day))
-    applies = [
-        is_subscribed,
-        is_slipping,
-        is_gone,
-        (anyone(current[is_due]) & ~has_just_ordered) | is_idle,
-        outlook.orders == 1,
-        np.ones(len(histories), bool),
-    ]
+    applies = {
+        Stage.SUBSCRIBED: is_subscribed,
+        Stage.SLIPPING: is_at_risk & valuable & ~is_long_gone,
+        Stage.LAPSED: is_gone,
+        Stage.DUE: is_idle | (anyone(current[is_due]) & ~has_just_ordered),
+        Stage.NEW: ~has_returned,
+        Stage.ON_SCHEDULE: has_returned,
+    }
+    stages = np.argmax([applies[stage] for stage in Stage], axis=0)
+    current = current[~(is_subscribed | is_gone)[owners[current]]]
+    return Standing(stages, _steadiest(forecasts, current, delivered))
 
-    habits = forecasts.customers.habits[latest[current]].T
-    is_regular = (
-        (pairs.counts[current] >= ENOUGH_PURCHASES)
+
+def _in_use(forecasts: Forecasts, day: int, offered: BoolArray) -> tuple[IntArray, BoolArray]:
+    """Return the pairs whose reminder is still to come or only lately due, and mark the latter."""
+    pairs, curves = forecasts.histories.pairs, forecasts.on(day)
+    latest = pairs.rows[1:] - 1
+    chosen = np.flatnonzero(offered & ~forecasts.is_durable(latest) & (curves.latest == latest))
+    runs_out, last = forecasts.runs_out(latest[chosen]), pairs.last[chosen]
+    kept = np.flatnonzero(~is_well_overdue(last, runs_out, day))
+    curves = curves.take(chosen[kept])
+    kept = kept[curves.within(forecasts.timing.horizons(curves)) >= MIN_PROBABILITY]
+    return chosen[kept], reminder_days(last[kept], runs_out[kept]) <= day
+
+
+def _steadiest(forecasts: Forecasts, chosen: IntArray, delivered: BoolArray) -> IntArray:
+    """Of the chosen pairs that are regular, return each customer's most bought, as a purchase."""
+    pairs = forecasts.histories.pairs
+    latest = pairs.rows[1:] - 1
+    habits = forecasts.customers.habits[latest[chosen]].T
+    chosen = chosen[
+        (pairs.counts[chosen] >= ENOUGH_PURCHASES)
         & (habits[H.gap_scatter] <= REGULAR_SCATTER * habits[H.median_gap])
         & (habits[H.spread] <= REGULAR_SPREAD)
-        & ~delivered[latest[current]]
-        & ~(is_subscribed | is_gone)[owners[current]]
-    )
-    chosen, regular = current[is_regular], np.full(len(histories), NONE)
+        & ~delivered[latest[chosen]]
+    ]
     chosen = chosen[np.argsort(-pairs.counts[chosen], kind="stable")]
-    customers, firsts = np.unique(owners[chosen], return_index=True)
+    customers, firsts = np.unique(owners_of(pairs.starts)[chosen], return_index=True)
+    regular = np.full(len(forecasts.histories), NONE)
     regular[customers] = latest[chosen[firsts]]
-    return Standing(np.argmax(applies, axis=0), regular)
+    return regular
 
 
 def _subscriptions(forecasts: Forecasts, delivered: BoolArray, day: int) -> IntArray:
     """Return the pairs with a delivery whose successor is not yet late."""
     rows, days = np.flatnonzero(delivered), forecasts.histories.days
     pairs = owners_of(forecasts.histories.pairs.rows)[rows]
-    follows, usual = (
-        np.diff(pairs, prepend=NONE) == 0,
-        forecasts.customers.habits[rows, H.usual_gap],
-    )
+    follows = np.diff(pairs, prepend=NONE) == 0
+    usual = forecasts.customers.habits[rows, H.usual_gap]
     intervals = np.where(follows, np.diff(days[rows], prepend=0), usual)
     return np.asarray(pairs[day <= days[rows] + intervals + DELIVERY_GRACE_DAYS])
