@@ -27,7 +27,7 @@ from buyagain.timing.waits import Customers
 # An example's cycles and peaks come from the other folds, so its own outcome cannot shape them.
 FOLDS = 3
 # The curve of orders is simpler, and its lapse risk looks further ahead.
-PRODUCT_EXAMPLES, PRODUCT_HALF_WEIGHT_DAYS = 300_000, 21
+PRODUCT_EXAMPLES, PRODUCT_HALF_WEIGHT_DAYS = 300_000, 10
 ORDER_EXAMPLES, ORDER_HALF_WEIGHT_DAYS = 30_000, 112
 # Between the two, there is an example of a product's wait for each purchase.
 MIN_EXAMPLES = 100_000
