@@ -14,7 +14,7 @@ from buyagain.evaluation.due import reliability
 from buyagain.evaluation.due_methods import FIXED_DELAY, days_to_next
 from buyagain.evaluation.reminders import evaluate_reminders
 from buyagain.timing import USUAL_WINDOW, fit_timing
-from buyagain.timing.habits import H
+from buyagain.timing.habits import Habit
 
 PET_FOOD, AMAZON = WEB_SHOPS
 HORIZONS = {PET_FOOD: 60, AMAZON: 120}
@@ -39,7 +39,9 @@ def at_cutoff(whole, day, horizon):
     curves, waited, pairs = forecasts.on(day), days_to_next(past, whole.sample, day), past.pairs
     dated = np.flatnonzero((day - pairs.last <= RECENT_DAYS) & (waited < horizon))
     habits = forecasts.customers.habits[pairs.rows[dated + 1] - 1]
-    own = np.where(pairs.counts[dated] > 1, habits[:, H.median_gap], habits[:, H.product_gap])
+    own = np.where(
+        pairs.counts[dated] > 1, habits[:, Habit.median_gap], habits[:, Habit.product_gap]
+    )
     rules = (
         (pairs.last[dated] + gaps - day).round().clip(0, horizon - 1) for gaps in (FIXED_DELAY, own)
     )

@@ -9,7 +9,7 @@ from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
 from buyagain.evaluation.due_methods import FIXED_DELAY
 from buyagain.ledger.histories import Histories
 from buyagain.timing import USUAL_WINDOW, Forecasts
-from buyagain.timing.habits import H
+from buyagain.timing.habits import Habit
 from buyagain.timing.reminding import (
     LEAD_DAYS,
     MIN_PROBABILITY,
@@ -85,8 +85,10 @@ def purchases_of(
     series = customers.purchases
     rows = np.flatnonzero(series.following_days >= period.start)
     bought, ends, habits = series.days[rows], series.following_days[rows], customers.habits[rows]
-    own_gaps = habits[:, H.days_held] / np.maximum(habits[:, H.purchases] - 1, 1)
-    mean_gaps = np.rint(np.where(own_gaps > 0, own_gaps, habits[:, H.product_gap])).astype(np.int64)
+    own_gaps = habits[:, Habit.days_held] / np.maximum(habits[:, Habit.purchases] - 1, 1)
+    mean_gaps = np.rint(np.where(own_gaps > 0, own_gaps, habits[:, Habit.product_gap])).astype(
+        np.int64
+    )
     expected = {
         OURS: forecasts.runs_out(rows),
         FIXED: bought + FIXED_DELAY,
@@ -102,7 +104,7 @@ def purchases_of(
         sent = (days >= period.start) & (early < period.stop) & (early <= ends) & ~is_durable
         for n in np.flatnonzero(sent) if delivered.any() else ():
             sent[n] = not is_subscribed(customers, delivered, rows[n], days[n])
-        priorities = habits[:, H.purchases].astype(float)
+        priorities = habits[:, Habit.purchases].astype(float)
         if name == OURS:
             curves = forecasts.as_of(rows[sent], early[sent])
             priorities[sent] = curves.within(USUAL_WINDOW)

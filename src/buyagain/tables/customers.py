@@ -13,7 +13,7 @@ from buyagain.tables.renewals import renewals_of
 from buyagain.tables.spend import order_values, spend_days, spent_by, usual_order
 from buyagain.tables.stages import LAPSED_RISK, Stage, standing_of
 from buyagain.timing import Forecasts
-from buyagain.timing.habits import H
+from buyagain.timing.habits import Habit
 from buyagain.timing.series import NONE
 
 CUSTOMERS = pa.schema(
@@ -78,7 +78,7 @@ def customer_rows(
         valuable=at_risk * sizes >= WORTH_WINNING_BACK,
     )
     is_slipping, is_regular = stages == list(Stage).index(Stage.SLIPPING), regular != NONE
-    gaps = np.where(is_regular, forecasts.customers.habits[regular, H.median_gap], 0)
+    gaps = np.where(is_regular, forecasts.customers.habits[regular, Habit.median_gap], 0)
     columns = [
         ids,
         pa.array([stage.value for stage in Stage]).take(stages),

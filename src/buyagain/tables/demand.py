@@ -7,7 +7,7 @@ from buyagain.features.family import row_numbers
 from buyagain.statistics.sums import GRID
 from buyagain.tables.renewals import randomness, renewals_of
 from buyagain.timing import Curves, Forecasts
-from buyagain.timing.habits import H
+from buyagain.timing.habits import Habit
 from buyagain.timing.seasons import SALE_FROM
 from buyagain.timing.series import NONE
 
@@ -50,7 +50,7 @@ def demand_terms(forecasts: Forecasts, curves: Curves, day: int, within: int) ->
     busy = coming.prod(axis=0)
 
     terms[D.reorders] = renewals_of(curves, habits, within).expected
-    terms[D.random_reorders] = terms[D.reorders] * randomness(habits[curves.latest, H.spread])
+    terms[D.random_reorders] = terms[D.reorders] * randomness(habits[curves.latest, Habit.spread])
     weights = QUANTITY_MEMORY ** (pairs.counts[of_row] - series.times)
     usual = np.bincount(of_row, weights * histories.quantities) / np.bincount(of_row, weights)
     terms[D.units] = terms[D.reorders] * usual
@@ -71,7 +71,7 @@ def demand_terms(forecasts: Forecasts, curves: Curves, day: int, within: int) ->
 
     rows = np.flatnonzero(series.in_sale & (series.previous != NONE))
     for name, own in (D.bought_in_sale, rows), (D.bought_before, series.previous[rows]):
-        terms[name] = np.bincount(of_row[rows], np.exp(habits[own, H.quantity]), len(curves))
+        terms[name] = np.bincount(of_row[rows], np.exp(habits[own, Habit.quantity]), len(curves))
     return terms
 
 

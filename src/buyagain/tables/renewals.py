@@ -13,12 +13,12 @@ import numpy as np
 from buyagain.arrays import FloatArray, IntArray
 from buyagain.timing import Curves
 from buyagain.timing.cycles import student_cdf
-from buyagain.timing.habits import H
+from buyagain.timing.habits import Habit
 
 # Swanson's rule: with these weights, the median and the ends of the 80% range stand for a curve.
 QUANTILE_WEIGHTS = np.array([[0.4], [0.3], [0.3]])
 # Past gaps count by their age, on the scales of two decayed counts: the habit, its days, a weight.
-MEMORIES = ((H.count_60_days, 60, 1.1), (H.count_200_days, 200, 0.45))
+MEMORIES = ((Habit.count_60_days, 60, 1.1), (Habit.count_200_days, 200, 0.45))
 # What the open wait and a prior gap are worth, in the buyer's own gaps.
 OPEN_WAIT_WEIGHT, PRIOR_WEIGHT = 0.4, 0.8
 MEAN_OVER_MEDIAN = 1 / math.log(2)  # of those two, among buyers who keep to no rhythm
@@ -44,11 +44,11 @@ class Renewals(NamedTuple):
 def renewals_of(curves: Curves, habits: FloatArray, days: int) -> Renewals:
     """Count the purchases within `days`. `habits` has a row for each purchase so far."""
     dates, own = curves.dates(days), habits[curves.latest].T
-    leaves = (1 - own[H.later_return]) / (1 + own[H.purchases] / LOYAL_AFTER)
+    leaves = (1 - own[Habit.later_return]) / (1 + own[Habit.purchases] / LOYAL_AFTER)
     stays = (1 - leaves) * (1 - DOUBT * (1 - dates.chance))
     firsts = np.array([dates.median, dates.early, dates.late, np.zeros_like(dates.median)])
     cycles = (days - 1 - firsts) * _pace(own, curves.ages, dates.median)
-    later = stays * (1 - stays ** _turns(cycles, own[H.spread])) / (1 - stays)
+    later = stays * (1 - stays ** _turns(cycles, own[Habit.spread])) / (1 - stays)
     counts = 1 + later / (1 + (curves.ages / (BREAK_GAPS * curves.usual_gaps)) ** 4)
     return Renewals(dates.chance, (QUANTILE_WEIGHTS * counts[:-1]).sum(axis=0), counts[-1])
 
@@ -58,12 +58,12 @@ def _pace(habits: FloatArray, ages: FloatArray, waits: IntArray) -> FloatArray:
     gaps = np.full(len(ages), PRIOR_WEIGHT + OPEN_WAIT_WEIGHT)
     # Only half way to other buyers' gap, or it would hold back the few who buy very often.
     days = (
-        PRIOR_WEIGHT * np.sqrt(habits[H.product_gap] * habits[H.usual_gap])
+        PRIOR_WEIGHT * np.sqrt(habits[Habit.product_gap] * habits[Habit.usual_gap])
         + OPEN_WAIT_WEIGHT * waits
     )
-    days *= 1 + (MEAN_OVER_MEDIAN - 1) * randomness(habits[H.spread])
+    days *= 1 + (MEAN_OVER_MEDIAN - 1) * randomness(habits[Habit.spread])
     for count, scale, weight in MEMORIES:
-        fresh, first = np.exp(-ages / scale), np.exp(-habits[H.days_held] / scale)
+        fresh, first = np.exp(-ages / scale), np.exp(-habits[Habit.days_held] / scale)
         # A gap counts by the mean weight of its two ends, which leaves a steady pace as it is.
         gaps += weight * fresh * (habits[count] - (1 + first) / 2)
         days += weight * scale * (fresh * (1 - first) + OPEN_WAIT_WEIGHT * (1 - fresh))

@@ -7,7 +7,7 @@ import numpy as np
 
 from buyagain.arrays import BoolArray, IntArray, owners_of
 from buyagain.timing import Forecasts, Outlook
-from buyagain.timing.habits import H
+from buyagain.timing.habits import Habit
 from buyagain.timing.model import ENOUGH_PURCHASES, LAPSE_DAYS
 from buyagain.timing.reminding import (
     DELIVERY_GRACE_DAYS,
@@ -108,8 +108,8 @@ def _steadiest(forecasts: Forecasts, chosen: IntArray, delivered: BoolArray) -> 
     habits = forecasts.customers.habits[latest[chosen]].T
     chosen = chosen[
         (pairs.counts[chosen] >= ENOUGH_PURCHASES)
-        & (habits[H.gap_scatter] <= REGULAR_SCATTER * habits[H.median_gap])
-        & (habits[H.spread] <= REGULAR_SPREAD)
+        & (habits[Habit.gap_scatter] <= REGULAR_SCATTER * habits[Habit.median_gap])
+        & (habits[Habit.spread] <= REGULAR_SPREAD)
         & ~delivered[latest[chosen]]
     ]
     chosen = chosen[np.argsort(-pairs.counts[chosen], kind="stable")]
@@ -124,6 +124,6 @@ def _subscriptions(forecasts: Forecasts, delivered: BoolArray, day: int) -> IntA
     rows, days = np.flatnonzero(delivered), forecasts.histories.days
     pairs = owners_of(forecasts.histories.pairs.rows)[rows]
     follows = np.diff(pairs, prepend=NONE) == 0
-    usual = forecasts.customers.habits[rows, H.usual_gap]
+    usual = forecasts.customers.habits[rows, Habit.usual_gap]
     intervals = np.where(follows, np.diff(days[rows], prepend=0), usual)
     return np.asarray(pairs[day <= days[rows] + intervals + DELIVERY_GRACE_DAYS])

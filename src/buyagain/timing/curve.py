@@ -23,12 +23,12 @@ from buyagain.timing.peaks import Peaks
 from buyagain.timing.seasons import Seasons
 from buyagain.timing.shapes import (
     BLOCK,
+    BUFFER_DAYS,
     LONGEST,
-    ROOM,
     SHAPE_COUNT,
     UNTRAINED,
-    P,
-    S,
+    Parameter,
+    Shape,
     Tables,
     fill_shapes,
 )
@@ -76,12 +76,12 @@ class Curves:
     @property
     def ages(self) -> FloatArray:
         """Days from the latest purchase to day 0."""
-        return self.parameters[:, P.age]
+        return self.parameters[:, Parameter.age]
 
     @property
     def usual_gaps(self) -> FloatArray:
         """The median of the smooth prior, in days from the latest purchase."""
-        return self.parameters[:, P.usual_gap]
+        return self.parameters[:, Parameter.usual_gap]
 
     def by_day(self, days: int) -> FloatArray:
         """Return a row for each wait: the chance of a purchase on or before each of the days."""
@@ -184,7 +184,8 @@ def _chances(
         if not 1 <= days <= LONGEST:
             raise ValueError("A curve reaches from 1 day to LONGEST ahead.")
         total += days
-    shapes, hazards = np.empty((len(S), ROOM), np.float32), np.empty(ROOM, np.float32)
+    shapes = np.empty((len(Shape), BUFFER_DAYS), np.float32)
+    hazards = np.empty(BUFFER_DAYS, np.float32)
     out, start = np.empty(total), 0
     for wait, days in enumerate(lengths):
         filled = fill_shapes(shapes, parameters[wait], tables, days)
@@ -196,7 +197,7 @@ def _chances(
                 hazards[t] += weight * shapes[shape, t]
         own, summed, start = out[start : start + days], 0.0, start + days
         for t in range(days):
-            own[t] = summed = summed + np.float64(hazards[t] * shapes[S.day_factor, t])
+            own[t] = summed = summed + np.float64(hazards[t] * shapes[Shape.day_factor, t])
         for t in range(days):
             root = 1 + own[t] / FRAILTY_SHAPE
             fourth_power = (root * root) * (root * root)

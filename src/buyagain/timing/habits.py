@@ -40,7 +40,7 @@ HABITS = {
     "pace": "their mean ln gap over other buyers'",
     "squares": "about that mean",
 }
-H = row_numbers(HABITS)
+Habit = row_numbers(HABITS)  # each one's column
 DECAY_DAYS, DECAY_ORDERS = (14.0, 60.0, 200.0), (0.7, 0.93)
 # Each gap counts this much less than the next, so that a change of pace is followed.
 MEMORY = 0.85
@@ -58,45 +58,49 @@ def habits_of(series: Series, cycles: Cycles) -> FloatArray:
 
 @kernel
 def _habits(series: Series, cycles: FloatArray, cycle_rows: IntArray) -> FloatArray:
-    habits, recent = np.zeros((len(series.days), len(H)), np.float32), np.empty(RECENT_GAPS)
-    own, past, cycle = np.empty(len(H)), np.empty(len(H)), np.empty(len(cycles))  # in float64
+    habits, recent = np.zeros((len(series.days), len(Habit)), np.float32), np.empty(RECENT_GAPS)
+    own = np.empty(len(Habit))
+    past = np.empty(len(Habit))
+    cycle = np.empty(len(cycles))
     for row in series.chronological:
         before, own = series.previous[row], copy_into(own, habits[row])
         cycle = copy_into(cycle, cycles[:, cycle_rows[series.products[row]]])
         log_gap, log_quantity, elasticity, shift, noise, pace_variance, first, later, _ = cycle
         size = series.log_quantities[row] - log_quantity
-        own[H.quantity] = min(max(size, -MAX_LOG_QUANTITY), MAX_LOG_QUANTITY)
-        own[H.product_gap] = math.exp(
-            log_gap + elasticity * own[H.quantity] + shift * (before == NONE)
+        own[Habit.quantity] = min(max(size, -MAX_LOG_QUANTITY), MAX_LOG_QUANTITY)
+        own[Habit.product_gap] = math.exp(
+            log_gap + elasticity * own[Habit.quantity] + shift * (before == NONE)
         )
-        own[H.first_return], own[H.later_return] = first, later
+        own[Habit.first_return], own[Habit.later_return] = first, later
         if before == NONE:
-            own[H.usual_gap], own[H.returns], own[H.purchases] = own[H.product_gap], first, 1
-            own[H.spread] = math.sqrt(noise + pace_variance + MIN_VARIANCE)
-            own[H.last_gap : H.same_product + 1] = np.nan
-            own[H.count_14_days : H.count_14_orders + 1] = 1
+            own[Habit.usual_gap] = own[Habit.product_gap]
+            own[Habit.returns] = first
+            own[Habit.purchases] = 1
+            own[Habit.spread] = math.sqrt(noise + pace_variance + MIN_VARIANCE)
+            own[Habit.last_gap : Habit.same_product + 1] = np.nan
+            own[Habit.count_14_days : Habit.count_14_orders + 1] = 1
             copy_into(habits[row], own)
             continue
         past, gap = copy_into(past, habits[before]), series.days[row] - series.days[before]
         _count(own, past, gap, series.baskets[row] - series.baskets[before])
         if series.in_sale[row]:
-            own[H.left_over] = max(past[H.usual_gap] - gap, 0)
+            own[Habit.left_over] = max(past[Habit.usual_gap] - gap, 0)
         _follow_pace(own, past, noise, pace_variance)
         is_monthly = gap > 20 and abs(gap - MONTH * round(gap / MONTH)) < 1.6
         is_same = series.products[row] == series.products[before]
-        for share, now in enumerate((is_monthly, gap % 7 == 0, is_same), H.monthly):
-            earlier = past[share] if past[H.weight] else 0.0
-            own[share] = earlier + (now - earlier) / own[H.weight]
+        for share, now in enumerate((is_monthly, gap % 7 == 0, is_same), Habit.monthly):
+            earlier = past[share] if past[Habit.weight] else 0.0
+            own[share] = earlier + (now - earlier) / own[Habit.weight]
 
-        kept, at, habits[row, H.last_gap] = 0, row, gap
+        kept, at, habits[row, Habit.last_gap] = 0, row, gap
         while kept < RECENT_GAPS and series.previous[at] != NONE:  # an insertion sort
             place = kept
-            while place and recent[place - 1] > habits[at, H.last_gap]:
+            while place and recent[place - 1] > habits[at, Habit.last_gap]:
                 recent[place], place = recent[place - 1], place - 1
-            recent[place], kept, at = habits[at, H.last_gap], kept + 1, series.previous[at]
-        own[H.median_gap] = (recent[(kept - 1) // 2] + recent[kept // 2]) / 2
+            recent[place], kept, at = habits[at, Habit.last_gap], kept + 1, series.previous[at]
+        own[Habit.median_gap] = (recent[(kept - 1) // 2] + recent[kept // 2]) / 2
         for n in range(kept):
-            own[H.gap_scatter] += abs(recent[n] - own[H.median_gap]) / kept
+            own[Habit.gap_scatter] += abs(recent[n] - own[Habit.median_gap]) / kept
         copy_into(habits[row], own)
     return habits
 
@@ -104,32 +108,36 @@ def _habits(series: Series, cycles: FloatArray, cycle_rows: IntArray) -> FloatAr
 @kernel
 def _count(own: FloatArray, past: FloatArray, gap: int, orders: int) -> None:
     """Count a purchase that came so many days and orders after the one before."""
-    own[H.purchases], own[H.weight] = past[H.purchases] + 1, 1 + MEMORY * past[H.weight]
-    own[H.last_gap], own[H.gap_change] = gap, abs(gap - past[H.last_gap])
-    own[H.days_held], own[H.orders_held] = past[H.days_held] + gap, past[H.orders_held] + orders
-    for count, days in enumerate(DECAY_DAYS, H.count_14_days):
+    own[Habit.purchases] = past[Habit.purchases] + 1
+    own[Habit.weight] = 1 + MEMORY * past[Habit.weight]
+    own[Habit.last_gap], own[Habit.gap_change] = gap, abs(gap - past[Habit.last_gap])
+    own[Habit.days_held] = past[Habit.days_held] + gap
+    own[Habit.orders_held] = past[Habit.orders_held] + orders
+    for count, days in enumerate(DECAY_DAYS, Habit.count_14_days):
         own[count] = 1 + past[count] * math.exp(-gap / days)
-    for count, decay in enumerate(DECAY_ORDERS, H.count_3_orders):
+    for count, decay in enumerate(DECAY_ORDERS, Habit.count_3_orders):
         own[count] = 1 + past[count] * decay**orders
-    leaves = (1 - own[H.later_return]) / (1 + (past[H.purchases] - 1) / RETURNS_SHRINKAGE)
-    own[H.returns] = min(1 - leaves, MAX_RETURN)
-    change = own[H.quantity] - past[H.quantity]
-    own[H.quantity_change] = change + past[H.quantity_change] * (1 - 1 / own[H.weight])
+    leaves = (1 - own[Habit.later_return]) / (1 + (past[Habit.purchases] - 1) / RETURNS_SHRINKAGE)
+    own[Habit.returns] = min(1 - leaves, MAX_RETURN)
+    change = own[Habit.quantity] - past[Habit.quantity]
+    own[Habit.quantity_change] = change + past[Habit.quantity_change] * (1 - 1 / own[Habit.weight])
 
 
 @kernel
 def _follow_pace(own: FloatArray, past: FloatArray, noise: float, pace_variance: float) -> None:
     """Move the product's gap and spread towards the customer's own, as far as those are sure."""
-    lasted = max(own[H.last_gap] + own[H.left_over] - past[H.left_over], own[H.last_gap] / 2)
+    lasted = max(
+        own[Habit.last_gap] + own[Habit.left_over] - past[Habit.left_over], own[Habit.last_gap] / 2
+    )
     # Welford's running mean and sum of squares, with older gaps decayed.
-    weight, off = own[H.weight], math.log(lasted / past[H.product_gap]) - past[H.pace]
-    pace = own[H.pace] = past[H.pace] + off / weight
-    squares = own[H.squares] = MEMORY * past[H.squares] + (1 - 1 / weight) * off * off
+    weight, off = own[Habit.weight], math.log(lasted / past[Habit.product_gap]) - past[Habit.pace]
+    pace = own[Habit.pace] = past[Habit.pace] + off / weight
+    squares = own[Habit.squares] = MEMORY * past[Habit.squares] + (1 - 1 / weight) * off * off
     within = (squares + NOISE_SHRINKAGE * noise) / (weight - 1 + NOISE_SHRINKAGE) + MIN_VARIANCE
     # Someone far from the other buyers is taken to differ from them, as under Student's t.
     between = pace_variance + max(pace * pace - within / weight - pace_variance, 0) / PACE_SHRINKAGE
     unsure = 1 / (weight / within + 1 / max(between, MIN_VARIANCE))
-    lasts = own[H.product_gap] * math.exp(pace * weight / within * unsure)
-    own[H.usual_gap] = lasts + own[H.left_over]
-    own[H.spread] = math.sqrt(within + unsure)
-    own[H.last_surprise] = math.log(own[H.last_gap] / past[H.usual_gap])
+    lasts = own[Habit.product_gap] * math.exp(pace * weight / within * unsure)
+    own[Habit.usual_gap] = lasts + own[Habit.left_over]
+    own[Habit.spread] = math.sqrt(within + unsure)
+    own[Habit.last_surprise] = math.log(own[Habit.last_gap] / past[Habit.usual_gap])

@@ -12,7 +12,7 @@ from buyagain.ledger.histories import Histories
 from buyagain.statistics.products import ProductStatistics
 from buyagain.stored import stored
 from buyagain.timing.curve import CurveModel, Curves
-from buyagain.timing.habits import H
+from buyagain.timing.habits import Habit
 from buyagain.timing.series import product_series
 from buyagain.timing.shapes import LONGEST
 from buyagain.timing.substitutes import Substitutes
@@ -177,7 +177,7 @@ class Forecasts:
 
     def is_durable(self, rows: IntArray) -> BoolArray:
         habits = self.customers.habits
-        is_rare = habits[rows, H.first_return] < DURABLE_BELOW
+        is_rare = habits[rows, Habit.first_return] < DURABLE_BELOW
         return np.asarray(is_rare & (self.customers.purchases.times[rows] < ENOUGH_PURCHASES))
 
     def due(
@@ -194,11 +194,9 @@ class Forecasts:
         timing, curves, known = self.timing, self.on(day), self.histories.pairs
         probability = curves.within(within)
         pairs = np.arange(len(curves)) if choose is None else choose(probability)
-        curves, products, rows = (
-            curves.take(pairs),
-            known.products[pairs],
-            known.rows[pairs + 1] - 1,
-        )
+        curves = curves.take(pairs)
+        products = known.products[pairs]
+        rows = known.rows[pairs + 1] - 1
         dates = curves.dates(horizon or timing.horizons(curves, within))
         evidence = np.where(timing.products.cycles.of(products).is_known, PRODUCT, THIN)
         evidence[known.counts[pairs] >= ENOUGH_PURCHASES] = OWN

@@ -11,7 +11,7 @@ from buyagain.ledger.catalogue import ProductSubset
 from buyagain.stored import stored
 from buyagain.timing.series import NONE, STAGES, Series
 
-AGES, GAPS = 400, 128
+AGES, GAPS = 400, 128  # in days; longer ones are left to the smooth prior
 # Schedules change, so a day counts half once it lies so many days, and so many reorders, back.
 HALF_LIFE_DAYS, HALF_LIFE_REORDERS = 20, 1000
 MAX_PRODUCTS, MIN_REORDERS = 200, 100

@@ -9,7 +9,7 @@ from buyagain.ledger.histories import Histories
 from buyagain.ledger.ids import codes_in
 from buyagain.ledger.records import day_numbers
 from buyagain.ledger.shard import Shard
-from buyagain.timing.habits import H
+from buyagain.timing.habits import Habit
 from buyagain.timing.series import NONE
 from buyagain.timing.waits import Customers
 
@@ -80,5 +80,5 @@ def is_subscribed(customers: Customers, delivered: BoolArray, row: int, day: int
     if not latest:
         return False
     last, first = series.days[latest[0]], series.days[latest[-1]]
-    interval = last - first or customers.habits[latest[0], H.usual_gap]
+    interval = last - first or customers.habits[latest[0], Habit.usual_gap]
     return bool(day <= last + interval + DELIVERY_GRACE_DAYS)

@@ -85,8 +85,9 @@ class Seasons:
         usual, is_open = _usual(observed, expected, promoted)
         promotion_factor = float(_ratio(observed[promoted].sum(), usual[promoted].sum()))
         # What would be forecast for each past day, and its season.
-        forecast, past_season = np.where(promoted, promotion_factor, 1.0), np.ones(len(days))
-        yearly = np.ones(366)
+        forecast = np.where(promoted, promotion_factor, 1.0)
+        past_season: FloatArray = np.ones(len(days))
+        yearly: FloatArray = np.ones(366)
         if len(days) > YEAR + RUN_IN_DAYS:
             counted = is_open & (days >= first_day + RUN_IN_DAYS)
             # A calendar that has run out cannot replace the events of the year before.

@@ -37,20 +37,21 @@ SHAPES = {
     "last_gap": -4.0,
     "median_gap": -4.0,
 }
-# The rows after the shapes' are room to work in.
-S = row_numbers([*SHAPES, "day_factor", "prior", "side"])
+# Row numbers. After the shapes come the day's factor, the whole prior, and each day's side of
+# the prior's median, from −1 long before it to 1 long after.
+Shape = row_numbers([*SHAPES, "day_factor", "prior", "side"])
 SHAPE_COUNT, UNTRAINED = len(SHAPES), np.array(list(SHAPES.values()), np.float32)
 
-# What the shapes need to know of one wait. The last two are runs of 7 and of 31 weights
-# with a mean of 1; the weekdays begin with the wait's day.
+# Column numbers of what the shapes need to know of one wait. The last two begin runs of 7 and of
+# 31 weights with a mean of 1; the weekdays begin with the wait's day.
 _NAMES = "day age stage product usual_gap spread returns last_gap median_gap weekdays monthdays"
-P: Any = namedtuple("Parameters", _NAMES)(*range(10), 9 + WEEK)  # type: ignore[call-arg]
-PARAMETER_COUNT = P.monthdays + 31
+Parameter: Any = namedtuple("Parameters", _NAMES)(*range(10), 9 + WEEK)  # type: ignore[call-arg]
+PARAMETER_COUNT = Parameter.monthdays + 31
 
 LONGEST, OLDEST = 730, 4000  # days ahead, and age
 # Days are filled in whole blocks, which leaves the vector loops no remainder.
 BLOCK = 32
-ROOM = LONGEST + BLOCK
+BUFFER_DAYS = LONGEST + BLOCK
 DAYS_AHEAD, PEAK_AGES = (0, 7, 21, 60, 180), (14, 30, 90)
 # In float32, or the loops that use them would run at half the speed.
 SALE_ABOVE, BROAD_SPREAD, BROAD_RETURNS = np.float32(1.5), np.float32(1), np.float32(0.8)
@@ -62,13 +63,13 @@ def _hats(knots: tuple[int, ...], size: int) -> FloatArray:
     return np.array([np.interp(range(size), knots, one) for one in np.eye(len(knots))], np.float32)
 
 
-AHEAD_PARTS, AGE_PARTS = _hats(DAYS_AHEAD, ROOM), _hats(PEAK_AGES, AGES)
-_AGES = np.arange(OLDEST + ROOM, dtype=np.float32)
+AHEAD_PARTS, AGE_PARTS = _hats(DAYS_AHEAD, BUFFER_DAYS), _hats(PEAK_AGES, AGES)
+_AGES = np.arange(OLDEST + BUFFER_DAYS, dtype=np.float32)
 LOG_AGES, PER_AGE = np.log(_AGES.clip(1)), (_AGES > 0) / _AGES.clip(1)
-WEEKDAYS = (np.arange(ROOM) % WEEK).astype(np.uint8)
+WEEKDAYS = (np.arange(BUFFER_DAYS) % WEEK).astype(np.uint8)
 # The day of the month, from 0, repeats every four years from 1901 to 2099.
 FOUR_YEARS = 1461
-_DAYS = np.arange(FOUR_YEARS + ROOM).astype("datetime64[D]")
+_DAYS = np.arange(FOUR_YEARS + BUFFER_DAYS).astype("datetime64[D]")
 MONTHDAYS = (_DAYS - _DAYS.astype("datetime64[M]")).astype(np.uint8)
 NEAR_MONTHDAYS = 7.5 * (2 - abs(_AGES[:31] - _AGES[:31, None])).clip(0)
 
@@ -86,64 +87,69 @@ class Tables(NamedTuple):
 
 @kernel
 def fill_shapes(out: FloatArray, wait: FloatArray, tables: Tables, days: int) -> int:
-    """Write the float32 rows of S for at least so many days, and return for how many.
+    """Write the float32 rows of Shape for at least so many days, and return for how many.
 
     Each loop is simple enough to be compiled to vector instructions, but for the calendar's.
     """
     days = (days + BLOCK - 1) // BLOCK * BLOCK
-    day, age, returns = int(wait[P.day]), min(int(wait[P.age]), OLDEST), wait[P.returns]
-    gap, spread, factors = wait[P.usual_gap], wait[P.spread], tables.day_factors
-    _log_t_hazard(out, S.broad, age, days, gap, spread + BROAD_SPREAD, returns * BROAD_RETURNS)
-    _log_t_hazard(out, S.prior, age, days, gap, spread, returns)
+    day = int(wait[Parameter.day])
+    age = min(int(wait[Parameter.age]), OLDEST)
+    returns = wait[Parameter.returns]
+    gap, spread, factors = wait[Parameter.usual_gap], wait[Parameter.spread], tables.day_factors
+    _log_t_hazard(out, Shape.broad, age, days, gap, spread + BROAD_SPREAD, returns * BROAD_RETURNS)
+    _log_t_hazard(out, Shape.prior, age, days, gap, spread, returns)
     for part in range(len(DAYS_AHEAD)):
         for t in range(days):
-            out[S.prior_now + part, t] = out[S.prior, t] * AHEAD_PARTS[part, t]
+            out[Shape.prior_now + part, t] = out[Shape.prior, t] * AHEAD_PARTS[part, t]
     for t in range(days):
-        tilted = out[S.prior, t] * (out[S.side, t] + out[S.side, t])
-        out[S.early, t], out[S.late, t] = max(-tilted, ZERO), max(tilted, ZERO)
+        tilted = out[Shape.prior, t] * (out[Shape.side, t] + out[Shape.side, t])
+        out[Shape.early, t], out[Shape.late, t] = max(-tilted, ZERO), max(tilted, ZERO)
     for t in range(days):
-        out[S.tail, t] = TAIL * returns * PER_AGE[np.uintp(age + t)] * max(out[S.side, t], ZERO)
+        out[Shape.tail, t] = (
+            TAIL * returns * PER_AGE[np.uintp(age + t)] * max(out[Shape.side, t], ZERO)
+        )
     for t in range(days):
         ahead = np.uintp(day - tables.first_day + t)
-        out[S.day_factor, t] = factors[0, ahead] * min(factors[1, ahead], SALE_ABOVE)
-        out[S.sale, t] = max(factors[1, ahead] / SALE_ABOVE - ONE, ZERO)
+        out[Shape.day_factor, t] = factors[0, ahead] * min(factors[1, ahead], SALE_ABOVE)
+        out[Shape.sale, t] = max(factors[1, ahead] / SALE_ABOVE - ONE, ZERO)
     for t in range(days):
-        out[S.broad_sale, t] = out[S.broad, t] * out[S.sale, t]
-        out[S.sale, t] *= out[S.prior, t]
+        out[Shape.broad_sale, t] = out[Shape.broad, t] * out[Shape.sale, t]
+        out[Shape.sale, t] *= out[Shape.prior, t]
 
     today, bought = day % FOUR_YEARS, MONTHDAYS[(day - age) % FOUR_YEARS]
     for t in range(days):
         monthday = MONTHDAYS[np.uintp(today + t)]
-        out[S.own_weekday, t] = wait[np.uintp(P.weekdays + WEEKDAYS[t])]
-        out[S.own_monthday, t] = wait[np.uintp(P.monthdays + monthday)]
-        out[S.same_monthday, t] = NEAR_MONTHDAYS[bought, monthday]
-    for shape in range(S.own_weekday, S.same_monthday + 1):
+        out[Shape.own_weekday, t] = wait[np.uintp(Parameter.weekdays + WEEKDAYS[t])]
+        out[Shape.own_monthday, t] = wait[np.uintp(Parameter.monthdays + monthday)]
+        out[Shape.same_monthday, t] = NEAR_MONTHDAYS[bought, monthday]
+    for shape in range(Shape.own_weekday, Shape.same_monthday + 1):
         for t in range(days):
-            out[shape, t] *= (out[S.prior, t] + out[S.broad, t]) * HALF
+            out[shape, t] *= (out[Shape.prior, t] + out[Shape.broad, t]) * HALF
 
-    for shape in range(S.shop_fortnight, SHAPE_COUNT):
+    for shape in range(Shape.shop_fortnight, SHAPE_COUNT):
         for t in range(days):
             out[shape, t] = 0
-    stage, product = int(wait[P.stage]), tables.product_rows[int(wait[P.product])]
-    weekday, last_gap = (day - age) % WEEK, int(wait[P.last_gap]) if wait[P.last_gap] < GAPS else 0
+    stage, product = int(wait[Parameter.stage]), tables.product_rows[int(wait[Parameter.product])]
+    weekday = (day - age) % WEEK
+    last_gap = int(wait[Parameter.last_gap]) if wait[Parameter.last_gap] < GAPS else 0
     for part in range(len(PEAK_AGES)):
         for t in range(min(days, AGES - age)):
             hazard = tables.shop_hazards[stage, weekday, np.uintp(age + t)] * returns
             hazard *= tables.after_gap[last_gap, np.uintp(age + t)]
-            out[S.shop_fortnight + part, t] = hazard * AGE_PARTS[part, np.uintp(age + t)]
+            out[Shape.shop_fortnight + part, t] = hazard * AGE_PARTS[part, np.uintp(age + t)]
     for t in range(min(days, AGES - age) if product >= 0 else 0):
-        out[S.product_peaks, t] = tables.product_peaks[product, np.uintp(age + t)]
-    _triangle(out, S.one_month, days, MONTH - age, 3.0)
-    if not math.isnan(wait[P.last_gap]):
-        _triangle(out, S.last_gap, days, float(wait[P.last_gap]) - age, 1.5)
-        _triangle(out, S.median_gap, days, float(wait[P.median_gap]) - age, 3.0)
-        after = round(max(round(wait[P.median_gap] / MONTH), 1) * MONTH)
+        out[Shape.product_peaks, t] = tables.product_peaks[product, np.uintp(age + t)]
+    _triangle(out, Shape.one_month, days, MONTH - age, 3.0)
+    if not math.isnan(wait[Parameter.last_gap]):
+        _triangle(out, Shape.last_gap, days, float(wait[Parameter.last_gap]) - age, 1.5)
+        _triangle(out, Shape.median_gap, days, float(wait[Parameter.median_gap]) - age, 3.0)
+        after = round(max(round(wait[Parameter.median_gap] / MONTH), 1) * MONTH)
         after += (int(bought) - int(MONTHDAYS[(day - age + after) % FOUR_YEARS]) + 15) % 30 - 15
-        _triangle(out, S.own_months, days, float(after - age), 1.5)
+        _triangle(out, Shape.own_months, days, float(after - age), 1.5)
     # A peak counts less the further it lies from the usual gap, as after a larger quantity.
-    for shape in range(S.shop_fortnight, SHAPE_COUNT):
+    for shape in range(Shape.shop_fortnight, SHAPE_COUNT):
         for t in range(days):
-            out[shape, t] *= ONE - out[S.side, t] * out[S.side, t]
+            out[shape, t] *= ONE - out[Shape.side, t] * out[Shape.side, t]
     return days
 
 
@@ -160,7 +166,7 @@ def _log_t_hazard(
     for t in range(days):
         z = (LOG_AGES[np.uintp(age + t)] - centre) * scale
         root = ONE / np.sqrt(three + z * z)
-        x = out[S.side, t] = z * root
+        x = out[Shape.side, t] = z * root
         density = height * (root * root) * (root * root) * root * PER_AGE[np.uintp(age + t)]
         out[row, t] = density / (ONE - quarter * (ONE + ONE + x * (three - x * x)))
 

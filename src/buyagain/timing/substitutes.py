@@ -17,7 +17,7 @@ from buyagain.ledger.histories import Histories
 from buyagain.ledger.ids import sorted_codes
 from buyagain.stored import stored
 from buyagain.timing.cycles import Cycles, student_cdf
-from buyagain.timing.habits import H, habits_of
+from buyagain.timing.habits import Habit, habits_of
 from buyagain.timing.series import NONE, product_series
 
 _UNITS = "mg|g|gr|kg|ml|cl|l|oz|fl oz|lbs?|ct|count|pk|pack|pcs|pods|capsules|tablets|rolls|bags"
@@ -97,8 +97,8 @@ def _switches(histories: Histories, catalogue: Catalogue, stems: IntArray, day: 
             found.append((held << 32 | bought)[alike & (products[held] != products[bought])])
     held, bought = np.divmod(np.unique(np.concatenate(found)), 1 << 32)
 
-    gap, spread, returns = (habits[held, n] for n in (H.usual_gap, H.spread, H.returns))
-    soon = (SOON * np.minimum(gap, habits[bought, H.usual_gap])).astype(np.int64)
+    gap, spread, returns = (habits[held, n] for n in (Habit.usual_gap, Habit.spread, Habit.returns))
+    soon = (SOON * np.minimum(gap, habits[bought, Habit.usual_gap])).astype(np.int64)
     until = np.minimum(days[bought] + soon, day - 1)
     before, after = (
         returns * student_cdf(np.log((end - days[held]) / gap) / spread)

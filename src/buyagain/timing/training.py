@@ -14,7 +14,7 @@ from buyagain.statistics.sums import add_sums, empty_sums
 from buyagain.statistics.training_data import TrainingData
 from buyagain.timing.curve import CurveModel, product_features, tables_of
 from buyagain.timing.cycles import Cycles
-from buyagain.timing.examples import Drawn, Plan, draw
+from buyagain.timing.examples import Sampled, SamplingPlan, sample_examples
 from buyagain.timing.model import Timing
 from buyagain.timing.network import Examples, ShapeNetwork
 from buyagain.timing.peaks import Peaks
@@ -26,11 +26,10 @@ from buyagain.timing.waits import Customers
 
 # An example's cycles and peaks come from the other folds, so its own outcome cannot shape them.
 FOLDS = 3
+# The curve of products gets an example for each purchase, within these bounds.
+MIN_EXAMPLES, MAX_EXAMPLES, PRODUCT_HALF_WEIGHT_DAYS = 100_000, 300_000, 10
 # The curve of orders is simpler, and its lapse risk looks further ahead.
-PRODUCT_EXAMPLES, PRODUCT_HALF_WEIGHT_DAYS = 300_000, 10
 ORDER_EXAMPLES, ORDER_HALF_WEIGHT_DAYS = 30_000, 112
-# Between the two, there is an example of a product's wait for each purchase.
-MIN_EXAMPLES = 100_000
 # With fewer orders after a customer's first, the smooth prior answers alone.
 MIN_REORDERS = 20
 SUBSTITUTE_PURCHASES = 200_000
@@ -44,7 +43,7 @@ MIN_PAST = 0.15
 
 
 @dataclass
-class _Counted:
+class _CurveData:
     """One curve's purchases or orders, and what is counted from them before any training."""
 
     data: TrainingData
@@ -73,32 +72,34 @@ def fit_timing(data: TrainingData, promotions: IntArray = NO_PROMOTIONS) -> Timi
     series = product_series(sample, substitutes.of(sample.products))
     seasons = Seasons.fit(series, day, promotions)
     series = seasons.marked(series)
-    products = _Counted(data, series, folds[owners_of(sample.starts)], seasons)
+    products = _CurveData(data, series, folds[owners_of(sample.starts)], seasons)
     cycles, peaks = products.tables()
     series = order_series(sample, series, cycles.first_returns(sample.products))
     seasons = Seasons.fit(series, day, promotions)
-    orders = _Counted(data, series, folds[owners_of(sample.baskets.starts)], seasons)
+    orders = _CurveData(data, series, folds[owners_of(sample.baskets.starts)], seasons)
 
-    def examples(fold: int) -> list[Drawn]:
+    def examples(fold: int) -> list[Sampled]:
         own = sample.take(np.flatnonzero(folds == fold))
         (cycles, peaks), (order_cycles, order_peaks) = products.tables(fold), orders.tables(fold)
         series = products.seasons.marked(product_series(own, substitutes.of(own.products)))
         customers = Customers.of(own, catalogue, series, cycles, order_cycles)
-        size = min(max(len(sample.days), MIN_EXAMPLES), PRODUCT_EXAMPLES) // FOLDS
-        plan = Plan(cutoffs, first_day, day, size, PRODUCT_HALF_WEIGHT_DAYS, seed=fold)
+        size = min(max(len(sample.days), MIN_EXAMPLES), MAX_EXAMPLES) // FOLDS
+        plan = SamplingPlan(cutoffs, first_day, day, size, PRODUCT_HALF_WEIGHT_DAYS, seed=fold)
         fewer = replace(plan, size=ORDER_EXAMPLES // FOLDS, half_weight_days=ORDER_HALF_WEIGHT_DAYS)
         return [
-            draw(customers, tables_of(peaks, *products.seasons.past), plan),
-            draw(customers.by_order(), tables_of(order_peaks, *orders.seasons.past), fewer),
+            sample_examples(customers, tables_of(peaks, *products.seasons.past), plan),
+            sample_examples(
+                customers.by_order(), tables_of(order_peaks, *orders.seasons.past), fewer
+            ),
         ]
 
     networks: list[ShapeNetwork | None] = [None, None]
     if np.count_nonzero(series.times > 1) >= MIN_REORDERS:
         by_fold = list(thread_map(examples, range(FOLDS)))
-        drawn = [Drawn.joined(parts) for parts in zip(*by_fold, strict=True)]
+        sampled = [Sampled.joined(parts) for parts in zip(*by_fold, strict=True)]
         if is_large:
-            drawn[0] = _with_product_features(drawn[0], data, cutoffs)
-        networks = run_in_parallel(*(partial(_trained, own.examples) for own in drawn))
+            sampled[0] = _with_product_features(sampled[0], data, cutoffs)
+        networks = run_in_parallel(*(partial(_trained, own.examples) for own in sampled))
     return Timing(
         day - first_day,
         substitutes,
@@ -121,21 +122,21 @@ def _cutoffs(day: int, history_days: int, size: int) -> IntArray:
     return np.unique(day - np.rint(back).astype(np.int64))
 
 
-def _with_product_features(drawn: Drawn, data: TrainingData, cutoffs: IntArray) -> Drawn:
+def _with_product_features(sampled: Sampled, data: TrainingData, cutoffs: IntArray) -> Sampled:
     """Add the features of each example's product, as they stood at its cutoff."""
 
     def at_cutoff(place: int) -> FloatArray:
         cutoff, sums = int(cutoffs[place]), empty_sums(len(data.catalogue))
         add_sums(sums, data.sample.before(cutoff), cutoff)
         table = product_features(ProductStatistics(cutoff, sums, data.catalogue, data.settings))
-        return np.asarray(table[drawn.products[drawn.cutoffs == place]])
+        return np.asarray(table[sampled.products[sampled.cutoffs == place]])
 
     parts = thread_map(at_cutoff, range(len(cutoffs)))
     by_cutoff = np.concatenate(list(track(parts, "Learning when people reorder", len(cutoffs))))
     added = np.empty_like(by_cutoff)
-    added[np.argsort(drawn.cutoffs, kind="stable")] = by_cutoff
-    features = np.concatenate([drawn.examples.features, added.T])
-    return drawn._replace(examples=drawn.examples._replace(features=features))
+    added[np.argsort(sampled.cutoffs, kind="stable")] = by_cutoff
+    features = np.concatenate([sampled.examples.features, added.T])
+    return sampled._replace(examples=sampled.examples._replace(features=features))
 
 
 def _trained(examples: Examples) -> ShapeNetwork | None:

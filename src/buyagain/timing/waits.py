@@ -15,9 +15,9 @@ from buyagain.features.family import row_numbers
 from buyagain.ledger.catalogue import Catalogue
 from buyagain.ledger.histories import Histories
 from buyagain.timing.cycles import Cycles
-from buyagain.timing.habits import HABITS, H, habits_of
+from buyagain.timing.habits import Habit, habits_of
 from buyagain.timing.series import NONE, Links, Series, links_within, order_series
-from buyagain.timing.shapes import FOUR_YEARS, MONTHDAYS, PARAMETER_COUNT, P
+from buyagain.timing.shapes import FOUR_YEARS, MONTHDAYS, PARAMETER_COUNT, Parameter
 
 CURRENT = {
     "age": "days since the latest purchase in the series",
@@ -47,14 +47,14 @@ CURRENT = {
     "category_since": "how many of them came since",
     "category_age": "days since the last of them",
 }
-C = row_numbers(CURRENT)
+Current = row_numbers(CURRENT)
 # The habits that are features too: of the series, all but the running sums; of orders, a few.
-OF_SERIES = H.weight
-OF_ORDERS = (
-    *(H.usual_gap, H.spread, H.purchases, H.last_gap, H.gap_scatter, H.monthly, H.weekly),
-    *(H.count_200_days, H.days_held),
+OF_SERIES = Habit.weight
+_ORDER_HABITS = (
+    *("usual_gap", "spread", "purchases", "last_gap", "gap_scatter", "monthly", "weekly"),
+    *("count_200_days", "days_held"),
 )
-FEATURES = [*CURRENT, *list(HABITS)[:OF_SERIES], *(f"orders_{list(HABITS)[n]}" for n in OF_ORDERS)]
+OF_ORDERS = tuple(getattr(Habit, name) for name in _ORDER_HABITS)
 # A customer's weekdays, days of the month and basket size are those of their recent orders.
 RECENT_ORDERS, ORDER_MEMORY = 20, 0.92
 # The chance of coming back to a product after a substitute, against that without.
@@ -82,7 +82,7 @@ class Customers(NamedTuple):
         order_cycles: Cycles,
     ) -> "Customers":
         habits = habits_of(purchases, cycles)
-        orders = order_series(histories, purchases, habits[:, H.first_return])
+        orders = order_series(histories, purchases, habits[:, Habit.first_return])
         return cls(
             purchases,
             habits,
@@ -102,8 +102,8 @@ class Customers(NamedTuple):
 
 class Waits(NamedTuple):
     latest: IntArray  # the latest purchase in the series, which may be of a substitute
-    features: FloatArray  # float32: a row for each of FEATURES
-    parameters: FloatArray  # float32: a row for each wait, laid out as `shapes.P`
+    features: FloatArray  # float32: a row for each of CURRENT, then the habits
+    parameters: FloatArray  # float32: a row for each wait, laid out as `shapes.Parameter`
 
 
 def waits_of(customers: Customers, rows: IntArray, days: IntArray, today: bool = False) -> Waits:
@@ -127,12 +127,15 @@ def _describe(
     customers: Customers, rows: IntArray, days: IntArray, today: int
 ) -> tuple[IntArray, FloatArray, FloatArray]:
     purchases, habits, categories, orders, order_habits, sizes, repeats = customers
-    features = np.empty((len(C) + OF_SERIES + len(OF_ORDERS), len(rows)), np.float32)
+    features = np.empty((len(Current) + OF_SERIES + len(OF_ORDERS), len(rows)), np.float32)
     latest, parameters = rows.copy(), np.zeros((len(rows), PARAMETER_COUNT), np.float32)
-    own, overall, shape = np.empty(len(H)), np.empty(len(H)), np.empty(PARAMETER_COUNT)  # float64
+    # Rows to work in, in float64.
+    own = np.empty(len(Habit))
+    overall = np.empty(len(Habit))
+    described = np.empty(PARAMETER_COUNT)
     for wait, row in enumerate(rows):
         day, end, now = days[wait], days[wait] + today, features[:, wait]
-        shape = copy_into(shape, parameters[wait])
+        described = copy_into(described, parameters[wait])
         at = latest[wait] = _last_before(purchases.following, purchases.days, row, end)
         basket = int(purchases.baskets[at])
         order = _last_before(orders.following, orders.days, basket, end)
@@ -140,49 +143,59 @@ def _describe(
         missed = order - basket
         age, order_age = day - purchases.days[at], day - orders.days[order]
 
-        shape[P.day], shape[P.age], shape[P.stage] = day, age, purchases.stages[row]
-        shape[P.product], shape[P.spread] = purchases.products[row], own[H.spread]
-        shape[P.usual_gap], shape[P.last_gap] = own[H.usual_gap], own[H.last_gap]
-        shape[P.median_gap] = own[H.median_gap]
-        shape[P.returns] = own[H.returns] * (1.0 if at == row else AFTER_SUBSTITUTE)
+        described[Parameter.day] = day
+        described[Parameter.age] = age
+        described[Parameter.stage] = purchases.stages[row]
+        described[Parameter.product] = purchases.products[row]
+        described[Parameter.spread] = own[Habit.spread]
+        described[Parameter.usual_gap] = own[Habit.usual_gap]
+        described[Parameter.last_gap] = own[Habit.last_gap]
+        described[Parameter.median_gap] = own[Habit.median_gap]
+        described[Parameter.returns] = own[Habit.returns] * (1.0 if at == row else AFTER_SUBSTITUTE)
         weight, total, size, repeat = 1.0, 0.0, 0.0, 0.0
         for earlier in range(order, order - min(orders.times[order], RECENT_ORDERS), -1):
             ordered = orders.days[earlier]
-            shape[P.weekdays + (ordered - day) % WEEK] += weight
-            shape[P.monthdays + MONTHDAYS[ordered % FOUR_YEARS]] += weight * (
+            described[Parameter.weekdays + (ordered - day) % WEEK] += weight
+            described[Parameter.monthdays + MONTHDAYS[ordered % FOUR_YEARS]] += weight * (
                 repeats[earlier] + 0.1
             )
             size, repeat = size + weight * sizes[earlier], repeat + weight * repeats[earlier]
             weight, total = weight * ORDER_MEMORY, total + weight
 
-        for n in range(P.weekdays, PARAMETER_COUNT):
-            shape[n] *= WEEK / total if n < P.monthdays else 30 / (repeat + 0.1 * total)
-        copy_into(parameters[wait], shape)
+        for n in range(Parameter.weekdays, PARAMETER_COUNT):
+            described[n] *= WEEK / total if n < Parameter.monthdays else 30 / (repeat + 0.1 * total)
+        copy_into(parameters[wait], described)
 
-        now[C.age], now[C.overdue] = age, age / own[H.usual_gap]
-        now[C.overdue_in_spreads] = math.log((age + 1) / own[H.usual_gap]) / own[H.spread]
-        now[C.past_median], now[C.times] = age / own[H.median_gap], purchases.times[row]
-        now[C.substitutes] = own[H.purchases] - habits[row, H.purchases]
-        now[C.orders_missed], now[C.basket_size] = missed, sizes[basket]
-        now[C.basket_repeats] = repeats[basket] / sizes[basket]
-        now[C.share_since_first] = (own[H.purchases] - 0.5) / (own[H.orders_held] + missed + 2)
+        now[Current.age], now[Current.overdue] = age, age / own[Habit.usual_gap]
+        now[Current.overdue_in_spreads] = (
+            math.log((age + 1) / own[Habit.usual_gap]) / own[Habit.spread]
+        )
+        now[Current.past_median] = age / own[Habit.median_gap]
+        now[Current.times] = purchases.times[row]
+        now[Current.substitutes] = own[Habit.purchases] - habits[row, Habit.purchases]
+        now[Current.orders_missed], now[Current.basket_size] = missed, sizes[basket]
+        now[Current.basket_repeats] = repeats[basket] / sizes[basket]
+        now[Current.share_since_first] = (own[Habit.purchases] - 0.5) / (
+            own[Habit.orders_held] + missed + 2
+        )
         slow = math.exp((order_age - age) / 200)
         for n, decay in enumerate((slow**14, slow**3, slow, 0.7**missed, 0.93**missed)):
-            count = H.count_14_days + n
-            now[C.share_14_days + n] = own[count] * decay / overall[count]
-        now[C.order_age], now[C.order_overdue] = order_age, order_age / overall[H.usual_gap]
-        now[C.order_rate] = overall[H.count_60_days] * math.exp(-order_age / 60)
-        now[C.last_order_size], now[C.order_size] = sizes[order], size / total
-        now[C.order_repeats] = repeat / size
+            count = Habit.count_14_days + n
+            now[Current.share_14_days + n] = own[count] * decay / overall[count]
+        now[Current.order_age] = order_age
+        now[Current.order_overdue] = order_age / overall[Habit.usual_gap]
+        now[Current.order_rate] = overall[Habit.count_60_days] * math.exp(-order_age / 60)
+        now[Current.last_order_size], now[Current.order_size] = sizes[order], size / total
+        now[Current.order_repeats] = repeat / size
         alike = _last_before(categories.following, purchases.days, row, end)
         bought = categories.purchases[alike]
-        now[C.category_rate] = bought / (overall[H.purchases] + 2)
-        now[C.category_share] = purchases.times[row] / (bought + 1)
-        now[C.category_loyalty] = (bought + 1) / (categories.products[alike] + 1)
-        now[C.category_since] = bought - categories.purchases[row]
-        now[C.category_age] = day - purchases.days[alike]
+        now[Current.category_rate] = bought / (overall[Habit.purchases] + 2)
+        now[Current.category_share] = purchases.times[row] / (bought + 1)
+        now[Current.category_loyalty] = (bought + 1) / (categories.products[alike] + 1)
+        now[Current.category_since] = bought - categories.purchases[row]
+        now[Current.category_age] = day - purchases.days[alike]
         for n in range(OF_SERIES):
-            now[len(C) + n] = own[n]
+            now[len(Current) + n] = own[n]
         for n, habit in enumerate(OF_ORDERS):
-            now[len(C) + OF_SERIES + n] = overall[habit]
+            now[len(Current) + OF_SERIES + n] = overall[habit]
     return latest, features, parameters
