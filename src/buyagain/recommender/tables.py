@@ -26,7 +26,7 @@ from buyagain.tables import (
     with_chances,
 )
 from buyagain.timing import USUAL_WINDOW, Timing
-from buyagain.timing.reminding import deliveries
+from buyagain.timing.reminding import MAX_LEAD_DAYS, deliveries
 
 
 class Run(NamedTuple):
@@ -39,8 +39,8 @@ class Run(NamedTuple):
 
 def check_products(timing: Timing, within: int, lead_days: int | None) -> None:
     timing.check(within, None, 0)
-    if lead_days is not None and lead_days not in range(USUAL_WINDOW + 1):
-        raise UsageError(f"The lead is {lead_days} days. Give a number from 0 to {USUAL_WINDOW}.")
+    if lead_days is not None and lead_days not in range(MAX_LEAD_DAYS + 1):
+        raise UsageError(f"The lead is {lead_days} days. Give a number from 0 to {MAX_LEAD_DAYS}.")
     log.info("Expected units are existing customers' reorders within %d days.", within)
     if timing.extrapolates(within, None):
         log.warning(

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from buyagain.errors import UsageError
 from buyagain.ingest.identity import id_spellings
-from buyagain.timing.reminding import COOLDOWN_DAYS, MAX_PRODUCTS
+from buyagain.timing.reminding import COOLDOWN_DAYS, MAX_LEAD_DAYS, MAX_PRODUCTS
 
 MAX_DAYS = 3650
 
@@ -53,7 +53,7 @@ class Policy:
 
     def __post_init__(self) -> None:
         ranges = {
-            "lead_days": (0, 28),
+            "lead_days": (0, MAX_LEAD_DAYS),
             "cooldown_days": (1, MAX_DAYS),
             "max_products": (1, 100),
             "limit": (1, 10**9),

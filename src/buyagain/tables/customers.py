@@ -113,17 +113,25 @@ def with_chances(
 def ranked(rows: Iterable[pa.RecordBatch], schema: pa.Schema = CUSTOMERS) -> pa.Table:
     """Put the slipping first, and keep their list short. Of BUYERS, keep those with a chance."""
     table = pa.Table.from_batches(rows, schema)
-    table = _sorted(table, "value_at_risk", "orders_at_risk")
     longest = max(SLIPPING_AT_LEAST, int(SLIPPING_SHARE * len(table)))
-    is_cut = pc.and_(table["orders_at_risk"].is_valid(), np.arange(len(table)) >= longest)
-    is_gone = pc.greater_equal(table["lapse_risk"], LAPSED_RISK)
-    instead = {"stage": pc.if_else(is_gone, Stage.LAPSED.value, Stage.DUE.value)}
-    for name in "stage", "orders_at_risk", "value_at_risk":
-        column = pc.if_else(is_cut, instead.get(name), table[name])
-        table = table.set_column(schema.get_field_index(name), name, column)
+    is_slipping = table["orders_at_risk"].is_valid()
+    slipping = _sorted(table.filter(is_slipping), "value_at_risk", "orders_at_risk")
+    others = pa.concat_tables([table.filter(pc.invert(is_slipping)), _demoted(slipping[longest:])])
     if schema == BUYERS:
+        table = pa.concat_tables([slipping[:longest], others])
         return _sorted(table.filter(table["probability"].is_valid()), "probability")
-    return _sorted(table, "value_at_risk", "orders_at_risk", "expected_spend", "expected_orders")
+    others = _sorted(others, "expected_spend", "expected_orders")
+    return pa.concat_tables([slipping[:longest], others])
+
+
+def _demoted(slipping: pa.Table) -> pa.Table:
+    """Return those whom the list of the slipping has no room for, as lapsed or due."""
+    is_gone = pc.greater_equal(slipping["lapse_risk"], LAPSED_RISK)
+    changed = dict.fromkeys(["orders_at_risk", "value_at_risk"], pa.nulls(len(slipping)))
+    changed["stage"] = pc.if_else(is_gone, Stage.LAPSED.value, Stage.DUE.value)
+    return pa.table(
+        {n: changed.get(n, slipping[n]) for n in slipping.column_names}, slipping.schema
+    )
 
 
 def _sorted(table: pa.Table, *keys: str) -> pa.Table:

@@ -2,7 +2,7 @@
 
     purchases = chance of a first × (1 + Σ over later turns of the chance of having stayed)
 
-The constants were chosen on the validation periods of `benchmarks.spend`.
+The constants were chosen on the validation periods of `benchmarks.spend` and on simulated shops.
 """
 
 import math

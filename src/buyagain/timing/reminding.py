@@ -15,6 +15,7 @@ from buyagain.timing.waits import Customers
 
 # The end of a long cycle is less certain, so the default notice is an eighth of it, within bounds.
 CYCLE_TO_LEAD, LEAD_DAYS, LONGEST_LEAD_DAYS = 8, 7, 14
+MAX_LEAD_DAYS = 28  # that a user may ask for
 COOLDOWN_DAYS, MAX_PRODUCTS = 14, 3
 # Of a reorder within the horizon, which follows the cycle as no fixed window could.
 MIN_PROBABILITY = 0.02
