@@ -1,5 +1,7 @@
 """The outlook's lapse risk beside BG/NBD's, against who then stayed away."""
 
+import sys
+
 import numpy as np
 
 from benchmarks.datasets import SETS, WEB_SHOPS, training_data
@@ -13,7 +15,7 @@ from buyagain.timing.model import LAPSE_DAYS
 
 
 def main() -> None:
-    parser, rows = arguments(__doc__), []
+    parser, rows, missed = arguments(__doc__), [], []
     parser.add_argument("--validation", action="store_true", help="on the days before the test's")
     asked = parser.parse_args()
     for name in SETS | WEB_SHOPS:
@@ -38,9 +40,11 @@ def main() -> None:
         for label, group in ("everyone", risks >= 0), ("risk over 0.5", risks > 0.5):
             shares = (f"{column[group].mean():.0%}" for column in (away, risks, rival))
             rows.append([name, label, f"{group.sum():,}", *shares, worst if group.all() else ""])
-        print(name, "observed / predicted by band:", ratios.round(2), flush=True)
+        missed += [name] if (np.abs(ratios - 1) > 0.2).any() else []
     header = ["", "who", "customers", "stayed away", "`lapse_risk`", "MBG/NBD", "worst band"]
     publish("lapse", header, rows, asked.write and not asked.validation)
+    if missed and not asked.validation:
+        sys.exit(f"A band is over 20% off on {', '.join(missed)}.")
 
 
 if __name__ == "__main__":
