@@ -68,9 +68,10 @@ def rows_of(path):
 def test_the_readme(follow):
     names, printed = follow("README.md")
 
-    assert printed["recommend"].count("days ago") == 3
+    assert printed["recommend"].count("days ago") == 2
+    assert "30 days" in printed["evaluate"] and "cycle_days" in printed["products"]
     assert min(float(row["probability"]) for row in rows_of("due.csv")) >= 0.5
-    assert names["model"].models["again"].name == "boosted"
+    assert names["model"].models["basket"].name == "boosted"
 
 
 def test_products_and_customers(follow):
