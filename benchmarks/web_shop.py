@@ -77,7 +77,7 @@ def reminder_rows(shop, orders):
             own = ran_out[
                 (ran_out["first"] == first) & ((ran_out.pack_days > LONG_CYCLE) == is_long)
             ]
-            reached = (late.notna(), late.between(-EARLY, IN_TIME), late.between(-EARLY, 0))
+            reached = [late.between(-EARLY, days) for days in (LATE, IN_TIME, 0)]
             rows.append(
                 [
                     f"{'First' if first else 'Later'} orders, "
@@ -190,7 +190,7 @@ def main():
             lambda: small_shop_rows(shop.seed, asked.data),
         ),
         "year": (
-            ["", "ran out", "reminded at all", "in time", "by the day itself"],
+            ["", "ran out", f"by {LATE} days after", f"by {IN_TIME} days after", "by the day"],
             lambda: reminder_rows(shop, orders),
         ),
     }

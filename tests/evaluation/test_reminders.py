@@ -39,4 +39,4 @@ def test_the_default_notice_is_7_to_14_days_and_never_over_half_a_cycle():
 
     assert reminder_days(bought_on, cycles).tolist() == [1, 4, 23, 70, 226]
     assert reminder_days(bought_on, cycles, 3).tolist() == [1, 4, 27, 77, 237]
-    assert bundling_days(bought_on, cycles).tolist() == [1, 4, 16, 63, 219]
+    assert bundling_days(bought_on, cycles).tolist() == [1, 4, 16, 66, 226]

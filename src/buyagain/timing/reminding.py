@@ -28,17 +28,14 @@ DELIVERY_GRACE_DAYS = 7
 
 def reminder_days(bought: IntArray, runs_out: IntArray, lead_days: int | None = None) -> IntArray:
     """Return the first day on which to remind: ahead of running out, but never before half way."""
-    return _days_before(bought, runs_out, _leads(runs_out - bought, lead_days))
+    by_cycle = np.clip((runs_out - bought) // CYCLE_TO_LEAD, LEAD_DAYS, LONGEST_LEAD_DAYS)
+    return _days_before(bought, runs_out, by_cycle if lead_days is None else lead_days)
 
 
 def bundling_days(bought: IntArray, runs_out: IntArray, lead_days: int | None = None) -> IntArray:
     """Return the first day on which a purchase joins a reminder that is going out anyway."""
-    return _days_before(bought, runs_out, _leads(runs_out - bought, lead_days) + BUNDLE_DAYS)
-
-
-def _leads(cycles: IntArray, lead_days: int | None) -> IntArray | int:
-    default: IntArray = np.clip(cycles // CYCLE_TO_LEAD, LEAD_DAYS, LONGEST_LEAD_DAYS)
-    return default if lead_days is None else lead_days
+    days = LONGEST_LEAD_DAYS if lead_days is None else lead_days + BUNDLE_DAYS
+    return _days_before(bought, runs_out, days)
 
 
 def _days_before(bought: IntArray, runs_out: IntArray, days: IntArray | int) -> IntArray:
