@@ -32,7 +32,8 @@ def python_of(name: str) -> Path:
     home = HOME / name
     if not home.exists():
         subprocess.run([uv, "venv", "-q", "--python", sys.executable, home], check=True)
-    subprocess.run([uv, "pip", "install", "-q", "--python", home, *PACKAGES[name]], check=True)
+    install = [uv, "pip", "install", "-q", "--compile-bytecode", "--python", home]  # as pip does
+    subprocess.run([*install, *PACKAGES[name]], check=True)
     return home / "bin" / "python"
 
 

@@ -27,7 +27,6 @@ def main() -> None:
             pyarrow.csv.write_csv(shop.orders(), orders)
             pyarrow.csv.write_csv(shop.catalogue(), products)
             environment = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/compiled"}
-            environment.pop("PYTHONDONTWRITEBYTECODE", None)
             fit = ["fit", orders, "--products", products, "--replace", "--out", model]
             first, later = (
                 [

@@ -51,7 +51,11 @@ def run_in_parallel(*jobs: Callable[[], Any]) -> list[Any]:
         pool = ThreadPoolExecutor(thread_count() - 1)
         try:
             others = [pool.submit(job) for job in jobs[1:]]
-            return [jobs[0](), *(other.result() for other in others)]
+            results = {0: jobs[0]()}
+            for place in range(len(jobs) - 1, 0, -1):  # this thread takes those not yet begun
+                other = others[place - 1]
+                results[place] = jobs[place]() if other.cancel() else other.result()
+            return [results[place] for place in range(len(jobs))]
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,10 +59,10 @@ def choose(data: TrainingData, mode: Mode, options: Mapping[str, Any]) -> tuple[
         boosted.trees = 0
     examples, untrained = boosted.examples(data, training_splits, mode), copy.copy(boosted)
     # The ranker nearly always wins, so it is trained while the comparison is still under way.
-    *_, (simple, why) = run_in_parallel(
-        *boosted.final_tasks(data, examples, mode),
-        lambda: _verdict(data, training_splits, examples, untrained, simple_models, mode),
-    )
+    judge = partial(_verdict, data, training_splits, examples, untrained, simple_models, mode)
+    tasks = boosted.final_tasks(data, examples, mode)
+    # In this order, the short last task goes to whichever thread is free first.
+    simple, why = run_in_parallel(tasks[0], judge, *tasks[1:])[1] if tasks else judge()
     return simple or boosted, why
 
 

@@ -13,6 +13,7 @@ from buyagain.features.family import Candidates, Family, FeatureInputs, featuriz
 from buyagain.learners.scaling import FeatureScaler
 from buyagain.ledger.histories import Histories
 from buyagain.models.two_stage import TwoStage
+from buyagain.parallel import run_in_parallel
 from buyagain.ranking import candidates
 from buyagain.settings import Mode
 from buyagain.similarity import svd
@@ -93,12 +94,17 @@ class FeatureRanker(TwoStage):
         return families + product_families(self.product_columns)
 
     def fit_item_models(self, past: Histories, statistics: ProductStatistics, mode: Mode) -> None:
-        if mode != "again" or "neighbours" in self.family_names(mode):
-            self.neighbours = Neighbours.fit(
-                past, len(statistics), 50, tfidf=True, max_products=10_000, max_per_customer=100
-            )
-        if "taste" in self.family_names(mode):
-            self.embedding = SvdEmbedding.fit(past, len(statistics))
+        def fit_neighbours() -> None:
+            if mode != "again" or "neighbours" in self.family_names(mode):
+                self.neighbours = Neighbours.fit(
+                    past, len(statistics), 50, tfidf=True, max_products=10_000, max_per_customer=100
+                )
+
+        def fit_embedding() -> None:
+            if "taste" in self.family_names(mode):
+                self.embedding = SvdEmbedding.fit(past, len(statistics))
+
+        run_in_parallel(fit_neighbours, fit_embedding)
         named, size = statistics.settings.features, len(statistics)
         self.customer_columns = [
             CustomerColumn.fit(name, past, size) for name in named if name in past.attributes
