@@ -80,7 +80,7 @@ def evaluate(
     days = promotion_days(promotions, reading)
     reading = {**(reading or {}), "features": shared.features}
     orders = read(orders, reading)
-    compile_ahead(orders.line_count, names)
+    compile_ahead(orders.line_count, names, due is not False)
     end = None if until is None else to_day(until)
     builder = LedgerBuilder.of(orders, products, until=end, reading=reading)
     data = builder.training_data(named_features.checked(builder, shared, products is not None))

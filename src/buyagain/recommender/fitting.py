@@ -66,7 +66,7 @@ def fit(
     log.info("%s", orders.report)
     if old:
         check_same_shop(old.ledger, orders)
-    compile_ahead(orders.line_count + (old.ledger.line_count if old else 0), [model])
+    compile_ahead(orders.line_count + (old.ledger.line_count if old else 0), [model], due)
     state = None if out is None else open_state(out, database, create=False)
     cutoff = None if until is None else to_day(until)
     builder = LedgerBuilder.of(orders, products, state, cutoff, old, reading=reading)
