@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.arrays import FloatArray, IntArray
+from buyagain.kernels import kernel
 
 # A node holds a score as a whole number of the same order, and a product above its entry's place.
 KEY, TAG = 0, 1

@@ -122,14 +122,14 @@ def known_odds(interaction):
 def test_the_regression_recovers_known_odds():
     inputs, examples, odds = known_odds(interaction=0)
     design = inputs(examples.features)
-    weights = fit_linear(inputs.by_candidate(examples.features), examples, max_steps=3000)
+    weights = fit_linear(inputs.by_candidate(examples.features), examples)
 
     assert np.abs(weighted_sums(weights, design) - odds).mean() < 0.05
 
 
 def test_the_network_recovers_an_interaction_and_ignores_what_never_varied():
     inputs, examples, odds = known_odds(interaction=1)
-    network = Network.fit(inputs.by_candidate(examples.features), examples)
+    network = Network.fit(inputs.by_candidate(examples.features), examples, max_steps=3000)
     scores = network.predict(inputs(examples.features))
 
     assert np.abs(expit(scores) - expit(odds)).mean() < 0.015

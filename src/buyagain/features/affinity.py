@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, kernel
+from buyagain.arrays import FloatArray
 from buyagain.features.family import Candidates, Family, FeatureInputs, row_numbers
 from buyagain.features.market import sales_rates
+from buyagain.kernels import kernel
 from buyagain.ledger.histories import Pairs
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.sums import LOG_PRICE, PRICED

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.arrays import FloatArray, IntArray
 from buyagain.features.decay import STEADY, basket_shares
 from buyagain.features.family import Candidates, Family, FeatureInputs, row_numbers
+from buyagain.kernels import kernel
 from buyagain.ledger.histories import Baskets, Pairs
 from buyagain.statistics.products import SELLING_NOW, ProductStatistics
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.arrays import FloatArray, IntArray
 from buyagain.features.family import Family, FeatureInputs, row_numbers
+from buyagain.kernels import kernel
 from buyagain.ledger.histories import Baskets, Pairs
 
 FEATURES = {

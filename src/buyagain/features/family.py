@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.arrays import FloatArray, IntArray
+from buyagain.kernels import kernel
 from buyagain.ledger.histories import Histories
 from buyagain.statistics.products import ProductStatistics
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, kernel, owners_of
+from buyagain.arrays import FloatArray, owners_of
 from buyagain.features.family import Candidates, Family, FeatureInputs, of_products
+from buyagain.kernels import kernel
 from buyagain.similarity.matrices import shares
 from buyagain.statistics import sums as s
 from buyagain.statistics.products import ProductStatistics

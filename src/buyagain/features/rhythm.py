@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.arrays import FloatArray, IntArray
 from buyagain.features.family import Candidates, Family, FeatureInputs, row_numbers
+from buyagain.kernels import kernel
 
 FEATURES = {
     "mean_interval": "their usual interval",

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, kernel, span, starts_of
-from buyagain.kernels import compiled_kernel
+from buyagain.arrays import BoolArray, FloatArray, IntArray, span, starts_of
+from buyagain.kernels import compiled_kernel, kernel
 from buyagain.learners.examples import Examples
 from buyagain.learners.scaling import ROWS_PER_BATCH, STEP, weighted_sums
 from buyagain.parallel import one_blas_thread

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel, sample_rows
+from buyagain.arrays import FloatArray, IntArray, sample_rows
+from buyagain.kernels import kernel
 from buyagain.stored import stored
 
 # A feature is on a log scale from this share of its mean upwards.

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, allocate, kernel, order_by, span
+from buyagain.arrays import FloatArray, IntArray, allocate, order_by, span
+from buyagain.kernels import kernel
 
 NOTHING_LEFT = 1e-6
 

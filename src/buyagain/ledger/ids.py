@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain import frames
-from buyagain.arrays import BoolArray, IntArray, kernel
+from buyagain.arrays import BoolArray, IntArray
+from buyagain.kernels import kernel
 
 LINES_PER_SHARD = 500_000
 MAX_SHARDS = 256

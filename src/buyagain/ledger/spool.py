@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import AnyArray, BoolArray, IntArray, allocate, kernel, starts_of
+from buyagain.arrays import AnyArray, BoolArray, IntArray, allocate, starts_of
 from buyagain.frames import as_array
+from buyagain.kernels import kernel
 from buyagain.ledger.ids import MAX_SHARDS, customer_keys, encoded, recoded, shard_of
 from buyagain.ledger.records import LINES
 from buyagain.ledger.scratch import Scratch, TableLoader

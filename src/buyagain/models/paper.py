@@ -8,7 +8,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.arrays import FloatArray, IntArray
+from buyagain.kernels import kernel
 from buyagain.ledger.histories import Histories, Pairs
 from buyagain.models.base import PastProductsModel
 from buyagain.statistics.equations import log_normal_density, mpg_rate, pg_rate

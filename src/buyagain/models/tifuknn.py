@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel, owners_of
+from buyagain.arrays import FloatArray, IntArray, owners_of
+from buyagain.kernels import kernel
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.ledger.histories import Histories
 from buyagain.models.base import Model

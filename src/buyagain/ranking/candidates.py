@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from buyagain.arrays import IntArray, kernel
+from buyagain.arrays import IntArray
 from buyagain.features.family import Candidates
+from buyagain.kernels import kernel
 from buyagain.ledger.histories import Histories
 from buyagain.top_k import Scored
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, kernel, position, span, starts_of
+from buyagain.arrays import BoolArray, FloatArray, IntArray, position, span, starts_of
+from buyagain.kernels import kernel
 from buyagain.ledger.histories import Histories, Pairs
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.settings import Mode

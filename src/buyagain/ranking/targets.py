@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, IntArray, kernel, position, span
+from buyagain.arrays import BoolArray, IntArray, position, span
+from buyagain.kernels import kernel
 from buyagain.ledger.histories import Histories
 from buyagain.settings import Mode, Settings
 from buyagain.statistics.training_data import known_on

@@ -68,6 +68,7 @@ class Answers(Scorer):
         super().__init__(contents.statistics, contents.models, contents.timing, contents.renamed)
         self.contents, self.ledger, self.choices = contents, contents.ledger, contents.choices
         self._together = contents.together
+        self._lookup: CustomerLookup | None = None
 
     @property
     def state(self) -> "State | None":
@@ -91,7 +92,10 @@ class Answers(Scorer):
 
     @property
     def lookup(self) -> CustomerLookup:
-        return CustomerLookup(self.contents, self.state)
+        state = self.state
+        if self._lookup is None or self._lookup.state is not state:
+            self._lookup = CustomerLookup(self.contents, state)
+        return self._lookup
 
     def read(self, orders: Any, options: Mapping[str, Any] | None = None) -> "Orders":
         """Read more orders as the first were read, in the same time zone for one."""

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import FloatArray, IntArray, kernel, owners_of
+from buyagain.arrays import FloatArray, IntArray, owners_of
+from buyagain.kernels import kernel
 from buyagain.ledger.histories import Histories, Pairs
 from buyagain.ranking.selection import Ranking
 from buyagain.statistics.products import ProductStatistics

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel, owners_of
+from buyagain.arrays import FloatArray, IntArray, owners_of
+from buyagain.kernels import kernel
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.ledger.histories import Histories, Pairs
 from buyagain.parallel import one_blas_thread, thread_count

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import AnyArray, FloatArray, IntArray, kernel, owners_of, starts_of
+from buyagain.arrays import AnyArray, FloatArray, IntArray, owners_of, starts_of
+from buyagain.kernels import kernel
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.ledger.histories import Pairs
 from buyagain.similarity.matrices import Matrix

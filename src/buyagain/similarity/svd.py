@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel
+from buyagain.arrays import FloatArray, IntArray
+from buyagain.kernels import kernel
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.ledger.histories import Histories, Pairs
 from buyagain.parallel import one_blas_thread

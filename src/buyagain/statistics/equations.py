@@ -6,7 +6,7 @@ The paper's models and the ranker's features both call these.
 
 import math
 
-from buyagain.arrays import kernel
+from buyagain.kernels import kernel
 
 
 @kernel

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, kernel, span
+from buyagain.arrays import FloatArray, IntArray, span
+from buyagain.kernels import kernel
 from buyagain.ledger.histories import Baskets, Histories, Pairs
 
 # Sales decay by 1/e over each of these many days.

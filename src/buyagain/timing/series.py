@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, kernel, order_by, owners_of
+from buyagain.arrays import BoolArray, FloatArray, IntArray, order_by, owners_of
+from buyagain.kernels import kernel
 from buyagain.ledger.histories import Histories
 
 NONE = -1

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, copy_into, kernel
+from buyagain.arrays import FloatArray, IntArray, copy_into
 from buyagain.days import WEEK
 from buyagain.features.family import row_numbers
+from buyagain.kernels import kernel
 from buyagain.ledger.catalogue import Catalogue
 from buyagain.ledger.histories import Histories
 from buyagain.timing.cycles import Cycles
