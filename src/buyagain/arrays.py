@@ -34,8 +34,10 @@ def allocate(size: int, dtype: DTypeLike) -> AnyArray:
     """As np.empty, for a kernel to fill.
 
     Arrow's allocator reuses memory and asks for huge pages. What numba allocates is new, and
-    faulting it in takes longer than a simple kernel's own work.
+    faulting it in takes longer than a simple kernel's own work. For a few rows, numpy is quicker.
     """
+    if size <= FEW_ROWS:
+        return np.empty(size, dtype)
     return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
 
 

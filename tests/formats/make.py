@@ -13,7 +13,7 @@ from pathlib import Path
 
 import buyagain
 from buyagain.settings import MODES
-from buyagain.state import Event, Line, experiments, open_state
+from buyagain.state import Event, Line, open_state, widget_log
 from tests.live import record
 
 TODAY = "2025-04-02"
@@ -57,9 +57,11 @@ def make(place, name):
         record(state, [Event("newcomer", "1001", model.day, [Line("P00002", 2.0, 5.0)])])
         state.set_stock({best[0]: False})
         state.hide("C000001", best[1])
-        experiments.record(
-            state, "launch", "C000001", 1, model.day + 1, [(experiments.Action.VIEW, "")]
+        cards = [widget_log.LoggedCard(best[0], 0, 0.5)]
+        served = widget_log.ServedList(
+            "C000001", model.day + 1, 1, "launch", "fitted", "again", cards
         )
+        widget_log.write(state, [served], [])
     command("remind", folder, *REMIND, "--out", place / "reminders.csv")
     (place / "answers.json").write_text(json.dumps(answers(folder), indent=1) + "\n")
     for lock in folder.glob("*.lock"):

@@ -61,13 +61,21 @@ def test_it_gives_the_lists_that_it_gave(kept):
     for name in expected.keys() - {"due", "outlook"}:
         then = [{column: row[column] for column in expected[name][0]} for row in found[name]]
         for old, new in zip(expected[name], then, strict=True):
-            if "lately" in new.get("reason", ""):  # where it gave the lifetime mean
+            if "lately" in new.get("reason", "") and "lately" not in old["reason"]:  # as in 1.0
                 old["reason"] = re.sub(
                     r"about every [^,]+", new["reason"].split(", ")[1], old["reason"]
                 )
         assert then == [pytest.approx(row, abs=1e-3) for row in expected[name]] != []
     facts = itemgetter("customer", "orders", "last_order")
     assert [*map(facts, found["outlook"])] == [*map(facts, expected["outlook"])] != []
+
+
+def test_format_2_gives_the_due_dates_that_it_gave(tmp_path):
+    shutil.unpack_archive(HERE / "2" / "boosted.tar.xz", tmp_path, filter="data")
+    expected = json.loads((tmp_path / "answers.json").read_text())["due"]
+
+    assert answers(tmp_path / "model")["due"] == [pytest.approx(row, abs=1e-4) for row in expected]
+    assert expected
 
 
 def test_its_due_dates_are_learned_again_from_its_ledger_and_an_update_stores_them(tmp_path):
