@@ -313,3 +313,16 @@ TestAnyDelivery.settings = settings(
     stateful_step_count=20,
     suppress_health_check=list(HealthCheck),
 )
+
+
+def test_a_repeated_webhook_does_not_bring_back_an_order_that_moved_to_someone_erased():
+    shop, (ann, _, cy, _) = Shop(), PEOPLE
+    shop.open(rows_of=woocommerce_rows, live="webhook")
+    shop.place(who=ann, what=["jam"], days=0, at_once=True)
+    shop.move(pick=0, days=2, at_once=False, to=cy)
+    shop.erase(who=cy)
+    shop.deliver_again(pick=0)
+    shop.fold_in_events()
+
+    assert not len(buyagain.load(shop.folder).history(ann).days)
+    shop.teardown()

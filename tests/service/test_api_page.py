@@ -4,6 +4,7 @@ import json
 
 import pyarrow as pa
 import pytest
+from playwright.sync_api import expect
 
 import buyagain
 from buyagain.service.routes.api_texts import FIELDS, examples
@@ -63,7 +64,7 @@ def test_fields_are_explained_wherever_they_stand(document):
 
 def test_the_page_opens_with_a_slash_says_where_the_key_is_and_runs_an_example(service, page):
     page.goto(f"{service.url}/v1/docs/")
-    assert "api-key" in page.locator(".info").inner_text()
+    expect(page.locator(".info")).to_contain_text("api-key")
     page.get_by_role("button", name="Authorize").first.click()
     page.get_by_label("auth-bearer-value").first.fill(service.key)
     page.get_by_role("button", name="Apply credentials").first.click()

@@ -173,8 +173,10 @@ class Register:
 
     def _wins(self, new: Copy, rivals: list[Copy], earlier: list[Copy]) -> bool:
         if not rivals:  # it may still be a repeat of what was removed or moved away
-            gone = [old["seen"] for old in earlier if old.says_the_same(new)]
-            return new.is_event or all(new["seen"] > seen for seen in gone)
+            if new.is_event:
+                stamp = new["updated_at"]
+                return not stamp or all(stamp > (old["updated_at"] or 0) for old in earlier)
+            return all(new["seen"] > old["seen"] for old in earlier if old.says_the_same(new))
         if new["is_piece"] and all(old.is_file and old.is_same_order(new) for old in rivals):
             rest = (line for old in rivals for line in old.lines)
             new.lines += [dict(line) for line in rest if line["product"] not in new.products]
