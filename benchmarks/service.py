@@ -118,7 +118,7 @@ def row(name, server, requests, reference_ms):
 def send_live_orders(server, queries):
     for customer, query in list(queries.items())[:: round(1 / SHARE_WITH_LIVE_ORDER)]:
         products = [item["product_id"] for item in query["transaction_history"][0]["products"]]
-        server.order("live", customer, *products).raise_for_status()
+        server.order(f"live-{customer}", customer, *products).raise_for_status()
 
 
 def start_row(name, folder, query, environment=None):
