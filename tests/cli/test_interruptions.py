@@ -36,6 +36,14 @@ def contents(place):
     return {path: path.is_file() and path.read_bytes() for path in place.rglob("*")}
 
 
+@pytest.fixture(autouse=True)
+def ctrl_c_is_heard():
+    """A shell has the programs that it starts in the background ignore it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @contextmanager
 def room_for(size):
     """Make the system refuse to let any file of this process grow past `size` bytes."""
