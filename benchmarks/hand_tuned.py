@@ -55,8 +55,9 @@ def main():
             ("Tournament, or heap", call, batch_ms(folder, call, {}), batch_ms(folder, call, heap))
             for call in BATCHES
         ]
-        times = [batch_ms(folder, BATCHES[0], one) for one in ({}, plain | {"PLAIN": "trees"})]
-        found.append(("Tree evaluator, or a numba loop", BATCHES[0], *times))
+        for call in BATCHES[0], "recommend()":
+            times = [batch_ms(folder, call, one) for one in ({}, plain | {"PLAIN": "trees"})]
+            found.append(("Tree evaluator, or a numba loop", call, *times))
         routes = ["POST /recommend", "GET /v1/recommendations"]
         times = [request_ms(folder, queries, one) for one in ({}, plain | {"PLAIN": "routing"})]
         found += [("Fast path, or Litestar", *row) for row in zip(routes, *times, strict=True)]

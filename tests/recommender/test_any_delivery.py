@@ -326,3 +326,30 @@ def test_a_repeated_webhook_does_not_bring_back_an_order_that_moved_to_someone_e
 
     assert not len(buyagain.load(shop.folder).history(ann).days)
     shop.teardown()
+
+
+def test_an_old_export_does_not_move_an_order_back_to_someone_erased():
+    shop, (_, bo, cy, di) = Shop(), PEOPLE
+    shop.open(rows_of=plain_rows, live="undated")
+    shop.place(who=cy, what=["oil"], days=1, at_once=True)
+    shop.move(pick=0, days=2, at_once=False, to=di)
+    shop.export_changes()
+    shop.move(pick=0, days=1, at_once=True, to=bo)
+    shop.erase(who=di)
+    shop.update(shop.exports[-1])
+
+    assert buyagain.load(shop.folder).history(bo).quantities.tolist() == [2]
+    shop.teardown()
+
+
+def test_one_days_refunds_of_two_orders_both_count_when_one_is_live_and_one_exported():
+    shop, ann = Shop(), PEOPLE[0]
+    shop.open(rows_of=plain_rows, live="dated")
+    for _ in range(2):
+        shop.place(who=ann, what=["tea"], days=2, at_once=False)
+    shop.refund(pick=1, days=0, at_once=False)
+    shop.refund(pick=0, days=0, at_once=True)
+    shop.export_changes()
+
+    assert buyagain.load(shop.folder).history(ann).quantities.tolist() == [1, 1]
+    shop.teardown()

@@ -58,6 +58,7 @@ class ShardBuilder:
         if self.until is not None:
             lines = lines.filter(pc.less(lines["date"], to_date(self.until)))
         if len(old.lines) or len(events.lines):
+            lines = self._with_forgotten_marked(lines)
             parts = from_source(old.lines, LEDGER), events.lines, from_source(lines, FIRST_FILE)
             lines = stacked([part for part in parts if len(part)])
         known = [part.people for part in (old, events, new) if len(part.people)] or [new.people]
@@ -85,6 +86,13 @@ class ShardBuilder:
         shard = Shard.build(lines, people, self.products)
         replaced = len(lines) - lines["replaced"].null_count if "replaced" in used else 0
         return shard, Built(len(lines) - replaced, purchases_by_day(shard.histories.days), gone)
+
+    def _with_forgotten_marked(self, lines: pa.Table) -> pa.Table:
+        ids = ids_in(lines["customer"]).to_pylist() if self.forgotten and len(lines) else []
+        if not (gone := [id for id in ids if id in self.forgotten]):
+            return lines
+        is_theirs = codes_in(lines["customer"], pa.array(gone, pa.string())) >= 0
+        return lines.append_column("is_forgotten", pa.array(is_theirs))
 
     def _without_deleted(self, lines: pa.Table) -> pa.Table:
         """A deleted order stays as a void copy, which no earlier export can bring back."""

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 from buyagain.ledger.records import Kind
 
 # A row of LINES, with dates as numbers. Its `source` numbers the sources in the order of arrival.
-# `is_piece` marks files that may have been cut in the middle of an order.
+# `is_piece` marks files that may have been cut in the middle of an order, and `is_forgotten`
+# the lines of customers who will be left out after the merge.
 Line: TypeAlias = dict[str, Any]
 
 # The ledger comes first, then each live event, then the files.
@@ -105,7 +106,8 @@ def supersedes(new: Copy, old: Copy, earlier: list[Copy], from_older_export: boo
         return not old.is_void and (bool(old["live"]) or not is_repeat)
     if new["seen"] > old["seen"]:
         return True
-    if old.is_void or is_repeat:
+    # A forgotten customer's earlier copies are gone, so any that is no newer may be a repeat.
+    if old.is_void or is_repeat or new["is_forgotten"]:
         return False
     if new.is_void:
         return True

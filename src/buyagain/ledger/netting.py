@@ -137,10 +137,15 @@ def _count_refunds_once(returns: list[_Line], sales: dict[tuple[int, int], list[
     for back in reported:
         key, order = (back.customer, back.product), back.refers_to
         net = [sale for sale in sales[key] if sale.order == order and sale.net_until]
+        other_orders = {sale.order for sale in sales[key]} - {order, None}
         same = [
             other
             for other in exported[key]
-            if (other.day == back.day and other.refers_to in (None, order))
+            if (
+                other.day == back.day
+                and other.refers_to in (None, order)
+                and other.order not in other_orders
+            )
             or ((other.refers_to or other.order) == order and (other.seen or other.day) >= back.day)
         ]
         for other in net + same:
