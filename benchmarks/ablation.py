@@ -20,12 +20,12 @@ from buyagain.learners.scaling import FeatureScaler
 from buyagain.models import feature_ranker
 from buyagain.models.boosted import TRAINING
 from buyagain.models.logistic import Logistic
+from buyagain.numeric.top_k import Scored
 from buyagain.ranking.metrics import DEPTH, Hits
 from buyagain.ranking.selection import Selector
 from buyagain.ranking.targets import splits_between
-from buyagain.recommender.builder import LedgerBuilder
+from buyagain.recommender.lifecycle.builder import LedgerBuilder
 from buyagain.settings import FITTED_MODES, Settings
-from buyagain.top_k import Scored
 
 SEEDS = 5
 EVERY = [*feature_ranker.FAMILIES, "neighbours", "taste"]

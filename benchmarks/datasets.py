@@ -6,7 +6,7 @@ from typing import Any
 
 import buyagain
 from buyagain.days import WEEK, to_date
-from buyagain.recommender.builder import LedgerBuilder
+from buyagain.recommender.lifecycle.builder import LedgerBuilder
 from buyagain.settings import Settings
 from buyagain.statistics.training_data import TrainingData
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks.tables import arguments, publish
-from buyagain.statistics.lift import lift
+from buyagain.experiments.significance import lift
 
 PLANTED = 0.07
 TESTS = 10_000

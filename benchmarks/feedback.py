@@ -13,8 +13,9 @@ import buyagain
 from benchmarks.tables import arguments, publish
 from buyagain import feedback
 from buyagain.days import to_date
+from buyagain.experiments.schedule import FEEDBACK, FITTED
 from buyagain.feedback.correction import POSITIONS
-from buyagain.feedback.policy import FEEDBACK, FITTED, add_activity, start_shuffling_when_ready
+from buyagain.feedback.policy import add_activity, start_shuffling_when_ready
 from buyagain.state import open_state, widget_log
 from buyagain.state.feedback import activity
 from buyagain.state.widget_log import Action, Interaction, LoggedCard, ServedList

@@ -9,7 +9,7 @@ from benchmarks.due import MIN_IN_BAND, TEST_DAYS
 from benchmarks.tables import arguments, publish
 from benchmarks.who_and_when import TEST
 from buyagain.days import to_day
-from buyagain.statistics.bgnbd import Buyers, chance_alive, fit_bgnbd
+from buyagain.models.bgnbd_likelihood import Buyers, chance_alive, fit_bgnbd
 from buyagain.timing import fit_timing
 from buyagain.timing.model import LAPSE_DAYS
 

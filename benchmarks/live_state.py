@@ -9,7 +9,7 @@ import buyagain
 from benchmarks.tables import arguments, publish
 from buyagain.ledger.records import Kind
 from buyagain.recommender import recording
-from buyagain.recommender.lookup import CustomerLookup
+from buyagain.recommender.answering.lookup import CustomerLookup
 from buyagain.state import Event, Line, open_state
 from tests.live import record
 from tests.postgres import find_programs, running_server

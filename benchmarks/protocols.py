@@ -12,15 +12,15 @@ import pandas as pd
 
 import buyagain
 from benchmarks.tables import arguments, publish
-from buyagain.arrays import owners_of
 from buyagain.learners.examples import Examples
 from buyagain.ledger.histories import Histories
 from buyagain.models.base import Model
 from buyagain.models.registry import create
+from buyagain.numeric.arrays import owners_of
 from buyagain.ranking.metrics import Hits
 from buyagain.ranking.selection import Selector
 from buyagain.ranking.targets import Split
-from buyagain.recommender.builder import LedgerBuilder
+from buyagain.recommender.lifecycle.builder import LedgerBuilder
 from buyagain.settings import Settings
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.sums import add_sums, empty_sums

@@ -14,13 +14,13 @@ from buyagain.days import WEEK
 from buyagain.evaluation.measures import source_recall
 from buyagain.models.registry import create
 from buyagain.models.retailhero import FROM_EACH_SOURCE, OBJECTIVES, RetailHero
+from buyagain.numeric.top_k import Scored
 from buyagain.ranking.candidates import blend, for_everyone
 from buyagain.ranking.metrics import Hits, paired_difference
 from buyagain.ranking.selection import Selector
 from buyagain.ranking.targets import splits_between
-from buyagain.recommender.builder import LedgerBuilder
+from buyagain.recommender.lifecycle.builder import LedgerBuilder
 from buyagain.settings import Settings
-from buyagain.top_k import Scored
 
 # Choices are made from these tables, so they come from a validation week.
 WEEKS_BACK = 7

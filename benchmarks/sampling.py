@@ -4,7 +4,7 @@ import buyagain
 from benchmarks.tables import arguments, publish
 from buyagain.evaluation.backtest import backtest
 from buyagain.ranking.metrics import HEADLINE, paired_difference
-from buyagain.recommender.builder import LedgerBuilder
+from buyagain.recommender.lifecycle.builder import LedgerBuilder
 from buyagain.settings import FITTED_MODES, Settings
 from buyagain.statistics import training_data
 

@@ -12,7 +12,7 @@ import buyagain
 from benchmarks.tables import arguments, publish
 from buyagain.evaluation.reminder_rules import FIXED, OURS
 from buyagain.evaluation.reminders import evaluate_reminders
-from buyagain.recommender.builder import LedgerBuilder, read
+from buyagain.recommender.lifecycle.builder import LedgerBuilder, read
 from buyagain.reminders import Policy, remind
 from buyagain.settings import Settings
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from buyagain.arrays import owners_of
 from buyagain.ledger.histories import Histories
+from buyagain.numeric.arrays import owners_of
 
 
 def histories_of(customers):

@@ -8,8 +8,8 @@ from functools import cache
 import numpy as np
 
 import buyagain
-from buyagain.kernels import Kernel
 from buyagain.models.registry import MODELS
+from buyagain.numeric.kernels import Kernel
 
 CALLS_COMPARED = 2  # of each kernel, in each fit and in its answers
 calls, called, different = Counter(), set(), set()

@@ -11,7 +11,7 @@ from hypothesis import settings
 
 import buyagain
 from buyagain.cli.app import main
-from buyagain.kernels import Kernel
+from buyagain.numeric.kernels import Kernel
 
 pytest_plugins = ["tests.browser", "tests.postgres"]
 

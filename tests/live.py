@@ -3,7 +3,7 @@
 from functools import cache
 
 from buyagain.recommender import recording
-from buyagain.recommender.lookup import CustomerLookup
+from buyagain.recommender.answering.lookup import CustomerLookup
 from tests.shops import fitted
 
 

@@ -11,5 +11,5 @@ def test_there_is_no_import_circle():
 
     order = list(TopologicalSorter(imports).static_order())  # a CycleError names the circle
 
-    parts = [f"buyagain.recommender.{name}" for name in ("lookup", "core")]
+    parts = [f"buyagain.recommender.{name}" for name in ("answering.lookup", "core")]
     assert sorted(parts, key=order.index) == parts

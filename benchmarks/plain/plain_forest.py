@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from buyagain.kernels import kernel
 from buyagain.learners import forest
+from buyagain.numeric.kernels import kernel
 
 CANDIDATES_AT_ONCE = 128
 

@@ -4,8 +4,8 @@ import os
 
 import numpy as np
 
-from buyagain import top_k
-from buyagain.kernels import kernel
+from buyagain.numeric import top_k
+from buyagain.numeric.kernels import kernel
 
 
 @kernel

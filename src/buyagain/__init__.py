@@ -10,12 +10,12 @@ if TYPE_CHECKING:
     from buyagain.evaluation.backtest import evaluate
     from buyagain.ingest import read_catalogue, read_orders
     from buyagain.models.base import Model, PastProductsModel
-    from buyagain.onboarding import init
-    from buyagain.publishing import publish
+    from buyagain.numeric.top_k import Scored
     from buyagain.ranking.rules import Rules
     from buyagain.recommender import Recommender, fit, load
     from buyagain.simulation import simulate
-    from buyagain.top_k import Scored
+    from buyagain.workflows.onboarding import init
+    from buyagain.workflows.publishing import publish
 
 __all__ = [
     "BuyAgainError",
@@ -41,13 +41,13 @@ _HOMES = {
     "PastProductsModel": "models.base",
     "Recommender": "recommender",
     "Rules": "ranking.rules",
-    "Scored": "top_k",
+    "Scored": "numeric.top_k",
     "evaluate": "evaluation.backtest",
     "fit": "recommender",
-    "init": "onboarding",
+    "init": "workflows.onboarding",
     "load": "recommender",
     "nightly": "cli.nightly",
-    "publish": "publishing",
+    "publish": "workflows.publishing",
     "read_catalogue": "ingest",
     "read_orders": "ingest",
     "simulate": "simulation",

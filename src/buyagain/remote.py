@@ -15,7 +15,7 @@ import msgspec
 import tenacity
 
 from buyagain.errors import ServiceError, UsageError
-from buyagain.terminal import printable
+from buyagain.output.terminal import printable
 
 Result = TypeVar("Result")
 

@@ -12,7 +12,7 @@ import pytest
 
 import buyagain
 from buyagain.ledger.shard import Shard
-from buyagain.recommender.scorer import Scorer
+from buyagain.recommender.answering.scorer import Scorer
 from buyagain.storage import folder, version
 
 FIT = "fit orders.parquet --model mpg --no-due --out model"

@@ -10,7 +10,7 @@ import buyagain
 from buyagain.errors import DataError
 from buyagain.evaluation.backtest import backtest
 from buyagain.ranking.metrics import Hits, paired_difference
-from buyagain.recommender.builder import LedgerBuilder
+from buyagain.recommender.lifecycle.builder import LedgerBuilder
 from buyagain.settings import Settings
 from buyagain.statistics.sums import BUYERS
 from tests.shops import on, orders_of

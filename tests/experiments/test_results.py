@@ -10,7 +10,7 @@ from buyagain.days import to_date
 from buyagain.experiments import Duration, Experiment
 from buyagain.experiments.schedule import is_treated
 from buyagain.ledger.records import Kind
-from buyagain.recommender.lookup import CustomerLookup
+from buyagain.recommender.answering.lookup import CustomerLookup
 from buyagain.state import Event, Line, open_state
 from buyagain.state.experiments import tallies
 from buyagain.state.tables import widget_events

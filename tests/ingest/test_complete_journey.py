@@ -4,7 +4,7 @@ import pyarrow.compute as pc
 
 import buyagain
 from buyagain.cli.commands.demo import HOUSEHOLD
-from buyagain.ingest.complete_journey import complete_journey
+from buyagain.ingest.sources.complete_journey import complete_journey
 
 
 def test_it_reads_whole_and_keeps_fuel_off_the_lists():
@@ -18,7 +18,7 @@ def test_it_reads_whole_and_keeps_fuel_off_the_lists():
 
 
 def test_without_the_extra_the_demo_names_its_install_command(run, monkeypatch):
-    monkeypatch.setattr("buyagain.ingest.complete_journey.find_spec", lambda name: None)
+    monkeypatch.setattr("buyagain.ingest.sources.complete_journey.find_spec", lambda name: None)
     result = run("demo")
 
     assert result.code == 2

@@ -7,7 +7,8 @@ import pytest
 
 import buyagain
 from buyagain.errors import DataError, UsageError
-from buyagain.ingest import identity, read_orders
+from buyagain.ingest import read_orders
+from buyagain.ingest.customers import identity
 from buyagain.state import open_state
 
 PLAIN = "customer_id,email,product,date\n"

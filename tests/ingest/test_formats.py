@@ -11,7 +11,7 @@ from pyarrow import json as arrow_json
 import buyagain
 from buyagain.errors import DataError
 from buyagain.ingest import read_orders
-from buyagain.ingest.identity import customer_id, is_product
+from buyagain.ingest.customers.identity import customer_id, is_product
 from buyagain.ledger.netting import settle
 
 SHOPIFY_HEADER = (

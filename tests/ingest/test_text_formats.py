@@ -14,7 +14,7 @@ from buyagain.days import to_date, to_day
 from buyagain.errors import DataError
 from buyagain.ingest import read_orders
 from buyagain.ingest.date_outliers import plausible_span
-from buyagain.ingest.numbers import parse_number
+from buyagain.ingest.parsing.numbers import parse_number
 
 NAMES = ["customer", "product", "date", "quantity"]
 CLEAN = [

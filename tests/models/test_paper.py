@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from buyagain.statistics.equations import mpg_rate, pg_rate
+from buyagain.features.equations import mpg_rate, pg_rate
 from tests.shops import fitted, listed, on, scores
 
 REFERENCE = {"pooling": 0, "min_repeaters": 2}

@@ -14,7 +14,7 @@ from buyagain.learners.scaling import FeatureScaler, weighted_sums
 from buyagain.models import auto
 from buyagain.models.feature_ranker import FAMILIES
 from buyagain.models.registry import create
-from buyagain.recommender.builder import LedgerBuilder
+from buyagain.recommender.lifecycle.builder import LedgerBuilder
 from buyagain.settings import Settings
 from tests.shops import on, orders_of
 

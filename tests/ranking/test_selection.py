@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from buyagain import Rules
 from buyagain.errors import UsageError
+from buyagain.numeric.top_k import Scored
 from buyagain.ranking.selection import Selector
-from buyagain.top_k import Scored
 from tests.shops import fitted, histories_of, listed
 
 # Ann bought a five times, b four times, and so on. Only Bob bought f and g.

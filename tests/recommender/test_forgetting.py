@@ -10,7 +10,7 @@ import buyagain
 from buyagain.days import to_day
 from buyagain.errors import UnknownCustomerError
 from buyagain.ledger import ids
-from buyagain.recommender.forgetting import forget
+from buyagain.recommender.lifecycle.forgetting import forget
 from buyagain.reminders import remind
 from buyagain.state import Event, Line, events, open_state, tables
 from tests.coffee_shop import TODAY, fitted, orders_of, regulars

@@ -12,7 +12,7 @@ from buyagain.days import to_day
 from buyagain.errors import StorageError
 from buyagain.ledger.building import ShardBuilder, ShardRecords
 from buyagain.ledger.records import CONTACTS, Kind
-from buyagain.recommender.lookup import NO_FACTS
+from buyagain.recommender.answering.lookup import NO_FACTS
 from buyagain.state import Event, Line, open_state
 from buyagain.state.facts import lines_of
 from tests import live

@@ -68,8 +68,10 @@ class Shop:
 
 @pytest.fixture(params=[1, 4], ids=["one shard", "four shards"])
 def shop(request, tmp_path, monkeypatch):
-    monkeypatch.setattr("buyagain.recommender.builder.shard_count", lambda _: request.param)
-    monkeypatch.setattr("buyagain.ingest.overlaps.shard_count", lambda _: request.param)
+    monkeypatch.setattr(
+        "buyagain.recommender.lifecycle.builder.shard_count", lambda _: request.param
+    )
+    monkeypatch.setattr("buyagain.ingest.lines.overlaps.shard_count", lambda _: request.param)
     return Shop(tmp_path)
 
 

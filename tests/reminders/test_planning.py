@@ -3,8 +3,8 @@ import math
 import pytest
 
 from buyagain.errors import DataError
+from buyagain.experiments.power import Duration
 from buyagain.reminders import Policy, reminder_plan
-from buyagain.statistics.duration import Duration
 from tests.coffee_shop import fitted, orders_of
 
 

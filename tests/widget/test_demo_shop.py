@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import buyagain
-from buyagain.ingest.complete_journey import complete_journey
+from buyagain.ingest.sources.complete_journey import complete_journey
 from buyagain.service.app import _routers
 from buyagain.service.settings import ServiceSettings
 from tests.browser import PHONE, overflows, violations

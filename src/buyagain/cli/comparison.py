@@ -6,7 +6,7 @@ from buyagain.evaluation import summaries
 from buyagain.evaluation.measures import RANKS
 from buyagain.evaluation.results import LIFTED, Evaluation
 from buyagain.models.registry import PRESENT
-from buyagain.terminal import figure, print_table
+from buyagain.output.terminal import figure, print_table
 
 SOURCE = "source_recall:"
 

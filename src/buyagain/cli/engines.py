@@ -45,14 +45,14 @@ def answering(
 ) -> Iterator[Answering]:
     """Check the destination, and open the model and any history on an engine."""
     import buyagain
-    from buyagain import output
+    from buyagain.output import files
 
     if not spark:
-        output.check_destination(out, history or ())
+        files.check_destination(out, history or ())
         recommender = buyagain.load(folder, database)
         alone = {**reading, "known_customers": None}  # a history keeps its own customer ids
         read = recommender.read(history, alone) if history else None
-        yield Answering(recommender, read, output.write_table)
+        yield Answering(recommender, read, files.write_table)
         return
 
     from buyagain.spark import answers, parts, sessions

@@ -5,14 +5,14 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from buyagain.days import to_date
-from buyagain.terminal import figure, print_table
+from buyagain.output.terminal import figure, print_table
 
 if TYPE_CHECKING:
     from buyagain.experiments import Results
+    from buyagain.experiments.power import Duration
+    from buyagain.experiments.significance import Lift
     from buyagain.feedback import Policy
     from buyagain.reminders import ReminderLift, ReminderPlan
-    from buyagain.statistics.duration import Duration
-    from buyagain.statistics.lift import Lift
 
 HEADER = ("Lift", "95% interval", "p-value")
 LONGEST_PLAN_DAYS = 3 * 365

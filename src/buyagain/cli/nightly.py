@@ -13,10 +13,10 @@ from buyagain.cli.app import app
 from buyagain.cli.config import DEFAULT_FILE, defaults_from
 from buyagain.days import WEEK, DateLike
 from buyagain.errors import BuyAgainError, UsageError
-from buyagain.output import file_of
+from buyagain.output.files import file_of
 from buyagain.progress import log
 from buyagain.recommender import load
-from buyagain.recommender.saving import learn_from_feedback
+from buyagain.recommender.lifecycle.saving import learn_from_feedback
 from buyagain.reminders.delivery import set_aside
 from buyagain.storage import folder
 

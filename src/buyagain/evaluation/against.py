@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import BoolArray, IntArray, owners_of, starts_of
 from buyagain.days import WEEK, DateLike, to_date, to_day
 from buyagain.errors import DataError, UsageError
-from buyagain.frames import FrameKind, as_array, as_frame, kind_of
-from buyagain.ingest.cells import integer_ids, name_keys, regex_replace
 from buyagain.ingest.lists import CUSTOMER_ROLES, PRODUCT_ROLES, read_lists
+from buyagain.ingest.parsing.cells import integer_ids, name_keys, regex_replace
 from buyagain.ledger.histories import LONG_AGO, Histories
 from buyagain.ledger.ids import codes_in, group_codes, value_codes
+from buyagain.numeric.arrays import BoolArray, IntArray, owners_of, starts_of
+from buyagain.output.frames import FrameKind, as_array, as_frame, kind_of
 from buyagain.ranking.metrics import DEPTH
 from buyagain.ranking.selection import Ranking
 from buyagain.settings import Mode

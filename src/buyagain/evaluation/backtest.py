@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.days import WEEK, DateLike, to_date, to_day
 from buyagain.errors import DataError, UsageError
 from buyagain.evaluation.against import Lists, PresentSystem
@@ -20,14 +19,15 @@ from buyagain.evaluation.verdict import BASELINE
 from buyagain.ledger.shard import Shard
 from buyagain.models.base import Model
 from buyagain.models.registry import AUTO, PRESENT, SIMPLE, shared_settings
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray
 from buyagain.progress import log, track
 from buyagain.ranking.selection import Selector
 from buyagain.ranking.targets import Split, splits_between
-from buyagain.recommender import named_features
-from buyagain.recommender.builder import LedgerBuilder, read
-from buyagain.recommender.compiling import compile_ahead
-from buyagain.recommender.fitting import fit_model
-from buyagain.recommender.promotions import promotion_days
+from buyagain.recommender.lifecycle import named_features
+from buyagain.recommender.lifecycle.builder import LedgerBuilder, read
+from buyagain.recommender.lifecycle.compiling import compile_ahead
+from buyagain.recommender.lifecycle.fitting import fit_model
+from buyagain.recommender.lifecycle.promotions import promotion_days
 from buyagain.settings import FITTED_MODES, Mode, checked_mode
 from buyagain.statistics.training_data import TrainingData
 

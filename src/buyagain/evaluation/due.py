@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
 from buyagain.days import to_date
 from buyagain.evaluation.due_methods import WINDOWS, Guess, days_to_next, guesses
+from buyagain.numeric.arrays import FloatArray, IntArray
 from buyagain.progress import log, track
 from buyagain.statistics.training_data import TrainingData, known_on
 from buyagain.timing import USUAL_WINDOW, fit_timing

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of, sample_rows
 from buyagain.days import WEEK
 from buyagain.learners.linear import fit_logistic
 from buyagain.ledger.histories import Histories
 from buyagain.models.baselines import Decayed
 from buyagain.models.bgnbd import BetaGeometric, Curve
 from buyagain.models.paper import PoissonGamma
-from buyagain.parallel import thread_map
-from buyagain.recommender.batches import CUSTOMERS_PER_BATCH, PURCHASES_PER_BATCH
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, owners_of, sample_rows
+from buyagain.numeric.parallel import thread_map
+from buyagain.recommender.answering.batches import CUSTOMERS_PER_BATCH, PURCHASES_PER_BATCH
 from buyagain.statistics.training_data import TrainingData, known_on
 from buyagain.timing import USUAL_WINDOW, Timing
 from buyagain.timing.curve import Dates

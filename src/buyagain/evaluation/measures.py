@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, owners_of
 from buyagain.ledger.histories import Histories
 from buyagain.models.base import Model
 from buyagain.models.two_stage import TwoStage
+from buyagain.numeric.arrays import FloatArray, owners_of
 from buyagain.ranking.candidates import blend
 from buyagain.ranking.metrics import DEPTH, Hits
 from buyagain.ranking.selection import Ranking, Selector

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
 from buyagain.evaluation.due_methods import FIXED_DELAY
 from buyagain.ledger.histories import Histories
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, owners_of
 from buyagain.timing import USUAL_WINDOW, Forecasts
 from buyagain.timing.habits import Habit
 from buyagain.timing.reminding import (

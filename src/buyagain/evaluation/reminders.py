@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, owners_of
 from buyagain.days import to_date
 from buyagain.evaluation.reminder_rules import (
     FIXED,
@@ -18,6 +17,7 @@ from buyagain.evaluation.reminder_rules import (
     purchases_of,
 )
 from buyagain.ledger.shard import Shard
+from buyagain.numeric.arrays import FloatArray, IntArray, owners_of
 from buyagain.progress import log
 from buyagain.ranking.metrics import paired_difference
 from buyagain.statistics.sums import PURCHASES

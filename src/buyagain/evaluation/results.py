@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from buyagain import notebook
-from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.evaluation import summaries
 from buyagain.evaluation.against import Against
 from buyagain.evaluation.due import DueEvaluation
 from buyagain.evaluation.reminders import ReminderEvaluation
 from buyagain.evaluation.verdict import BASELINE, FEW_CUSTOMERS, Standing, Verdict
-from buyagain.frames import FrameKind, as_frame
 from buyagain.models.base import Model
 from buyagain.models.registry import AUTO, PRESENT
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray
+from buyagain.output import notebook
+from buyagain.output.frames import FrameKind, as_frame
+from buyagain.output.terminal import TextTable, figure
 from buyagain.ranking.metrics import HEADLINE, Difference, paired_difference
 from buyagain.settings import Mode
 from buyagain.statistics.training_data import TrainingData
-from buyagain.terminal import TextTable, figure
 from buyagain.timing.seasons import NO_PROMOTIONS
 
 # The paper's Table 1 gives these as lifts over `rcp`.

@@ -2,7 +2,7 @@
 
 from buyagain.evaluation.due import DueEvaluation
 from buyagain.evaluation.reminders import ReminderEvaluation
-from buyagain.terminal import TextTable, figure
+from buyagain.output.terminal import TextTable, figure
 
 DUE_COLUMNS = {
     "log_loss_7": ("log-loss, 7 days", ".4f"),

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow.compute as pc
 
+from buyagain.experiments.power import Duration, Measure, check_lift, shortest
 from buyagain.experiments.results import click_through
 from buyagain.experiments.sales import Sales
 from buyagain.experiments.schedule import check_share
 from buyagain.ledger.shard import Shard
 from buyagain.state.experiments import first_logged_day, tallies
-from buyagain.statistics.duration import Duration, Measure, check_lift, shortest
 
 if TYPE_CHECKING:
     from buyagain.state.store import State

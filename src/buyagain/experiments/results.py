@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from buyagain.arrays import BoolArray
 from buyagain.days import to_date
+from buyagain.experiments.power import MIN_ACTIVE, Measure
 from buyagain.experiments.sales import Sales
 from buyagain.experiments.schedule import NO_WIDGET, Experiment, is_treated
+from buyagain.experiments.significance import ALPHA, Lift, lift
 from buyagain.ledger.shard import Shard
+from buyagain.numeric.arrays import BoolArray
 from buyagain.state.experiments import COUNTS, tallies
-from buyagain.statistics.duration import MIN_ACTIVE, Measure
-from buyagain.statistics.lift import ALPHA, Lift, lift
 
 if TYPE_CHECKING:
     from buyagain.state.store import State

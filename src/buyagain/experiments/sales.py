@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from buyagain.arrays import FloatArray, IntArray, owners_of
 from buyagain.ledger.ids import codes_in
 from buyagain.ledger.shard import Shard
+from buyagain.numeric.arrays import FloatArray, IntArray, owners_of
 
 
 @dataclass(frozen=True)

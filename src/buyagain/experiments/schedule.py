@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 
 from buyagain.days import to_date, to_day
 from buyagain.errors import UsageError
-from buyagain.feedback.policy import FEEDBACK, FITTED
+from buyagain.experiments.assignment import in_share
 from buyagain.models.registry import SIMPLE
 from buyagain.state import experiments as table
 from buyagain.state.experiments import Experiment
-from buyagain.statistics.assignment import in_share
 
 if TYPE_CHECKING:
     from buyagain.state.store import State
@@ -18,6 +17,8 @@ if TYPE_CHECKING:
 __all__ = ["Experiment"]
 
 NO_WIDGET = "none"
+# The arms that show the folder's model: in its own order, and corrected by clicks.
+FITTED, FEEDBACK = "fitted", "feedback"
 ARMS = (NO_WIDGET, FITTED, FEEDBACK, *sorted(SIMPLE))
 GOALS = ("click-through", "orders", "revenue")
 MAX_DAYS = 365

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from buyagain.arrays import FloatArray
 from buyagain.features.family import Candidates, Family, FeatureInputs, row_numbers
 from buyagain.features.market import sales_rates
-from buyagain.kernels import kernel
 from buyagain.ledger.histories import Pairs
+from buyagain.numeric.arrays import FloatArray
+from buyagain.numeric.kernels import kernel
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.sums import LOG_PRICE, PRICED
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
 from buyagain.features.decay import STEADY, basket_shares
 from buyagain.features.family import Candidates, Family, FeatureInputs, row_numbers
-from buyagain.kernels import kernel
 from buyagain.ledger.histories import Baskets, Pairs
+from buyagain.numeric.arrays import FloatArray, IntArray
+from buyagain.numeric.kernels import kernel
 from buyagain.statistics.products import SELLING_NOW, ProductStatistics
 
 FEATURES = {

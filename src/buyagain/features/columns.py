@@ -10,14 +10,14 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow.compute as pc
 
-from buyagain.arrays import FloatArray, IntArray, owners_of, starts_of
 from buyagain.features.family import Family, FeatureInputs
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.ledger.histories import LONG_AGO, Histories
+from buyagain.numeric.arrays import FloatArray, IntArray, owners_of, starts_of
+from buyagain.numeric.top_k import Scored
 from buyagain.statistics.products import ProductStatistics, best_first
 from buyagain.statistics.sums import PURCHASES
 from buyagain.stored import stored
-from buyagain.top_k import Scored
 
 # A rarer value teaches nothing, and could name someone in a model that outlives their erasure.
 MIN_CUSTOMERS = 10

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
 from buyagain.features.family import Family, FeatureInputs, row_numbers
-from buyagain.kernels import kernel
 from buyagain.ledger.histories import Baskets, Pairs
+from buyagain.numeric.arrays import FloatArray, IntArray
+from buyagain.numeric.kernels import kernel
 
 FEATURES = {
     "visits": "how many visits they have made",

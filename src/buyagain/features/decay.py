@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
-from buyagain.kernels import kernel
+from buyagain.numeric.arrays import FloatArray, IntArray
+from buyagain.numeric.kernels import kernel
 
 DECAY_DAYS = (14.0, 60.0, 200.0)
 DECAY_VISITS = (0.7, 0.93)

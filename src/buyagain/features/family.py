@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
-from buyagain.kernels import kernel
 from buyagain.ledger.histories import Histories
+from buyagain.numeric.arrays import FloatArray, IntArray
+from buyagain.numeric.kernels import kernel
 from buyagain.statistics.products import ProductStatistics
 
 ProductFeatures = Callable[[ProductStatistics], Sequence[FloatArray]]

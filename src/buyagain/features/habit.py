@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, span
 from buyagain.features.decay import SCALES, STEADY, basket_shares
 from buyagain.features.family import Candidates, Family, FeatureInputs, row_numbers
-from buyagain.kernels import kernel
 from buyagain.ledger.histories import Baskets, Pairs
+from buyagain.numeric.arrays import FloatArray, span
+from buyagain.numeric.kernels import kernel
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.sums import BUYERS, PURCHASES, VISITS_HELD
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
 from buyagain.features.family import of_products
 from buyagain.features.habit import repeat_chance
 from buyagain.features.quantity import usual_quantity
+from buyagain.numeric.arrays import FloatArray, IntArray
 from buyagain.statistics import sums as s
 from buyagain.statistics.products import ProductStatistics
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
+from buyagain.features.equations import log_normal_density, mpg_rate, pg_rate
 from buyagain.features.family import Family, FeatureInputs, row_numbers
-from buyagain.kernels import kernel
 from buyagain.ledger.histories import Pairs
-from buyagain.statistics.equations import log_normal_density, mpg_rate, pg_rate
+from buyagain.numeric.arrays import FloatArray, IntArray
+from buyagain.numeric.kernels import kernel
 from buyagain.statistics.products import Repeats
 
 FEATURES = {

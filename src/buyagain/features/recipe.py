@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, owners_of
 from buyagain.features.family import Candidates, Family, FeatureInputs, of_products
-from buyagain.kernels import kernel
+from buyagain.numeric.arrays import FloatArray, owners_of
+from buyagain.numeric.kernels import kernel
+from buyagain.numeric.top_k import Scored
 from buyagain.similarity.matrices import shares
 from buyagain.statistics import sums as s
 from buyagain.statistics.products import ProductStatistics
-from buyagain.top_k import Scored
 
 
 def _prices(statistics: ProductStatistics) -> FloatArray:

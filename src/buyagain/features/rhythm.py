@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
 from buyagain.features.family import Candidates, Family, FeatureInputs, row_numbers
-from buyagain.kernels import kernel
+from buyagain.numeric.arrays import FloatArray, IntArray
+from buyagain.numeric.kernels import kernel
 
 FEATURES = {
     "mean_interval": "their usual interval",

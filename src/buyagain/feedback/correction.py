@@ -13,8 +13,8 @@ from operator import mul
 import msgspec
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.ledger.catalogue import Catalogue
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray
 from buyagain.state.widget_log import LoggedCard
 
 # Only the first cards are reordered, shuffled and learned from. Few shoppers scroll further.

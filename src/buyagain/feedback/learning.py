@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from buyagain.arrays import IntArray, owners_of, starts_of
+from buyagain.experiments.schedule import FEEDBACK, FITTED
 from buyagain.feedback.correction import (
     POSITIONS,
     Impressions,
@@ -14,9 +14,7 @@ from buyagain.feedback.correction import (
 )
 from buyagain.feedback.off_policy import MIN_CUSTOMERS, Click, estimate_lift
 from buyagain.feedback.policy import (
-    FEEDBACK,
     FIRST_SHUFFLE_CHANCE,
-    FITTED,
     LEARNED_MODE,
     Learned,
     load_policy,
@@ -24,7 +22,8 @@ from buyagain.feedback.policy import (
 )
 from buyagain.ledger.catalogue import Catalogue
 from buyagain.ledger.ledger import Ledger
-from buyagain.parallel import one_blas_thread
+from buyagain.numeric.arrays import IntArray, owners_of, starts_of
+from buyagain.numeric.parallel import one_blas_thread
 from buyagain.state.feedback import Outcome, outcomes
 from buyagain.state.store import State
 from buyagain.state.tables import widget_lists

@@ -17,8 +17,8 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
 from buyagain.feedback.correction import POSITIONS
+from buyagain.numeric.arrays import FloatArray, IntArray
 from buyagain.state.widget_log import ServedList
 
 # Stricter than the usual 95%, because every fit looks at the growing log again.

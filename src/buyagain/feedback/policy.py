@@ -7,6 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from buyagain.errors import UsageError
+from buyagain.experiments.assignment import in_share
+from buyagain.experiments.schedule import FEEDBACK
 from buyagain.feedback.correction import POSITIONS, Correction
 from buyagain.feedback.off_policy import CONFIDENCE, MIN_CUSTOMERS, Estimate
 from buyagain.ledger.catalogue import Catalogue
@@ -14,10 +16,7 @@ from buyagain.state import feedback as table
 from buyagain.state.feedback import ACTIVITY_DAYS, Activity
 from buyagain.state.store import State
 from buyagain.state.widget_log import LoggedCard, ServedList
-from buyagain.statistics.assignment import in_share
 
-# The arms of an experiment that show the folder's model: in its own order, and corrected.
-FITTED, FEEDBACK = "fitted", "feedback"
 LEARNED_MODE = "again"
 FIRST_SHUFFLE_CHANCE = 0.1
 MAX_SHUFFLE_CHANCE = 0.5

@@ -4,8 +4,8 @@ from datetime import date
 
 import numpy as np
 
-from buyagain.arrays import IntArray
 from buyagain.days import to_day
+from buyagain.numeric.arrays import IntArray
 
 YEAR = 366
 FEW_DAYS = 3

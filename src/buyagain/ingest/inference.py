@@ -8,12 +8,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import BoolArray
 from buyagain.errors import DataError
-from buyagain.frames import decoded
-from buyagain.ingest.add_ons import AddOnFinder
-from buyagain.ingest.baskets import basket_layout, may_be_baskets, split_baskets
-from buyagain.ingest.cells import (
+from buyagain.ingest.customers.matching import CustomerMatcher
+from buyagain.ingest.formats import ColumnMapping
+from buyagain.ingest.formats.format import DATES, NO_VARIANT, NUMBERS, find_column
+from buyagain.ingest.lines.order_fields import (
+    chunks_of_whole_orders,
+    first_value_per_order,
+    forward_fill_orders,
+    order_level_columns,
+)
+from buyagain.ingest.options import Options
+from buyagain.ingest.parsing.baskets import basket_layout, may_be_baskets, split_baskets
+from buyagain.ingest.parsing.cells import (
     Cells,
     as_text,
     coalesce,
@@ -25,22 +32,15 @@ from buyagain.ingest.cells import (
     normalize_unicode,
     null_where,
 )
-from buyagain.ingest.customer_matching import CustomerMatcher
-from buyagain.ingest.dates import DateParser, dates_or_text
-from buyagain.ingest.formats import ColumnMapping
-from buyagain.ingest.formats.format import DATES, NO_VARIANT, NUMBERS, find_column
-from buyagain.ingest.numbers import NumberParser, numbers_or_text
-from buyagain.ingest.options import Options
-from buyagain.ingest.order_fields import (
-    chunks_of_whole_orders,
-    first_value_per_order,
-    forward_fill_orders,
-    order_level_columns,
-)
-from buyagain.ingest.product_names import ProductNames
+from buyagain.ingest.parsing.dates import DateParser, dates_or_text
+from buyagain.ingest.parsing.numbers import NumberParser, numbers_or_text
+from buyagain.ingest.products.add_ons import AddOnFinder
+from buyagain.ingest.products.names import ProductNames
 from buyagain.ingest.report import SourceReport
 from buyagain.ingest.sources.table import RawTable, normalize_name
-from buyagain.parallel import thread_count
+from buyagain.numeric.arrays import BoolArray
+from buyagain.numeric.parallel import thread_count
+from buyagain.output.frames import decoded
 
 IDS = ("customer", "product", "order", "variant_id")
 _VARIANT_ID = "variant_id|variation_id|Lineitem variant id"

@@ -11,17 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.errors import DataError
-from buyagain.frames import array_of, decoded
-from buyagain.ingest.cells import Cells, as_cells, as_text, is_missing, matches, to_mask
-from buyagain.ingest.dates import DateParser, minute_of_day
 from buyagain.ingest.formats import describe_columns, plain
 from buyagain.ingest.formats.format import assign_columns, find_column
 from buyagain.ingest.inference import read_chunks
-from buyagain.ingest.numbers import NumberParser
 from buyagain.ingest.options import Options
+from buyagain.ingest.parsing.cells import Cells, as_cells, as_text, is_missing, matches, to_mask
+from buyagain.ingest.parsing.dates import DateParser, minute_of_day
+from buyagain.ingest.parsing.numbers import NumberParser
 from buyagain.ingest.sources import flatten_sources, open_tables
 from buyagain.ingest.sources.table import RawTable, normalize_name
 from buyagain.ledger.records import stacked
+from buyagain.output.frames import array_of, decoded
 
 # The columns that can name a customer or a product, the surest first.
 CUSTOMER_ROLES = ("customer", "email", "phone", "customer_name")

@@ -8,10 +8,9 @@ from typing import Any
 import pyarrow as pa
 
 from buyagain.errors import UsageError
-from buyagain.frames import FrameKind, as_frame, kind_of
 from buyagain.ingest.connectors import is_shop
 from buyagain.ingest.formats import known_names
-from buyagain.ingest.joins import with_joined_orders
+from buyagain.ingest.lines.joins import with_joined_orders
 from buyagain.ingest.options import Options
 from buyagain.ingest.pipeline import ReadPipeline
 from buyagain.ingest.report import Report
@@ -21,7 +20,8 @@ from buyagain.ledger import netting
 from buyagain.ledger.ids import shard_count
 from buyagain.ledger.ledger import NewRecords
 from buyagain.ledger.records import PURCHASES
-from buyagain.parallel import thread_map
+from buyagain.numeric.parallel import thread_map
+from buyagain.output.frames import FrameKind, as_frame, kind_of
 from buyagain.progress import track
 
 

@@ -8,19 +8,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain import progress
-from buyagain.arrays import BoolArray
 from buyagain.errors import DataError
-from buyagain.frames import as_array
-from buyagain.ingest.cells import as_cells, drop_unused_values, to_mask
-from buyagain.ingest.cleaning import clean
-from buyagain.ingest.contacts import has_facts, is_list_of_customers, note_on_list, read_contacts
+from buyagain.ingest.customers.contacts import (
+    has_facts,
+    is_list_of_customers,
+    note_on_list,
+    read_contacts,
+)
 from buyagain.ingest.date_outliers import plausible_span
 from buyagain.ingest.formats import ColumnMapping, recognise
 from buyagain.ingest.inference import SharedLookups, TableProfile
-from buyagain.ingest.latest_values import LatestValues
+from buyagain.ingest.lines.cleaning import clean
+from buyagain.ingest.lines.latest_values import LatestValues
+from buyagain.ingest.lines.overlaps import Overlaps
 from buyagain.ingest.options import Options
-from buyagain.ingest.overlaps import Overlaps
-from buyagain.ingest.renaming import read_sku_map
+from buyagain.ingest.parsing.cells import as_cells, drop_unused_values, to_mask
+from buyagain.ingest.products.renaming import read_sku_map
 from buyagain.ingest.report import Report
 from buyagain.ingest.sources.table import RawTable
 from buyagain.ledger.records import (
@@ -33,6 +36,8 @@ from buyagain.ledger.records import (
 )
 from buyagain.ledger.scratch import Scratch, TableLoader
 from buyagain.ledger.spool import LineSpool
+from buyagain.numeric.arrays import BoolArray
+from buyagain.output.frames import as_array
 
 MOSTLY = 0.9
 

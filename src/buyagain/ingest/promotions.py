@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from buyagain.arrays import IntArray
 from buyagain.days import to_date, to_day
 from buyagain.errors import DataError
-from buyagain.ingest.dates import DateParser
 from buyagain.ingest.formats import describe_columns
 from buyagain.ingest.formats.format import assign_columns
 from buyagain.ingest.inference import read_chunks
 from buyagain.ingest.options import Options
+from buyagain.ingest.parsing.dates import DateParser
 from buyagain.ingest.sources import open_tables
 from buyagain.ingest.sources.table import RawTable, normalize_name
+from buyagain.numeric.arrays import IntArray
 
 COLUMNS = {
     "start": "start|start_date|starts_at|from|first_day|date|day",

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from buyagain.arrays import BoolArray
 from buyagain.errors import DataError
-from buyagain.frames import decoded
+from buyagain.numeric.arrays import BoolArray
+from buyagain.output.frames import decoded
 
 EXAMPLES = 5
 MAX_UNREADABLE = 0.05

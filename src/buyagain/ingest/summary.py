@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.frames import encoded
-from buyagain.ingest.cells import drop_unused_values
-from buyagain.ingest.ids import MANY_CUSTOMERS, SHARED_ID_SHARE
+from buyagain.ingest.lines.ids import MANY_CUSTOMERS, SHARED_ID_SHARE
+from buyagain.ingest.parsing.cells import drop_unused_values
+from buyagain.output.frames import encoded
 
 # Rules of thumb: below these, there are too few repeat intervals for a backtest to tell much.
 FEW_REPEATS = 200

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from buyagain.arrays import FloatArray
 from buyagain.learners.examples import Examples
 from buyagain.learners.forest import Forest
-from buyagain.parallel import thread_count
+from buyagain.numeric.arrays import FloatArray
+from buyagain.numeric.parallel import thread_count
 from buyagain.progress import report
 
 ROWS_PER_THREAD = 50_000

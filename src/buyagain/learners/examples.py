@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, starts_of
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, starts_of
 
 
 @dataclass

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from buyagain.arrays import FloatArray, IntArray, starts_of
 from buyagain.errors import UsageError
 from buyagain.learners.forest_simd import TREES_PER_GROUP, add_trees, pack_edges, pack_splits
+from buyagain.numeric.arrays import FloatArray, IntArray, starts_of
 from buyagain.stored import stored
 
 MAX_LEAVES = 256

@@ -13,8 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from buyagain.arrays import FloatArray, IntArray, owners_of, starts_of
-from buyagain.kernels import compiled_kernel
+from buyagain.numeric.arrays import FloatArray, IntArray, owners_of, starts_of
+from buyagain.numeric.kernels import compiled_kernel
 
 LANES = 64  # Candidates scored together.
 FLOATS = 16  # Candidates binned together.

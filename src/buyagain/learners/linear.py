@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, sample_rows
 from buyagain.learners.examples import Examples
 from buyagain.learners.scaling import STEP
-from buyagain.parallel import one_blas_thread
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, sample_rows
+from buyagain.numeric.parallel import one_blas_thread
 
 MAX_ROWS = 40_000
 RIDGE = 30.0

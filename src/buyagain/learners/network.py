@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, span, starts_of
-from buyagain.kernels import compiled_kernel, kernel
 from buyagain.learners.examples import Examples
 from buyagain.learners.scaling import ROWS_PER_BATCH, STEP, weighted_sums
-from buyagain.parallel import one_blas_thread
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, span, starts_of
+from buyagain.numeric.kernels import compiled_kernel, kernel
+from buyagain.numeric.parallel import one_blas_thread
 from buyagain.stored import stored
 
 UNITS = 39

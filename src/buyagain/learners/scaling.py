@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, sample_rows
-from buyagain.kernels import kernel
+from buyagain.numeric.arrays import FloatArray, IntArray, sample_rows
+from buyagain.numeric.kernels import kernel
 from buyagain.stored import stored
 
 # A feature is on a log scale from this share of its mean upwards.

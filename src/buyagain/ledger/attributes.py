@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from buyagain.frames import as_array
+from buyagain.output.frames import as_array
 
 # Before such a column's name in contacts and in shards, so that it can clash with no other.
 PREFIX = "attribute "

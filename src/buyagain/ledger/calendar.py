@@ -5,9 +5,9 @@ from datetime import date
 
 import numpy as np
 
-from buyagain.arrays import IntArray
 from buyagain.days import WEEK, to_day
 from buyagain.ledger.histories import LONG_AGO
+from buyagain.numeric.arrays import IntArray
 
 # A wrong year shows as a few days after a gap of about a year, far wider than any before it.
 FEW_DAYS = 3

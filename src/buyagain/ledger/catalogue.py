@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.errors import UnknownProductError
 from buyagain.ledger.records import PRODUCTS
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray
 from buyagain.stored import stored
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from buyagain.arrays import BoolArray
-from buyagain.frames import decoded
+from buyagain.numeric.arrays import BoolArray
+from buyagain.output.frames import decoded
 
 
 @dataclass(frozen=True)

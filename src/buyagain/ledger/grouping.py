@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, allocate, order_by, span
-from buyagain.kernels import kernel
+from buyagain.numeric.arrays import FloatArray, IntArray, allocate, order_by, span
+from buyagain.numeric.kernels import kernel
 
 NOTHING_LEFT = 1e-6
 

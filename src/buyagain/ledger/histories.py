@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import (
+from buyagain.ledger.attributes import Attributes
+from buyagain.ledger.grouping import Lines, add_up, find_baskets, find_pairs
+from buyagain.numeric.arrays import (
     AnyArray,
     BoolArray,
     FloatArray,
@@ -16,8 +18,6 @@ from buyagain.arrays import (
     rows_of,
     starts_of,
 )
-from buyagain.ledger.attributes import Attributes
-from buyagain.ledger.grouping import Lines, add_up, find_baskets, find_pairs
 
 LONG_AGO = -(1 << 30)
 

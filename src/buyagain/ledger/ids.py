@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain import frames
-from buyagain.arrays import BoolArray, IntArray
-from buyagain.kernels import kernel
+from buyagain.numeric.arrays import BoolArray, IntArray
+from buyagain.numeric.kernels import kernel
+from buyagain.output import frames
 
 LINES_PER_SHARD = 500_000
 MAX_SHARDS = 256

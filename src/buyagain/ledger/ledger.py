@@ -19,7 +19,7 @@ from buyagain.ledger.records import CONTACTS, PEOPLE, PRODUCTS, stacked
 from buyagain.ledger.scratch import Scratch, TableLoader
 from buyagain.ledger.shard import Shard
 from buyagain.ledger.spool import LineSpool, in_shard
-from buyagain.parallel import thread_map
+from buyagain.numeric.parallel import thread_map
 from buyagain.progress import track
 
 Result = TypeVar("Result")

@@ -8,8 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import AnyArray, BoolArray, IntArray
-from buyagain.frames import as_array, decoded
 from buyagain.ledger.copies import FIRST_FILE, INHERITED, LEDGER, Files, Line, resolve
 from buyagain.ledger.histories import LONG_AGO
 from buyagain.ledger.ids import group_codes, value_codes
@@ -22,6 +20,8 @@ from buyagain.ledger.records import (
     stacked,
     with_column,
 )
+from buyagain.numeric.arrays import AnyArray, BoolArray, IntArray
+from buyagain.output.frames import as_array, decoded
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 

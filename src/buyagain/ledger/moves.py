@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import IntArray
-from buyagain.frames import as_frame, decoded
 from buyagain.ledger.histories import LONG_AGO
 from buyagain.ledger.ids import customer_keys
 from buyagain.ledger.merge import merge
 from buyagain.ledger.records import Kind, column_of, day_numbers, kinds_of, stacked
 from buyagain.ledger.spool import belongs_to_shard
-from buyagain.parallel import thread_map
+from buyagain.numeric.arrays import IntArray
+from buyagain.numeric.parallel import thread_map
+from buyagain.output.frames import as_frame, decoded
 
 NO_ORDER = -1
 

@@ -7,8 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import FloatArray, IntArray, order_by
-from buyagain.frames import as_array, decoded
 from buyagain.ledger.ids import sorted_codes, value_codes
 from buyagain.ledger.records import (
     PAID_PURCHASES,
@@ -19,6 +17,8 @@ from buyagain.ledger.records import (
     kinds_of,
     standing,
 )
+from buyagain.numeric.arrays import FloatArray, IntArray, order_by
+from buyagain.output.frames import as_array, decoded
 
 # What is left of a purchase after fractional returns can be rounding error alone.
 NOTHING = 1e-9

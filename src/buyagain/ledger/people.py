@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.frames import decoded
 from buyagain.ledger.records import PEOPLE, stacked, with_column
+from buyagain.output.frames import decoded
 
 CHOICE = ["person", "subscribed", "at", "day"]
 BEFORE_ANY_CHOICE = datetime.fromtimestamp(0, UTC)

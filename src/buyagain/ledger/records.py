@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from buyagain.frames import as_array, encoded
+from buyagain.output.frames import as_array, encoded
 
 
 class Kind(IntEnum):

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import AnyArray, FloatArray, order_by, owners_of, starts_of
-from buyagain.frames import as_array
 from buyagain.ledger.attributes import attribute_columns, attributes_of
 from buyagain.ledger.histories import Histories, Returns
 from buyagain.ledger.ids import codes_in, customer_keys, encoded
 from buyagain.ledger.netting import settle
 from buyagain.ledger.records import PEOPLE
+from buyagain.numeric.arrays import AnyArray, FloatArray, order_by, owners_of, starts_of
+from buyagain.output.frames import as_array
 
 # Stored names, in the order of the fields of `Histories` and of `Returns`.
 PURCHASE_COLUMNS = ("products", "days", "quantities", "amounts")

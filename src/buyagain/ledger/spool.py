@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import AnyArray, BoolArray, IntArray, allocate, starts_of
-from buyagain.frames import as_array
-from buyagain.kernels import kernel
 from buyagain.ledger.ids import MAX_SHARDS, customer_keys, encoded, recoded, shard_of
 from buyagain.ledger.records import LINES
 from buyagain.ledger.scratch import Scratch, TableLoader
-from buyagain.parallel import thread_map
+from buyagain.numeric.arrays import AnyArray, BoolArray, IntArray, allocate, starts_of
+from buyagain.numeric.kernels import kernel
+from buyagain.numeric.parallel import thread_map
+from buyagain.output.frames import as_array
 
 IDS = ("customer", "product")
 # Types that can be moved as plain bits, several times as fast as Arrow takes rows.

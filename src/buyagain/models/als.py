@@ -7,12 +7,12 @@ import numpy as np
 from buyagain.ledger.histories import Histories
 from buyagain.models.base import Model
 from buyagain.models.limits import check_range
+from buyagain.numeric.top_k import Scored
 from buyagain.settings import Mode
 from buyagain.similarity.als import AlsFactors
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.training_data import TrainingData
 from buyagain.stored import stored
-from buyagain.top_k import Scored
 
 # Every product has a score, but only this many are put in order.
 LISTED = 1000

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
 from buyagain.days import WEEK
 from buyagain.learners.examples import Examples
 from buyagain.models.base import Model
 from buyagain.models.boosted import Boosted
 from buyagain.models.registry import SIMPLE, create
-from buyagain.parallel import run_in_parallel
+from buyagain.numeric.arrays import FloatArray, IntArray
+from buyagain.numeric.parallel import run_in_parallel
 from buyagain.ranking.metrics import DEPTH, HEADLINE, Hits, paired_difference
 from buyagain.ranking.selection import Selector
 from buyagain.ranking.targets import Split

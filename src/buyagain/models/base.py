@@ -7,14 +7,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, owners_of
 from buyagain.errors import PluginError
 from buyagain.ledger.histories import Histories
+from buyagain.numeric.arrays import FloatArray, IntArray, owners_of
+from buyagain.numeric.top_k import Scored
 from buyagain.ranking.selection import Ranking, Selector
 from buyagain.settings import Mode
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.training_data import TrainingData
-from buyagain.top_k import Scored
 
 
 @dataclass

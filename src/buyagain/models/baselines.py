@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, owners_of
 from buyagain.errors import UsageError
 from buyagain.ledger.histories import Histories
 from buyagain.models.base import Model, PastProductsModel
+from buyagain.numeric.arrays import FloatArray, owners_of
+from buyagain.numeric.top_k import Scored
 from buyagain.ranking.selection import NO_PRODUCTS
 from buyagain.settings import Mode
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.sums import PURCHASES
-from buyagain.top_k import Scored
 
 
 @dataclass

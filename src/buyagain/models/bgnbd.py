@@ -6,14 +6,14 @@ from typing import TypeAlias
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
 from buyagain.days import WEEK
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.ledger.histories import Histories, Pairs
 from buyagain.models.base import PastProductsModel
+from buyagain.models.bgnbd_likelihood import Buyers, chance_of_purchase, fit_bgnbd
 from buyagain.models.limits import check_choice
+from buyagain.numeric.arrays import FloatArray, IntArray
 from buyagain.settings import Mode
-from buyagain.statistics.bgnbd import Buyers, chance_of_purchase, fit_bgnbd
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.training_data import TrainingData
 from buyagain.stored import stored

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray
 from buyagain.learners.boosting import Boosting
 from buyagain.learners.examples import Examples
 from buyagain.learners.forest import Forest
@@ -15,7 +14,8 @@ from buyagain.learners.network import Network
 from buyagain.learners.scaling import FeatureScaler
 from buyagain.models.feature_ranker import FeatureRanker
 from buyagain.models.limits import check_range
-from buyagain.parallel import run_in_parallel
+from buyagain.numeric.arrays import FloatArray
+from buyagain.numeric.parallel import run_in_parallel
 from buyagain.settings import Mode
 from buyagain.stored import stored
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
 from buyagain.errors import UsageError
 from buyagain.features import affinity, category, customer, habit, market, paper, quantity, rhythm
 from buyagain.features.columns import CustomerColumn, product_families
@@ -13,7 +12,9 @@ from buyagain.features.family import Candidates, Family, FeatureInputs, featuriz
 from buyagain.learners.scaling import FeatureScaler
 from buyagain.ledger.histories import Histories
 from buyagain.models.two_stage import TwoStage
-from buyagain.parallel import run_in_parallel
+from buyagain.numeric.arrays import FloatArray, IntArray
+from buyagain.numeric.parallel import run_in_parallel
+from buyagain.numeric.top_k import Scored
 from buyagain.ranking import candidates
 from buyagain.settings import Mode
 from buyagain.similarity import svd
@@ -21,7 +22,6 @@ from buyagain.similarity.neighbours import Neighbours
 from buyagain.similarity.svd import SvdEmbedding
 from buyagain.statistics.products import ProductStatistics, best_first
 from buyagain.stored import stored
-from buyagain.top_k import Scored
 
 FAMILIES = {
     "habit": habit.HABIT,

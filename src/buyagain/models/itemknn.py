@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from buyagain.ledger.histories import Histories
 from buyagain.models.base import Model
 from buyagain.models.limits import check_choice, check_range
+from buyagain.numeric.top_k import Scored
 from buyagain.settings import Mode
 from buyagain.similarity.matrices import shares
 from buyagain.similarity.neighbours import Neighbours
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.training_data import TrainingData
 from buyagain.stored import stored
-from buyagain.top_k import Scored
 
 
 @stored(nearest="item_neighbours")

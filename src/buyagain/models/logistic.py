@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from buyagain.arrays import FloatArray
 from buyagain.learners.examples import Examples
 from buyagain.learners.linear import fit_linear
 from buyagain.learners.scaling import FeatureScaler, weighted_sums
 from buyagain.models.feature_ranker import FeatureRanker
+from buyagain.numeric.arrays import FloatArray
 from buyagain.settings import Mode
 from buyagain.stored import stored
 

@@ -8,11 +8,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
-from buyagain.kernels import kernel
+from buyagain.features.equations import log_normal_density, mpg_rate, pg_rate
 from buyagain.ledger.histories import Histories, Pairs
 from buyagain.models.base import PastProductsModel
-from buyagain.statistics.equations import log_normal_density, mpg_rate, pg_rate
+from buyagain.numeric.arrays import FloatArray, IntArray
+from buyagain.numeric.kernels import kernel
 from buyagain.statistics.products import ProductStatistics, Repeats
 from buyagain.statistics.sums import REPEATERS
 

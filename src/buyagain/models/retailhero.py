@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from buyagain.arrays import FloatArray, IntArray
 from buyagain.errors import MissingExtraError
 from buyagain.features import customer, recipe
 from buyagain.features.family import Family, FeatureInputs, past_products
@@ -15,6 +14,8 @@ from buyagain.learners.forest import MAX_LEAVES, Forest
 from buyagain.ledger.histories import Histories
 from buyagain.models.limits import check_choice, check_range
 from buyagain.models.two_stage import TwoStage
+from buyagain.numeric.arrays import FloatArray, IntArray
+from buyagain.numeric.top_k import Scored
 from buyagain.progress import log
 from buyagain.ranking import candidates
 from buyagain.settings import Mode
@@ -29,7 +30,6 @@ from buyagain.statistics.products import ProductStatistics, best_first
 from buyagain.statistics.sums import PURCHASES
 from buyagain.statistics.training_data import TrainingData
 from buyagain.stored import stored
-from buyagain.top_k import Scored
 
 OBJECTIVES = ("lambdarank", "rank_xendcg", "binary")
 FROM_EACH_SOURCE = 100

@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, owners_of
-from buyagain.kernels import kernel
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.ledger.histories import Histories
 from buyagain.models.base import Model
 from buyagain.models.limits import check_range
+from buyagain.numeric.arrays import FloatArray, IntArray, owners_of
+from buyagain.numeric.kernels import kernel
+from buyagain.numeric.top_k import Scored
 from buyagain.settings import Mode
 from buyagain.similarity.matrices import by_customer, most_frequent
 from buyagain.similarity.sparse import PastProducts, SparseRows, add_rows, keep_best, list_totals
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.training_data import TrainingData
 from buyagain.stored import stored
-from buyagain.top_k import Scored
 
 # New products that a customer's list may hold. Their own are all scored.
 LISTED = 300

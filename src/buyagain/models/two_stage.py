@@ -8,21 +8,21 @@ from typing import ClassVar
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, starts_of
 from buyagain.days import WEEK
 from buyagain.features.family import Candidates, Family, FeatureInputs, FeatureMatrix, featurize
 from buyagain.learners.examples import Examples
 from buyagain.ledger.histories import Histories
 from buyagain.models.base import Model
 from buyagain.models.baselines import Decayed
-from buyagain.parallel import run_in_parallel, thread_map
+from buyagain.numeric.arrays import FloatArray, starts_of
+from buyagain.numeric.parallel import run_in_parallel, thread_map
+from buyagain.numeric.top_k import Scored
 from buyagain.progress import log, track
 from buyagain.ranking.targets import Split, splits_between
 from buyagain.ranking.training import examples_of
 from buyagain.settings import Mode
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.training_data import TrainingData, known_on
-from buyagain.top_k import Scored
 
 # Few enough to stay in the processor's cache, and enough that threads seldom wait for the GIL.
 PURCHASES_PER_BATCH = 8_000

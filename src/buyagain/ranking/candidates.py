@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from buyagain.arrays import IntArray
 from buyagain.features.family import Candidates
-from buyagain.kernels import kernel
 from buyagain.ledger.histories import Histories
-from buyagain.top_k import Scored
+from buyagain.numeric.arrays import IntArray
+from buyagain.numeric.kernels import kernel
+from buyagain.numeric.top_k import Scored
 
 
 def for_everyone(products: IntArray, histories: Histories) -> Scored:

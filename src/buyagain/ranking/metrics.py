@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
 from buyagain.ledger.histories import Histories
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, owners_of
 from buyagain.ranking.selection import Ranking
 from buyagain.ranking.targets import bought
 from buyagain.settings import Mode

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import BoolArray
 from buyagain.errors import UsageError
 from buyagain.ledger.catalogue import Catalogue
+from buyagain.numeric.arrays import BoolArray
 from buyagain.statistics.availability import on_sale
 from buyagain.statistics.products import ProductStatistics
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, position, span, starts_of
-from buyagain.kernels import kernel
 from buyagain.ledger.histories import Histories, Pairs
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, position, span, starts_of
+from buyagain.numeric.kernels import kernel
+from buyagain.numeric.top_k import Scored, enter, new_tournament, play, take_winner
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.settings import Mode
 from buyagain.statistics.products import ProductStatistics
-from buyagain.top_k import Scored, enter, new_tournament, play, take_winner
 
 NO_PRODUCTS = np.zeros(0, np.int32)
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, IntArray, position, span
-from buyagain.kernels import kernel
 from buyagain.ledger.histories import Histories
+from buyagain.numeric.arrays import BoolArray, IntArray, position, span
+from buyagain.numeric.kernels import kernel
 from buyagain.settings import Mode, Settings
 from buyagain.statistics.training_data import known_on
 

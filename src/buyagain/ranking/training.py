@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, owners_of, starts_of
 from buyagain.features.family import Candidates, Family, FeatureInputs, featurize
 from buyagain.learners.examples import Examples
 from buyagain.ledger.histories import Histories
+from buyagain.numeric.arrays import FloatArray, owners_of, starts_of
 from buyagain.ranking.targets import Split, bought
 
 PURCHASES_PER_BATCH = 20_000

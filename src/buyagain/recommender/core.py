@@ -6,15 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from buyagain import notebook
-from buyagain.frames import FrameKind, as_frame
-from buyagain.recommender import describing, saving
-from buyagain.recommender.answers import Answers
-from buyagain.recommender.builder import LedgerBuilder, read_changes, reading_options
-from buyagain.recommender.forgetting import forget
-from buyagain.recommender.off_sale import note_off_sale, successor_table
-from buyagain.recommender.pickling import Erasures, Pickled
-from buyagain.recommender.promotions import promotion_days
+from buyagain.output import notebook
+from buyagain.output.frames import FrameKind, as_frame
+from buyagain.recommender import describing
+from buyagain.recommender.answering.answers import Answers
+from buyagain.recommender.lifecycle import saving
+from buyagain.recommender.lifecycle.builder import LedgerBuilder, read_changes, reading_options
+from buyagain.recommender.lifecycle.forgetting import forget
+from buyagain.recommender.lifecycle.off_sale import note_off_sale, successor_table
+from buyagain.recommender.lifecycle.pickling import Erasures, Pickled
+from buyagain.recommender.lifecycle.promotions import promotion_days
 from buyagain.statistics.availability import with_listing
 from buyagain.storage.version import read_version
 

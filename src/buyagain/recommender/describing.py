@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from buyagain.days import to_date
+from buyagain.output.terminal import TextTable
 from buyagain.statistics.products import best_first
 from buyagain.statistics.sums import BUYERS, PURCHASES, REPEATERS
 from buyagain.storage.version import Contents
-from buyagain.terminal import TextTable
 
 PRODUCTS_SHOWN = 5
 

@@ -22,7 +22,7 @@ from buyagain.ledger.copies import (
 )
 from buyagain.ledger.merge import as_rows, from_source
 from buyagain.ledger.records import Kind
-from buyagain.recommender.lookup import CustomerLookup
+from buyagain.recommender.answering.lookup import CustomerLookup
 from buyagain.state import Event, Line
 from buyagain.state import events as log
 from buyagain.state.facts import check_ids, rows_of

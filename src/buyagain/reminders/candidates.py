@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, owners_of
 from buyagain.ledger.histories import Histories
 from buyagain.ledger.shard import Shard
-from buyagain.parallel import thread_map
+from buyagain.numeric.arrays import BoolArray, owners_of
+from buyagain.numeric.parallel import thread_map
 from buyagain.ranking.rules import Rules
-from buyagain.recommender.batches import CUSTOMERS_PER_BATCH, PURCHASES_PER_BATCH
-from buyagain.recommender.lists import facts, reason
+from buyagain.recommender.answering.batches import CUSTOMERS_PER_BATCH, PURCHASES_PER_BATCH
+from buyagain.recommender.answering.lists import facts, reason
 from buyagain.reminders.policy import LeftOut, Policy
 from buyagain.state.reminders import Item
 from buyagain.statistics.products import ProductStatistics

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from buyagain.days import to_date
+from buyagain.experiments.assignment import in_share
 from buyagain.ledger.people import consent_of
 from buyagain.ledger.shard import Shard
 from buyagain.ranking.rules import Rules
@@ -16,7 +17,6 @@ from buyagain.recommender import Recommender
 from buyagain.reminders.candidates import due_products, offer_test
 from buyagain.reminders.policy import LeftOut, Policy
 from buyagain.state.reminders import Item, Reminder, ReminderLog
-from buyagain.statistics.assignment import in_share
 from buyagain.timing import Timing
 
 HOLDOUT_SALT = "reminders"

@@ -12,8 +12,8 @@ import pyarrow as pa
 from buyagain.days import to_date
 from buyagain.destinations.klaviyo import event_of
 from buyagain.errors import UsageError
-from buyagain.ingest.identity import phone_number
-from buyagain.output import file_of, whole_file, write_table
+from buyagain.ingest.customers.identity import phone_number
+from buyagain.output.files import file_of, whole_file, write_table
 from buyagain.reminders.choosing import Entry
 from buyagain.state.reminders import Item
 from buyagain.state.store import chunks

@@ -6,10 +6,10 @@ from datetime import date
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.days import WEEK, to_date, to_day
 from buyagain.errors import DataError
 from buyagain.ledger.shard import Shard
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray
 from buyagain.reminders.policy import Policy
 from buyagain.storage.version import Contents
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from buyagain.days import DateLike, to_day
 from buyagain.errors import DataError, UsageError
+from buyagain.experiments.significance import Lift, lift
 from buyagain.ledger.histories import Histories
 from buyagain.progress import track
 from buyagain.recommender import Recommender
 from buyagain.state.reminders import Reminder, ReminderLog
-from buyagain.statistics.lift import Lift, lift
 
 WINDOW_DAYS = 14
 

@@ -15,11 +15,11 @@ import msgspec
 from buyagain import destinations
 from buyagain.days import DateLike, to_date
 from buyagain.errors import UsageError
-from buyagain.output import check_destination, file_of
+from buyagain.output.files import check_destination, file_of
 from buyagain.progress import track
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import Recommender
-from buyagain.recommender.lookup import CustomerLookup
+from buyagain.recommender.answering.lookup import CustomerLookup
 from buyagain.reminders.choosing import Entry, ReminderSelector
 from buyagain.reminders.delivery import deliver, no_stale_list, settle_deliveries
 from buyagain.reminders.formats import ListWriter

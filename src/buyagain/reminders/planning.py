@@ -8,18 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
 from buyagain.errors import DataError
+from buyagain.experiments.power import Duration, Measure, check_lift, shortest
 from buyagain.ledger.people import consent_of
 from buyagain.ledger.shard import Shard
-from buyagain.parallel import thread_map
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, owners_of
+from buyagain.numeric.parallel import thread_map
 from buyagain.progress import track
 from buyagain.recommender import Recommender
-from buyagain.recommender.tables import Run, runs_of
+from buyagain.recommender.answering.tables import Run, runs_of
 from buyagain.reminders.lift import WINDOW_DAYS, check_window
 from buyagain.reminders.listing import DEFAULT_POLICY
 from buyagain.reminders.policy import Policy
-from buyagain.statistics.duration import Duration, Measure, check_lift, shortest
 from buyagain.timing import Forecasts
 from buyagain.timing.reminding import MIN_PROBABILITY, is_well_overdue, reminder_days
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from buyagain.errors import UsageError
-from buyagain.ingest.identity import id_spellings
+from buyagain.ingest.customers.identity import id_spellings
 from buyagain.timing.reminding import COOLDOWN_DAYS, MAX_LEAD_DAYS, MAX_PRODUCTS
 
 MAX_DAYS = 3650

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from buyagain.errors import DataError
-from buyagain.ingest.identity import phone_id
+from buyagain.ingest.customers.identity import phone_id
 from buyagain.ingest.sources.encoding import encoding_of
 from buyagain.ingest.sources.table import normalize_name
 

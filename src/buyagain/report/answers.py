@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from buyagain.evaluation.results import Evaluation
 from buyagain.recommender.core import Recommender
-from buyagain.recommender.fitting import learn
+from buyagain.recommender.lifecycle.fitting import learn
 from buyagain.report.products import label
 from buyagain.tables import Stage, spend_days
 from buyagain.timing import USUAL_WINDOW

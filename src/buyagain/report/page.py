@@ -10,7 +10,7 @@ from buyagain.days import to_date
 from buyagain.evaluation import reminder_rules
 from buyagain.evaluation.results import LIFTED, Evaluation
 from buyagain.evaluation.verdict import BASELINE, FEW_CUSTOMERS
-from buyagain.output import check_destination, whole_file
+from buyagain.output.files import check_destination, whole_file
 from buyagain.report import answers, calibration, models, products, timelines
 from buyagain.statistics.sums import BUYERS, PURCHASES
 

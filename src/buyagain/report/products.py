@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from buyagain.arrays import FloatArray
 from buyagain.errors import MissingExtraError
 from buyagain.ledger.catalogue import Catalogue
+from buyagain.numeric.arrays import FloatArray
 from buyagain.report.charts import PALETTE, Axis, Bar, Chart, Dot, Line
 from buyagain.similarity.product_map import ProductMap
 from buyagain.statistics.products import MIN_SIGMA, best_first

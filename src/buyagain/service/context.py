@@ -17,9 +17,9 @@ from buyagain.errors import StorageError, UsageError
 from buyagain.ledger.histories import Histories
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import Recommender
-from buyagain.recommender.lists import Recommendation
-from buyagain.recommender.lookup import CustomerLookup, with_live
-from buyagain.recommender.scorer import CACHED_RULES
+from buyagain.recommender.answering.lists import Recommendation
+from buyagain.recommender.answering.lookup import CustomerLookup, with_live
+from buyagain.recommender.answering.scorer import CACHED_RULES
 from buyagain.service.clock import Clock
 from buyagain.service.keys import load_keys, shopify_secrets
 from buyagain.service.settings import ServiceSettings

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeAlias
 from litestar.params import QueryParameter
 from msgspec import Meta, Struct
 
-from buyagain.recommender.due import DueProduct
+from buyagain.recommender.answering.due import DueProduct
 from buyagain.service.settings import (
     DEFAULT_TOKEN_SECONDS,
     MAX_BATCH,

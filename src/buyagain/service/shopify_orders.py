@@ -7,11 +7,11 @@ from typing import Annotated
 import pyarrow as pa
 from msgspec import Meta, Struct
 
-from buyagain.ingest.add_ons import without_price
+from buyagain.ingest.customers.identity import customer_id, email_id, is_product, phone_spellings
 from buyagain.ingest.formats.shopify import FORMAT, is_renewal, units_and_amount
-from buyagain.ingest.identity import customer_id, email_id, is_product, phone_spellings
 from buyagain.ingest.options import Learned
-from buyagain.ingest.product_names import ProductNames
+from buyagain.ingest.products.add_ons import without_price
+from buyagain.ingest.products.names import ProductNames
 from buyagain.ledger.records import Kind
 from buyagain.service.context import Context
 from buyagain.service.schemas import Amount, Id, Quantity, When

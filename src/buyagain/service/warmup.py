@@ -3,12 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
-from buyagain.kernels import Kernel
 from buyagain.models.registry import SIMPLE
+from buyagain.numeric.kernels import Kernel
 from buyagain.ranking.rules import NO_RULES
 from buyagain.recommender import Recommender, load
-from buyagain.recommender.due import DueSettings
-from buyagain.recommender.lookup import NO_FACTS, CustomerLookup
+from buyagain.recommender.answering.due import DueSettings
+from buyagain.recommender.answering.lookup import NO_FACTS, CustomerLookup
 from buyagain.service.settings import ServiceSettings
 
 

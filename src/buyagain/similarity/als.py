@@ -5,15 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, owners_of
-from buyagain.kernels import kernel
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.ledger.histories import Histories, Pairs
-from buyagain.parallel import one_blas_thread, thread_count
+from buyagain.numeric.arrays import FloatArray, IntArray, owners_of
+from buyagain.numeric.kernels import kernel
+from buyagain.numeric.parallel import one_blas_thread, thread_count
+from buyagain.numeric.top_k import Scored
 from buyagain.similarity.matrices import MAX_PRODUCTS, by_customer, most_frequent
 from buyagain.similarity.sparse import keep_best
 from buyagain.stored import stored
-from buyagain.top_k import Scored
 
 
 @stored("als_factors", subset="subset", vectors="vectors", gram="gram", alpha="alpha")

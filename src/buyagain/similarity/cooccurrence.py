@@ -5,15 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, owners_of, rows_of, starts_of
-from buyagain.kernels import kernel
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.ledger.histories import Histories, Pairs
-from buyagain.parallel import thread_map
+from buyagain.numeric.arrays import FloatArray, IntArray, owners_of, rows_of, starts_of
+from buyagain.numeric.kernels import kernel
+from buyagain.numeric.parallel import thread_map
+from buyagain.numeric.top_k import Scored
 from buyagain.similarity.matrices import MAX_PRODUCTS, Matrix, by_basket, most_frequent
 from buyagain.similarity.sparse import PastProducts, SparseRows, best_of
 from buyagain.stored import stored
-from buyagain.top_k import Scored
 
 FEATURES = {
     f"{weighted}together_per_{base}_{summary}": (

@@ -4,9 +4,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, order_by, owners_of
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.ledger.histories import Histories, Pairs
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, order_by, owners_of
 from buyagain.statistics.products import best_first
 
 Matrix: TypeAlias = Any  # scipy.sparse.csr_matrix

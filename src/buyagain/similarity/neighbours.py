@@ -5,11 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
-from buyagain.kernels import kernel
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.ledger.histories import Histories, Pairs
-from buyagain.parallel import thread_count
+from buyagain.numeric.arrays import FloatArray, IntArray
+from buyagain.numeric.kernels import kernel
+from buyagain.numeric.parallel import thread_count
+from buyagain.numeric.top_k import Scored
 from buyagain.similarity.matrices import (
     MAX_PER_CUSTOMER,
     MAX_PRODUCTS,
@@ -20,7 +21,6 @@ from buyagain.similarity.matrices import (
 )
 from buyagain.similarity.sparse import PastProducts, SparseRows, add_rows, keep_best, list_totals
 from buyagain.stored import stored
-from buyagain.top_k import Scored
 
 
 @stored("item_neighbours", subset="subset", similar="similarities")

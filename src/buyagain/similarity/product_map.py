@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, owners_of
 from buyagain.errors import MissingExtraError
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.ledger.histories import Histories, Pairs
+from buyagain.numeric.arrays import FloatArray, IntArray, owners_of
 from buyagain.progress import report
 from buyagain.similarity.matrices import Matrix, by_customer, most_frequent, shares
 from buyagain.similarity.neighbours import nearest_columns

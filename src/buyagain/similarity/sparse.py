@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import AnyArray, FloatArray, IntArray, owners_of, starts_of
-from buyagain.kernels import kernel
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.ledger.histories import Pairs
+from buyagain.numeric.arrays import AnyArray, FloatArray, IntArray, owners_of, starts_of
+from buyagain.numeric.kernels import kernel
+from buyagain.numeric.top_k import Scored, enter, new_tournament, play, take_winner
 from buyagain.similarity.matrices import Matrix
 from buyagain.stored import stored
-from buyagain.top_k import Scored, enter, new_tournament, play, take_winner
 
 
 @stored("sparse_rows", starts="starts", columns="columns", values="values")

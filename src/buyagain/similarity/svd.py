@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
-from buyagain.kernels import kernel
 from buyagain.ledger.catalogue import ProductSubset
 from buyagain.ledger.histories import Histories, Pairs
-from buyagain.parallel import one_blas_thread
+from buyagain.numeric.arrays import FloatArray, IntArray
+from buyagain.numeric.kernels import kernel
+from buyagain.numeric.parallel import one_blas_thread
 from buyagain.similarity.matrices import by_customer, most_frequent
 from buyagain.similarity.sparse import PastProducts
 from buyagain.stored import stored

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from buyagain.arrays import FloatArray, IntArray, starts_of
+from buyagain.numeric.arrays import FloatArray, IntArray, starts_of
 
 # A category, the days that one regular pack lasts (0 for a durable), and its usual price.
 # Popularity falls down the list, and a small shop stocks only the top of it.

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray
-from buyagain.kernels import compiled_kernel, kernel
+from buyagain.numeric.arrays import FloatArray
+from buyagain.numeric.kernels import compiled_kernel, kernel
 from buyagain.simulation.goods import Shelves
 
 OFFER_PRICE = 0.75

@@ -12,21 +12,21 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from buyagain.days import DateLike
 from buyagain.errors import UsageError
-from buyagain.frames import FrameKind
 from buyagain.ledger.building import ShardRecords
 from buyagain.ledger.histories import Histories
 from buyagain.ledger.ledger import Ledger
 from buyagain.ledger.shard import Shard
-from buyagain.recommender.batches import (
+from buyagain.output.frames import FrameKind
+from buyagain.recommender.answering.batches import (
     CustomerBatches,
     Customers,
     Cutoff,
     buyers_in,
 )
-from buyagain.recommender.builder import reading_options
+from buyagain.recommender.answering.lookup import with_events
 from buyagain.recommender.core import Recommender
 from buyagain.recommender.events import Events
-from buyagain.recommender.lookup import with_events
+from buyagain.recommender.lifecycle.builder import reading_options
 from buyagain.spark.orders import by_shard, spread
 from buyagain.spark.sessions import jobs, keep_to_task_cores, session_for
 from buyagain.storage.version import ShardFile, read_version, shard_files

@@ -14,7 +14,6 @@ import numpy as np
 from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 
-from buyagain.arrays import FloatArray
 from buyagain.days import DateLike, to_day
 from buyagain.errors import StorageError, UsageError
 from buyagain.ledger.building import Built
@@ -24,12 +23,13 @@ from buyagain.ledger.ledger import Ledger
 from buyagain.ledger.scratch import write_arrow
 from buyagain.ledger.shard import Shard
 from buyagain.models.registry import AUTO, shared_settings
+from buyagain.numeric.arrays import FloatArray
 from buyagain.progress import log
-from buyagain.recommender import named_features
-from buyagain.recommender.builder import LedgerBuilder, reading_options
-from buyagain.recommender.fitting import fitted_modes, learn, note_origin
-from buyagain.recommender.promotions import promotion_days
-from buyagain.recommender.saving import (
+from buyagain.recommender.lifecycle import named_features
+from buyagain.recommender.lifecycle.builder import LedgerBuilder, reading_options
+from buyagain.recommender.lifecycle.fitting import fitted_modes, learn, note_origin
+from buyagain.recommender.lifecycle.promotions import promotion_days
+from buyagain.recommender.lifecycle.saving import (
     check_same_shop,
     learn_from_feedback,
     prune_events,

@@ -12,13 +12,11 @@ import pyarrow.compute as pc
 from pyspark import RDD, StorageLevel
 from pyspark.sql import SparkSession
 
-from buyagain.arrays import order_by, starts_of
-from buyagain.frames import as_array, as_frame, decoded
 from buyagain.ingest.inference import TableProfile
-from buyagain.ingest.latest_values import LatestValues
+from buyagain.ingest.lines.latest_values import LatestValues
 from buyagain.ingest.options import Options
 from buyagain.ingest.pipeline import Attributes, SourceSpans
-from buyagain.ingest.renaming import read_sku_map
+from buyagain.ingest.products.renaming import read_sku_map
 from buyagain.ingest.report import Report, SourceReport
 from buyagain.ledger import moves
 from buyagain.ledger.building import Built, ShardBuilder, ShardRecords
@@ -27,6 +25,8 @@ from buyagain.ledger.ledger import Ledger, NewRecords
 from buyagain.ledger.people import merge_people
 from buyagain.ledger.records import PEOPLE, stacked
 from buyagain.ledger.shard import Shard
+from buyagain.numeric.arrays import order_by, starts_of
+from buyagain.output.frames import as_array, as_frame, decoded
 from buyagain.recommender.events import Events
 from buyagain.spark.pieces import FRAME, Part, Piece, combine, read_parts
 from buyagain.spark.sessions import jobs_on, keep_to_task_cores, reduced

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from buyagain import output
 from buyagain.errors import StorageError, UsageError
+from buyagain.output import files
 from buyagain.spark.answers import RemoteBatches
 from buyagain.spark.sessions import attempts_folder, jobs
 
@@ -18,9 +18,9 @@ PART = "part-{:05}.parquet"
 
 
 def check_destination(out: str | Path | None, sources: Iterable[str] = ()) -> None:
-    path = output.file_of(out)
+    path = files.file_of(out)
     if path is None or not path.is_dir() or path.suffix.lower() != ".parquet":
-        output.check_destination(out, sources)
+        files.check_destination(out, sources)
     elif (names := {entry.name for entry in path.iterdir()}) and (
         MARK not in names or not all(re.fullmatch(r"part-\d+\.parquet", n) for n in names - {MARK})
     ):
@@ -30,10 +30,10 @@ def check_destination(out: str | Path | None, sources: Iterable[str] = ()) -> No
 def write_answers(
     batches: Iterator[pa.RecordBatch], schema: pa.Schema, out: str | Path | None
 ) -> int:
-    """As `output.write_table`. Anything but Parquet streams through the driver into one file."""
-    path = output.file_of(out)
+    """As `files.write_table`. Anything but Parquet streams through the driver into one file."""
+    path = files.file_of(out)
     if not isinstance(batches, RemoteBatches) or path is None or path.suffix.lower() != ".parquet":
-        return output.write_table(batches, schema, out)
+        return files.write_table(batches, schema, out)
     check_destination(path)
     target = path.resolve()
     with tempfile.TemporaryDirectory(prefix=".buyagain-", dir=target.parent) as scratch:
@@ -47,7 +47,7 @@ def write_answers(
                     "executors share at the same path, as one user."
                 )
             # A file appears whole or not at all, so a task may run twice.
-            yield output.write_table(own, schema, attempts / PART.format(index))
+            yield files.write_table(own, schema, attempts / PART.format(index))
 
         with attempts_folder(Path(scratch)) as (attempts, closed), jobs(batches.session):
             rows = batches.rdd.mapPartitionsWithIndex(write).collect()

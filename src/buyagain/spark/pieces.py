@@ -13,18 +13,18 @@ import pyarrow as pa
 from pyspark import RDD, TaskContext, cloudpickle
 from pyspark.sql import DataFrame, SparkSession, functions
 
-from buyagain.database_urls import is_url
 from buyagain.errors import DataError, UsageError
-from buyagain.ingest.cells import Cells, as_cells, is_missing, matches, name_keys
-from buyagain.ingest.cleaning import clean
 from buyagain.ingest.formats import ColumnMapping, known_names, recognise
-from buyagain.ingest.ids import is_guest
 from buyagain.ingest.inference import SharedLookups, TableProfile
+from buyagain.ingest.lines.cleaning import clean
+from buyagain.ingest.lines.ids import is_guest
 from buyagain.ingest.options import Options
+from buyagain.ingest.parsing.cells import Cells, as_cells, is_missing, matches, name_keys
 from buyagain.ingest.pipeline import lines_per_day
 from buyagain.ingest.sources import data_files_in, flatten_sources, matching_paths, open_tables
 from buyagain.ingest.sources.table import CHUNK_ROWS, Chunk, RawTable, numbered_chunks
 from buyagain.ledger.scratch import Scratch
+from buyagain.output.database_urls import is_url
 from buyagain.spark.sessions import keep_to_task_cores
 
 FRAME = "the DataFrame"

@@ -11,8 +11,8 @@ import sqlalchemy as sa
 from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
-from buyagain.database_urls import without_secrets
 from buyagain.errors import MissingExtraError, StorageError
+from buyagain.output.database_urls import without_secrets
 from buyagain.state.location import DatabaseUnavailableError
 
 # Long enough to outlast another process rewriting a large SQLite file.

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, starts_of
 from buyagain.ledger.catalogue import Catalogue
 from buyagain.ledger.histories import Histories
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, starts_of
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.sums import GRID, SALES, SALES_DAYS
 

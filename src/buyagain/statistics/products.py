@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.ledger.catalogue import Catalogue
 from buyagain.ledger.histories import Pairs
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray
 from buyagain.settings import Settings
 from buyagain.statistics import sums as s
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, span
-from buyagain.kernels import kernel
 from buyagain.ledger.histories import Baskets, Histories, Pairs
+from buyagain.numeric.arrays import FloatArray, IntArray, span
+from buyagain.numeric.kernels import kernel
 
 # Sales decay by 1/e over each of these many days.
 SALES_DAYS = (0.5, 2.0, 7.0, 21.0, 90.0)

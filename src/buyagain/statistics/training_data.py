@@ -7,11 +7,11 @@ from functools import cached_property, reduce
 import numpy as np
 import pyarrow as pa
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.ledger.catalogue import Catalogue
 from buyagain.ledger.histories import Histories
 from buyagain.ledger.ledger import Ledger
-from buyagain.parallel import thread_count, thread_map
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray
+from buyagain.numeric.parallel import thread_count, thread_map
 from buyagain.settings import Settings
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.sums import PURCHASES, add_sums, empty_sums

@@ -18,7 +18,7 @@ from buyagain.ledger.catalogue import Catalogue
 from buyagain.ledger.ledger import Ledger
 from buyagain.ledger.scratch import mapped, write_arrow
 from buyagain.models.base import Model
-from buyagain.parallel import thread_map
+from buyagain.numeric.parallel import thread_map
 from buyagain.progress import track
 from buyagain.settings import Mode
 from buyagain.similarity.cooccurrence import BoughtTogether

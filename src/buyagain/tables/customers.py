@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, owners_of
 from buyagain.statistics.availability import on_sale
 from buyagain.tables.renewals import renewals_of
 from buyagain.tables.spend import order_values, spend_days, spent_by, usual_order

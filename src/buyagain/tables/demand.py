@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, owners_of
 from buyagain.features.family import row_numbers
+from buyagain.numeric.arrays import FloatArray, owners_of
 from buyagain.statistics.sums import GRID
 from buyagain.tables.renewals import randomness, renewals_of
 from buyagain.timing import Curves, Forecasts

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of, starts_of
 from buyagain.features.family import row_numbers
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, owners_of, starts_of
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.sums import GRID
 from buyagain.tables.demand import DEMAND_SUMS, demand_terms, expected_units, unit_prices

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
+from buyagain.numeric.arrays import FloatArray, IntArray
 from buyagain.timing import Curves
 from buyagain.timing.cycles import student_cdf
 from buyagain.timing.habits import Habit

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, owners_of
 from buyagain.ledger.histories import Histories
+from buyagain.numeric.arrays import FloatArray, owners_of
 from buyagain.statistics import sums as s
 from buyagain.statistics.products import ProductStatistics
 from buyagain.timing import Timing

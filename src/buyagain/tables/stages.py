@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, IntArray, owners_of
+from buyagain.numeric.arrays import BoolArray, IntArray, owners_of
 from buyagain.timing import Forecasts, Outlook
 from buyagain.timing.habits import Habit
 from buyagain.timing.model import ENOUGH_PURCHASES, LAPSE_DAYS

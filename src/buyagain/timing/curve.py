@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
 from buyagain.features import market
 from buyagain.features.family import product_table
-from buyagain.kernels import compiled_kernel, kernel
+from buyagain.numeric.arrays import FloatArray, IntArray
+from buyagain.numeric.kernels import compiled_kernel, kernel
 from buyagain.statistics.products import ProductStatistics
 from buyagain.stored import stored
 from buyagain.timing.cycles import Cycles

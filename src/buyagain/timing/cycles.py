@@ -11,8 +11,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.ledger.catalogue import Catalogue, ProductSubset
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray
 from buyagain.stored import stored
 from buyagain.timing.pooling import Pool
 from buyagain.timing.series import NONE, Series

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, owners_of, starts_of
-from buyagain.kernels import compiled_kernel
+from buyagain.numeric.arrays import FloatArray, IntArray, owners_of, starts_of
+from buyagain.numeric.kernels import compiled_kernel
 from buyagain.timing.habits import Habit
 from buyagain.timing.network import Examples
 from buyagain.timing.shapes import BUFFER_DAYS, LONGEST, SHAPE_COUNT, Shape, Tables, fill_shapes

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, copy_into
 from buyagain.features.family import row_numbers
-from buyagain.kernels import kernel
+from buyagain.numeric.arrays import FloatArray, IntArray, copy_into
+from buyagain.numeric.kernels import kernel
 from buyagain.timing.cycles import MAX_LOG_QUANTITY, MAX_RETURN, Cycles
 from buyagain.timing.series import NONE, Series
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.errors import UsageError
 from buyagain.ledger.histories import Histories
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray
 from buyagain.statistics.products import ProductStatistics
 from buyagain.stored import stored
 from buyagain.timing.curve import CurveModel, Curves

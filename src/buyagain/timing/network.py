@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from buyagain.arrays import FloatArray
 from buyagain.learners.scaling import FeatureScaler, weighted_sums
-from buyagain.parallel import one_blas_thread
+from buyagain.numeric.arrays import FloatArray
+from buyagain.numeric.parallel import one_blas_thread
 from buyagain.stored import stored
 
 UNITS = 32

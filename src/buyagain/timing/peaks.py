@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray
 from buyagain.days import WEEK
 from buyagain.ledger.catalogue import ProductSubset
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray
 from buyagain.stored import stored
 from buyagain.timing.series import NONE, STAGES, Series
 

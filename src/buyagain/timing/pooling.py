@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray
 
 # The observations that a wider estimate is worth: unless it is fitted, and at the most.
 SHRINKAGE, MAX_SHRINKAGE = 5.0, 30.0

@@ -3,12 +3,12 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from buyagain.arrays import BoolArray, IntArray, owners_of
 from buyagain.ledger.catalogue import Catalogue
 from buyagain.ledger.histories import Histories
 from buyagain.ledger.ids import codes_in
 from buyagain.ledger.records import day_numbers
 from buyagain.ledger.shard import Shard
+from buyagain.numeric.arrays import BoolArray, IntArray, owners_of
 from buyagain.timing.habits import Habit
 from buyagain.timing.series import NONE
 from buyagain.timing.waits import Customers

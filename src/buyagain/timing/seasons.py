@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from buyagain.arrays import AnyArray, BoolArray, FloatArray, IntArray
 from buyagain.days import WEEK
+from buyagain.numeric.arrays import AnyArray, BoolArray, FloatArray, IntArray
 from buyagain.stored import stored
 from buyagain.timing.peaks import AGES, hazards, life_table
 from buyagain.timing.series import STAGES, Series

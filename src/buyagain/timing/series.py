@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, order_by, owners_of
-from buyagain.kernels import kernel
 from buyagain.ledger.histories import Histories
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, order_by, owners_of
+from buyagain.numeric.kernels import kernel
 
 NONE = -1
 # Waits that differ most: after a customer's first order, after their first purchase of a product

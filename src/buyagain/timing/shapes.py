@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray
 from buyagain.days import WEEK
 from buyagain.features.family import row_numbers
-from buyagain.kernels import kernel
+from buyagain.numeric.arrays import FloatArray, IntArray
+from buyagain.numeric.kernels import kernel
 from buyagain.timing.habits import MONTH
 from buyagain.timing.peaks import AGES, GAPS
 

@@ -11,10 +11,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow.compute as pc
 
-from buyagain.arrays import FloatArray, IntArray, order_by, owners_of
 from buyagain.ledger.catalogue import Catalogue, ProductSubset
 from buyagain.ledger.histories import Histories
 from buyagain.ledger.ids import sorted_codes
+from buyagain.numeric.arrays import FloatArray, IntArray, order_by, owners_of
 from buyagain.stored import stored
 from buyagain.timing.cycles import Cycles, student_cdf
 from buyagain.timing.habits import Habit, habits_of

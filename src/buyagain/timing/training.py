@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from buyagain.arrays import BoolArray, FloatArray, IntArray, owners_of
 from buyagain.ledger.histories import Histories
-from buyagain.parallel import run_in_parallel, thread_map
+from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, owners_of
+from buyagain.numeric.parallel import run_in_parallel, thread_map
 from buyagain.progress import log, track
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.sums import add_sums, empty_sums

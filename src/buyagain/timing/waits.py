@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from buyagain.arrays import FloatArray, IntArray, copy_into
 from buyagain.days import WEEK
 from buyagain.features.family import row_numbers
-from buyagain.kernels import kernel
 from buyagain.ledger.catalogue import Catalogue
 from buyagain.ledger.histories import Histories
+from buyagain.numeric.arrays import FloatArray, IntArray, copy_into
+from buyagain.numeric.kernels import kernel
 from buyagain.timing.cycles import Cycles
 from buyagain.timing.habits import Habit, habits_of
 from buyagain.timing.series import NONE, Links, Series, links_within, order_series

@@ -27,7 +27,7 @@ def demo(
     """Try buyagain on a year of a US grocer's orders: The Complete Journey, from 84.51°."""
     import buyagain
     from buyagain.cli.comparison import print_comparison
-    from buyagain.terminal import print_table
+    from buyagain.output.terminal import print_table
 
     if serve:
         _open_storefront(port)
@@ -50,7 +50,7 @@ def demo(
 
 def _grocer() -> tuple["Orders", "pa.Table"]:
     import buyagain
-    from buyagain.ingest.complete_journey import complete_journey
+    from buyagain.ingest.sources.complete_journey import complete_journey
 
     table, catalogue = complete_journey()
     orders = buyagain.read_orders(table)

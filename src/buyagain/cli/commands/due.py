@@ -46,7 +46,7 @@ def due(
     master: engines.Master = None,
 ) -> None:
     """Say how likely each reorder is, and on which day to expect it."""
-    from buyagain.recommender.due import DUE, OUTLOOK, DueSettings
+    from buyagain.recommender.answering.due import DUE, OUTLOOK, DueSettings
 
     rules = options.rules_of(exclude, unavailable, category, exclude_category, per_category)
     spark = engines.on_spark(engine, master) and not customer  # a few customers need no cluster

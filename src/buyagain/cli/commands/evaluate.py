@@ -59,7 +59,7 @@ def evaluate(
     from buyagain.cli.comparison import print_comparison
 
     if report:
-        from buyagain.output import check_destination
+        from buyagain.output.files import check_destination
         from buyagain.report import ENDINGS, write_report
 
         check_destination(report, [*orders, *(against or ())], ENDINGS)

@@ -66,7 +66,7 @@ def list_all(
 ) -> None:
     """List the experiments, oldest first."""
     from buyagain import experiments
-    from buyagain.terminal import print_table
+    from buyagain.output.terminal import print_table
 
     with _opened(folder, database) as (_, state):
         rows = [_facts(one, _day(at)) for one in experiments.listed(state)]
@@ -120,7 +120,7 @@ def plan(
 ) -> None:
     """Say how long a test must run to find a lift, judging by your recent weeks."""
     from buyagain import experiments
-    from buyagain.terminal import print_table
+    from buyagain.output.terminal import print_table
 
     with _opened(folder, database) as (recommender, state):
         found = experiments.durations(

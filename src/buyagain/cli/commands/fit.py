@@ -50,7 +50,7 @@ def fit(
     import buyagain
     from buyagain.days import to_date
     from buyagain.recommender import Recommender
-    from buyagain.recommender.off_sale import suggest_sku_map
+    from buyagain.recommender.lifecycle.off_sale import suggest_sku_map
     from buyagain.settings import FITTED_MODES
     from buyagain.storage.folder import CURRENT, check_destination
 

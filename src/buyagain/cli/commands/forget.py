@@ -17,7 +17,7 @@ def forget(
     database: Database = None,
 ) -> None:
     """Remove a customer from the model, its database and what was published, for good."""
-    from buyagain.recommender import forgetting
+    from buyagain.recommender.lifecycle import forgetting
 
     removed, unknown, not_reached = forgetting.forget(model, customer, database)
     if removed:

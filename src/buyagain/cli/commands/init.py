@@ -41,7 +41,7 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace the settings file.")] = False,
 ) -> None:
     """Connect a shop: test each connection, and write buyagain.toml for `nightly`."""
-    from buyagain import onboarding
+    from buyagain.workflows import onboarding
 
     config = settings_file(context)
     onboarding.check_settings_file(config, force)

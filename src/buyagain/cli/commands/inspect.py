@@ -36,8 +36,8 @@ def inspect(
     from buyagain.ingest import read_orders
     from buyagain.ingest.summary import OrderSummary
     from buyagain.ledger.records import PAID_PURCHASES, PURCHASES
-    from buyagain.output import check_destination, write_table
-    from buyagain.terminal import printable
+    from buyagain.output.files import check_destination, write_table
+    from buyagain.output.terminal import printable
 
     check_destination(out, sources=orders)
     read = read_orders(*orders, **reading)

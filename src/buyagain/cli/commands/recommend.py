@@ -31,7 +31,7 @@ def recommend(
     master: engines.Master = None,
 ) -> None:
     """List what each customer needs again, their next basket, or products new to them."""
-    from buyagain.recommender.lists import RECOMMENDATIONS
+    from buyagain.recommender.answering.lists import RECOMMENDATIONS
     from buyagain.settings import checked_mode
 
     rules = options.rules_of(exclude, unavailable, category, exclude_category, per_category)

@@ -90,7 +90,7 @@ def remind(
     """List who should get a reorder reminder today, and of what. --send also sends them."""
     from buyagain import reminders
     from buyagain.cli.lifts import print_reminder_lift, print_reminder_plan
-    from buyagain.output import check_destination, file_of
+    from buyagain.output.files import check_destination, file_of
     from buyagain.ranking.rules import Rules
     from buyagain.recommender import load
     from buyagain.reminders.delivery import no_stale_list

@@ -50,11 +50,12 @@ def simulate(
     ] = None,
 ) -> None:
     """Make up a shop's orders, to try buyagain without data of your own."""
-    from buyagain import output, simulation
+    from buyagain import simulation
+    from buyagain.output import files
 
     paths = [path for path in (out, catalogue, run_outs, calendar) if path]
     for place, path in enumerate(paths):
-        output.check_destination(path)
+        files.check_destination(path)
         if Path(path).resolve() in [Path(other).resolve() for other in paths[:place]]:
             raise UsageError(f"Two outputs are both {path}. Give each a file of its own.")
     shop = simulation.simulate(
@@ -65,11 +66,11 @@ def simulate(
         extras |= {run_outs: shop.run_outs, calendar: shop.promotions}
     elif run_outs or calendar:
         raise UsageError("Only the web shop has run-out days and sales to write. Add --web-shop.")
-    output.write_table(shop.batches(), shop.schema, out)
+    files.write_table(shop.batches(), shop.schema, out)
     for destination, make in extras.items():
         if destination:
             table = make()
-            output.write_table(table, table.schema, destination)
+            files.write_table(table, table.schema, destination)
 
 
 def register(app: typer.Typer) -> None:

@@ -21,11 +21,11 @@ def together(
 ) -> None:
     """List the products that are bought in one basket with a product."""
     import buyagain
-    from buyagain import output
+    from buyagain.output import files
 
-    output.check_destination(out)
+    files.check_destination(out)
     table = buyagain.load(folder, database).bought_together(product or None, k=k, frame="arrow")
-    output.write_table(table, table.schema, out)
+    files.write_table(table, table.schema, out)
 
 
 def register(app: typer.Typer) -> None:

@@ -25,8 +25,8 @@ def update(
     """Add new orders and live events to a model. Without ORDERS, ask its shop what changed."""
     import buyagain
     from buyagain.days import to_date
-    from buyagain.recommender.builder import read_changes
-    from buyagain.recommender.off_sale import suggest_sku_map
+    from buyagain.recommender.lifecycle.builder import read_changes
+    from buyagain.recommender.lifecycle.off_sale import suggest_sku_map
     from buyagain.storage import folder
 
     folder.current_version(model)  # refuse any other folder before putting a lock in it

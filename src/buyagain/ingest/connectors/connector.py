@@ -10,8 +10,8 @@ import httpx
 import pyarrow as pa
 
 from buyagain.errors import UsageError
-from buyagain.ingest.cells import normalize_unicode
 from buyagain.ingest.formats.format import PHONES, Format
+from buyagain.ingest.parsing.cells import normalize_unicode
 from buyagain.ledger.records import PRODUCTS, with_column
 from buyagain.remote import Api, checked_url, is_loopback
 

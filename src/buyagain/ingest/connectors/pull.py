@@ -7,13 +7,13 @@ import pyarrow as pa
 
 from buyagain.days import to_day
 from buyagain.errors import DataError
-from buyagain.ingest.catalogue import read_catalogue
-from buyagain.ingest.cells import Cells, is_missing
 from buyagain.ingest.connectors import connect
 from buyagain.ingest.connectors.connector import ORDER_ROWS, Connector, tables_of
 from buyagain.ingest.formats import ColumnMapping
 from buyagain.ingest.options import Options
+from buyagain.ingest.parsing.cells import Cells, is_missing
 from buyagain.ingest.pipeline import ReadPipeline
+from buyagain.ingest.products.catalogue import read_catalogue
 from buyagain.ingest.sources.table import Chunk, RawTable, numbered_chunks
 from buyagain.ledger.records import CONTACTS, LINES
 

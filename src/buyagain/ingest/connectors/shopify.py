@@ -10,8 +10,8 @@ from buyagain.errors import ServiceError
 from buyagain.ingest.connectors import shopify_queries as queries
 from buyagain.ingest.connectors.connector import Connector, Row
 from buyagain.ingest.connectors.shopify_api import AdminApi, Node
+from buyagain.ingest.customers.identity import customer_id, email_id
 from buyagain.ingest.formats.shopify import FORMAT, is_renewal, units_and_amount
-from buyagain.ingest.identity import customer_id, email_id
 from buyagain.ledger.records import Kind
 from buyagain.progress import log
 from buyagain.remote import TemporaryError

@@ -9,7 +9,7 @@ from buyagain.errors import DataError, UsageError
 from buyagain.ingest.formats.format import Format, assign_columns, find_column
 from buyagain.ingest.options import Options
 from buyagain.ingest.sources.table import RawTable, normalize_name
-from buyagain.terminal import printable
+from buyagain.output.terminal import printable
 
 _MODULES = [importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)]
 FORMATS: dict[str, Format] = {m.FORMAT.name: m.FORMAT for m in _MODULES if hasattr(m, "FORMAT")}

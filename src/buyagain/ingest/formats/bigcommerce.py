@@ -2,8 +2,8 @@
 
 import re
 
-from buyagain.ingest.cells import Cells, explode
 from buyagain.ingest.formats.format import Format
+from buyagain.ingest.parsing.cells import Cells, explode
 
 _ROLES = {
     "Qty": "quantity",

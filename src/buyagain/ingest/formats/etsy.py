@@ -2,9 +2,9 @@
 
 import pyarrow.compute as pc
 
-from buyagain.frames import decoded
-from buyagain.ingest.cells import Cells, as_text, coalesce, map_distinct, regex_replace
 from buyagain.ingest.formats.format import Format
+from buyagain.ingest.parsing.cells import Cells, as_text, coalesce, map_distinct, regex_replace
+from buyagain.output.frames import decoded
 
 
 def _unpack(cells: Cells) -> Cells:

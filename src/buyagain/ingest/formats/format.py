@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from buyagain.arrays import BoolArray
-from buyagain.ingest.cells import Cells
+from buyagain.ingest.parsing.cells import Cells
+from buyagain.ingest.parsing.statuses import status_kind
 from buyagain.ingest.sources.table import normalize_name
-from buyagain.ingest.statuses import status_kind
 from buyagain.ledger.records import Kind
+from buyagain.numeric.arrays import BoolArray
 
 # A role is what a column means. Cleaning knows these, and a format may add its own:
 #   customer, email, phone, other_phone, shipping_phone, customer_name, buyer_name     who bought

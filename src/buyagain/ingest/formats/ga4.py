@@ -6,9 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from buyagain.frames import array_of
-from buyagain.ingest.cells import Cells, as_text, explode, matches, null_where
 from buyagain.ingest.formats.format import Format
+from buyagain.ingest.parsing.cells import Cells, as_text, explode, matches, null_where
+from buyagain.output.frames import array_of
 
 _ROLES = {
     "item_id": "product",

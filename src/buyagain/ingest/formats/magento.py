@@ -2,8 +2,8 @@
 
 import pyarrow.compute as pc
 
-from buyagain.ingest.cells import Cells, is_missing, matches
 from buyagain.ingest.formats.format import Format
+from buyagain.ingest.parsing.cells import Cells, is_missing, matches
 
 
 def _adjust(cells: Cells) -> Cells:

@@ -1,7 +1,14 @@
 """Odoo's export of sales orders or their lines, under technical field names or English labels."""
 
-from buyagain.ingest.cells import Cells, as_text, map_distinct, matches, null_where, regex_replace
 from buyagain.ingest.formats.format import Format
+from buyagain.ingest.parsing.cells import (
+    Cells,
+    as_text,
+    map_distinct,
+    matches,
+    null_where,
+    regex_replace,
+)
 
 # A product's display name starts with its reference: "[TEA-1] Green tea".
 _REFERENCE = r"(?s)\[([^\]]+)\] (.*)"

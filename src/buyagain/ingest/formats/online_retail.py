@@ -1,7 +1,7 @@
 """The layouts of UCI's Online Retail and Online Retail II. Credit notes have negative rows."""
 
-from buyagain.ingest.cells import matches
 from buyagain.ingest.formats.format import Format
+from buyagain.ingest.parsing.cells import matches
 
 # Postage, carriage, manual entries, discounts, samples, bad debt, commission and vouchers.
 _CHARGES = r"POST|DOT|C[23]|M|D|S|B|CRUK|PADS|AMAZONFEE|BANK CHARGES|ADJUST\d*|TEST\d+|gift_.*"

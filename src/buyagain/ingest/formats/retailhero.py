@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.ingest.cells import Cells
 from buyagain.ingest.formats.format import Format
+from buyagain.ingest.parsing.cells import Cells
 
 
 def _adjust(cells: Cells) -> Cells:

@@ -4,8 +4,8 @@ import re
 
 import pyarrow as pa
 
-from buyagain.ingest.cells import Cells, matches
 from buyagain.ingest.formats.format import Format
+from buyagain.ingest.parsing.cells import Cells, matches
 
 SUBSCRIPTION_SOURCE = r"subscription_contract.*"
 SUBSCRIPTION_TAG = r".*\b(subscription|recurring order)\b.*"

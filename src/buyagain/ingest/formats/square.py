@@ -1,7 +1,7 @@
 """Square's item details: a row per line. A refund is a negative row under the same payment."""
 
-from buyagain.ingest.cells import Cells, coalesce, matches, null_where
 from buyagain.ingest.formats.format import Format
+from buyagain.ingest.parsing.cells import Cells, coalesce, matches, null_where
 
 
 def _unpack(cells: Cells) -> Cells:

@@ -2,9 +2,9 @@
 
 import pyarrow.compute as pc
 
-from buyagain.ingest.cells import Cells, map_distinct, matches, null_where, regex_replace
 from buyagain.ingest.formats import plain
 from buyagain.ingest.formats.format import Format
+from buyagain.ingest.parsing.cells import Cells, map_distinct, matches, null_where, regex_replace
 
 # What Stripe and shop plugins write where the seller gave no description.
 _NO_PRODUCT = r"payment for invoice|(.* )?(invoice|order) #?\S*\d\S*"

@@ -12,13 +12,13 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from buyagain.database_urls import is_url
 from buyagain.errors import DataError, UsageError
-from buyagain.frames import as_table, kind_of
 from buyagain.ingest.options import Options
 from buyagain.ingest.sources.databases import open_query
 from buyagain.ingest.sources.files import Files, may_hold_data, private_copy
 from buyagain.ingest.sources.table import Chunk, RawTable, in_memory
+from buyagain.output.database_urls import is_url
+from buyagain.output.frames import as_table, kind_of
 
 
 def flatten_sources(sources: Iterable[Any]) -> list[Any]:

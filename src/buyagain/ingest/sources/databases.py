@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from buyagain.database_urls import CONNECT_SECONDS, cause_of, label_of, parse_url
 from buyagain.errors import DataError, MissingExtraError, UsageError
-from buyagain.frames import array_of
 from buyagain.ingest.sources.table import RawTable, numbered_chunks
+from buyagain.output.database_urls import CONNECT_SECONDS, cause_of, label_of, parse_url
+from buyagain.output.frames import array_of
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine

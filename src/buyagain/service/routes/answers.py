@@ -12,7 +12,7 @@ from litestar.params import FromQuery, JSONBody, QueryParameter
 from buyagain.days import to_date, to_day
 from buyagain.errors import UsageError
 from buyagain.ranking.rules import NO_RULES, Rules
-from buyagain.recommender.due import DueSettings
+from buyagain.recommender.answering.due import DueSettings
 from buyagain.service.access import KEY, KEY_OR_TOKEN, authorised_customer, key_only, key_or_token
 from buyagain.service.context import CustomerView, ServiceRequest, context_of
 from buyagain.service.schemas import (

@@ -6,10 +6,10 @@ from litestar import Router, delete, post
 from litestar.params import JSONBody
 
 from buyagain.errors import UsageError
-from buyagain.ingest.identity import email_id
+from buyagain.ingest.customers.identity import email_id
 from buyagain.ledger.records import Kind
 from buyagain.recommender import recording
-from buyagain.recommender.forgetting import forget
+from buyagain.recommender.lifecycle.forgetting import forget
 from buyagain.service.access import KEY, KEY_OR_TOKEN, authorised_customer, key_only
 from buyagain.service.context import DATABASE_SECONDS, Context, ServiceRequest, context_of
 from buyagain.service.metrics import EVENTS

@@ -11,8 +11,8 @@ from litestar.exceptions import NotAuthorizedException
 from msgspec import Struct
 
 from buyagain.errors import BuyAgainError
-from buyagain.ingest.identity import email_id, phone_id
-from buyagain.recommender.forgetting import forget
+from buyagain.ingest.customers.identity import email_id, phone_id
+from buyagain.recommender.lifecycle.forgetting import forget
 from buyagain.recommender.recording import deletion_of
 from buyagain.service.context import Context, ServiceRequest, context_of, decoded
 from buyagain.service.keys import SHOPIFY_VARIABLE

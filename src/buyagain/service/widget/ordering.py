@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from buyagain import experiments, feedback
-from buyagain.experiments.schedule import NO_WIDGET
-from buyagain.feedback.policy import FEEDBACK, FITTED, add_activity
-from buyagain.recommender.lists import Recommendation
+from buyagain.experiments.schedule import FEEDBACK, FITTED, NO_WIDGET
+from buyagain.feedback.policy import add_activity
+from buyagain.recommender.answering.lists import Recommendation
 from buyagain.service.context import Context, CustomerView
 from buyagain.service.widget.cards import Card, badges
 from buyagain.settings import checked_mode

@@ -1,0 +1,1 @@
+"""Who bought: ids, addresses and phones, and lists of customers."""

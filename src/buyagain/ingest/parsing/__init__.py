@@ -1,0 +1,1 @@
+"""Cells as people write them: text, dates, numbers, statuses and baskets."""

@@ -1,0 +1,1 @@
+"""What was bought: catalogues, names, renamed SKUs and add-ons."""

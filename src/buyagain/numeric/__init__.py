@@ -1,0 +1,1 @@
+"""Kernels, arrays, the top k and threads: what all numerical code stands on."""

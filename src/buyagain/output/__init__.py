@@ -1,0 +1,1 @@
+"""Results on their way out: files, database tables, the terminal, notebooks and frames."""

@@ -1,0 +1,1 @@
+"""How a model comes about and changes: fit, update, save and forget."""

@@ -1,0 +1,1 @@
+"""The shop's settings, and what runs on them: `init`, `update`, `publish` and `nightly`."""

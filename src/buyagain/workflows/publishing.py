@@ -1,0 +1,140 @@
+"""Publish each customer's list to buy again, or when they will order and what is due."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from buyagain import destinations
+from buyagain.days import DateLike, to_date
+from buyagain.destinations.destination import Person, Publisher
+from buyagain.destinations.syncing import Sync, Value
+from buyagain.errors import UsageError
+from buyagain.ingest.customers.identity import phone_number
+from buyagain.ledger.histories import Histories
+from buyagain.ledger.people import consent_of, shop_ids_of
+from buyagain.ranking.rules import NO_RULES, Rules
+from buyagain.recommender import Recommender
+from buyagain.reminders import Policy
+from buyagain.reminders.candidates import due_products, offer_test
+from buyagain.reminders.freshness import today_for
+from buyagain.state import open_state
+
+DEFAULT_POLICY = Policy()
+MAX_SHELF = 20  # a Shopify page can look up no more products
+# Rounded, so that a profile is not written again every night.
+RISK_STEP = 0.05
+
+
+@dataclass(frozen=True)
+class PublishSummary:
+    destination: str
+    written: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    rejected: int = 0
+
+
+def publish(
+    recommender: Recommender,
+    to: str,
+    policy: Policy = DEFAULT_POLICY,
+    *,
+    at: DateLike | None = None,
+    k: int = 8,
+    rules: Rules = NO_RULES,
+    rewrite: bool = False,
+    dry_run: bool = False,
+) -> PublishSummary:
+    """Write what has changed to "shopify" or "klaviyo", and remove what no longer applies.
+
+    Shopify gets each customer's `k` products to buy again. Klaviyo gets profile properties for
+    those whom `policy` allows to be written to. `rewrite` also writes what has not changed.
+    """
+    if recommender.path is None:
+        raise UsageError("Save the model first: its folder records what has been published.")
+    if not 1 <= k <= MAX_SHELF:
+        raise UsageError(f"A list cannot hold {k} products. Give -k from 1 to {MAX_SHELF}.")
+    target = destinations.target_of(to, recommender.contents.sources)
+    publisher = destinations.publisher(target)
+    day = recommender.answer_day(today_for(recommender.day - 1) if at is None else at)
+    with (
+        open_state(recommender.path, recommender.database) as state,
+        state.database.exclusive("remind"),
+    ):
+        if publisher.content == "shelf":  # it is shown to them alone, so it needs no consent
+            addresses = _addresses(recommender, publisher, None)
+            contents = _shelves(recommender, day, k, rules)
+        else:
+            addresses = _addresses(recommender, publisher, policy)
+            contents = _outlooks(recommender, max(day, recommender.day), policy, rules)
+        values = (Value(id, addresses[id], content) for id, content in contents if id in addresses)
+        sync = Sync(state, target, publisher)
+        sync.run(values, rewrite, dry_run)
+    return PublishSummary(publisher.name, **sync.counts)
+
+
+def _addresses(
+    recommender: Recommender, publisher: Publisher, policy: Policy | None
+) -> dict[str, str]:
+    """Return the address of each customer whom the destination can know, and the policy allows."""
+    lookup, found = recommender.lookup, {}
+    contacts = lookup.contacts()
+    for shard in lookup.shards():
+        people = shard.people
+        columns = people["customer"], people["email"], shop_ids_of(people, contacts)
+        columns += tuple(consent_of(people, contacts).columns)
+        for id, email, shop_id, *choice in zip(*(c.to_pylist() for c in columns), strict=True):
+            email = email or (id if "@" in id else None)
+            phone = None if email else phone_number(id, recommender.contents.reading)
+            address = publisher.address(Person(id, email, phone, shop_id))
+            if address and not (policy and policy.exclusion(id, email, *choice)):
+                found[id] = address
+    return found
+
+
+def _shelves(recommender: Recommender, day: int, k: int, rules: Rules) -> Iterator[tuple[str, Any]]:
+    """`last_order` is the last day of theirs that a list knows of. Nothing changes by the day."""
+    asked = recommender.customer_batches(None, None, to_date(day))
+    rules, catalogue = recommender.lookup.rules(rules), recommender.catalogue
+    cards = catalogue.table.select(["variant_id", "url"])
+
+    def shelves(ids: pa.StringArray, histories: Histories) -> dict[str, Any]:
+        rows = recommender.recommendation_batch(ids, histories, day, "again", k, rules, None)
+        baskets, owners = histories.baskets, pc.index_in(rows["customer"], ids).to_numpy()
+        last = pa.array(baskets.days[baskets.starts[owners + 1] - 1].astype(np.int32), pa.date32())
+        items = cards.take(pc.index_in(rows["product"], catalogue.ids)).to_pylist()
+        found: dict[str, Any] = {}
+        for id, ordered, item in zip(
+            rows["customer"].to_pylist(), last.to_pylist(), items, strict=True
+        ):
+            found.setdefault(id, {"last_order": ordered, "items": []})["items"].append(item)
+        return found
+
+    for some in asked.map(shelves, "Publishing lists"):
+        yield from some.items()
+
+
+def _outlooks(
+    recommender: Recommender, day: int, policy: Policy, rules: Rules
+) -> Iterator[tuple[str, Any]]:
+    """`products_due` are those that a reminder would name, whether or not one has been sent."""
+    timing, statistics = recommender.fitted_timing(), recommender.statistics
+    rules, catalogue = recommender.lookup.rules(rules), recommender.catalogue
+    may_offer, due = offer_test(rules, statistics), defaultdict[str, list[str]](list)
+    names = dict(zip(catalogue.values("product"), catalogue.values("name"), strict=True))
+    for shard in recommender.lookup.shards():
+        customers = shard.customers.to_pylist()
+        for row, own in due_products(shard, timing, statistics, policy, day).candidates.items():
+            for item, exclusion, is_due in own:
+                if is_due and not exclusion and may_offer(customers[row], item.product):
+                    due[customers[row]].append(names[item.product] or item.product)
+    for batch in recommender.outlook_batches(None, None, to_date(day)):
+        for row in batch.select(["customer", "next_order", "lapse_risk"]).to_pylist():
+            id = row.pop("customer")
+            row["lapse_risk"] = round(round(row["lapse_risk"] / RISK_STEP) * RISK_STEP, 2)
+            yield id, row | {"products_due": due.get(id, [])[: policy.max_products]}
