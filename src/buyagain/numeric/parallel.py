@@ -2,10 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Sized
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
+from threading import Semaphore
 from typing import Any, TypeVar
 
 from buyagain.errors import UsageError
@@ -60,20 +61,35 @@ def run_in_parallel(*jobs: Callable[[], Any]) -> list[Any]:
             pool.shutdown(cancel_futures=True)
 
 
-def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def thread_map(
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
     """Yield work(item) in order. Unlike Executor.map, this does not run ahead without bound."""
     threads = thread_count()
     if isinstance(items, Sized) and len(items) < 2:  # a new thread also means fresh memory
         yield from map(work, items)
         return
     pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(threads)
+    # Ctrl-C can strike while the pool starts a thread, which it then never joins. So all work
+    # takes a permit, and none is under way once they have all been taken back.
+    pool, permits, is_over = ThreadPoolExecutor(threads), Semaphore(threads), False
+
+    def run(item: Item) -> Result:
+        with permits:
+            if is_over:
+                raise CancelledError
+            return work(item)
+
     try:
         for item in items:
-            pending.append(pool.submit(work, item))
+            pending.append(pool.submit(run, item))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
+        is_over = True
         pool.shutdown(cancel_futures=True)
+        for _ in range(threads):
+            permits.acquire()
+        permits.release(threads)

@@ -16,7 +16,6 @@ MARK = ".buyagain"
 OWNER_ONLY = 0o700
 # The version before the live one stays, to go back to.
 KEPT_VERSIONS = 2
-DELETE_ATTEMPTS = 20
 
 
 def is_model(path: Path) -> bool:
@@ -106,9 +105,7 @@ def new_version(path: Path) -> Iterator[Path]:
                 "Any model that was there is unchanged."
             ) from error
         finally:
-            # After Ctrl-C, a thread may still add a file, until the directory is gone.
-            for _ in range(DELETE_ATTEMPTS):
-                shutil.rmtree(draft, ignore_errors=True)
+            shutil.rmtree(draft, ignore_errors=True)
             if (final / CURRENT).exists():  # it never went live
                 shutil.rmtree(final)
         prune(path, KEPT_VERSIONS)

@@ -5,6 +5,7 @@ import json
 import weakref
 import zlib
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -119,7 +120,8 @@ def write_version(contents: Contents, directory: Path, stored: Sequence[ShardFil
 
     unwritten = range(len(stored), len(ledger))
     shards = thread_map(lambda n: write_table(shard_name(n), ledger.table(n)), unwritten)
-    list(track(shards, "Saving", len(unwritten)))
+    with closing(shards):  # so that no thread still writes when a failed version is deleted
+        list(track(shards, "Saving", len(unwritten)))
     write_table(CATALOGUE, statistics.catalogue.table)
     write_table(CONTACTS, ledger.contacts)
     written: dict[int, Any] = {}  # a model that serves both modes is written once
