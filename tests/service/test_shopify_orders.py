@@ -6,8 +6,9 @@ import msgspec
 
 import buyagain
 from buyagain.days import to_day
+from buyagain.ingest.connectors.shopify_order import Order
 from buyagain.ledger.records import Kind
-from buyagain.service.shopify_orders import Order, events_of
+from buyagain.service.shopify_orders import events_of
 
 HEADER = "Name,Email,Phone,Created at,Lineitem quantity,Lineitem name,Lineitem sku,Vendor\n"
 
@@ -24,6 +25,7 @@ def test_a_webhook_follows_what_the_fit_learned(tmp_path):
     )
     model = buyagain.fit(path, model="frequency", due=False)
     context = SimpleNamespace(recommender=model, clock=SimpleNamespace(day_of_event=to_day))
+    context.lookup = lambda: model.lookup
     payload = {
         "name": "#9",
         "created_at": "2025-02-06",

@@ -1,6 +1,5 @@
 """A Shopify shop: orders with their edits and refunds, variants, and customers' consent."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -10,8 +9,17 @@ from buyagain.errors import ServiceError
 from buyagain.ingest.connectors import shopify_queries as queries
 from buyagain.ingest.connectors.connector import Connector, Row
 from buyagain.ingest.connectors.shopify_api import AdminApi, Node
+from buyagain.ingest.connectors.shopify_order import (
+    Contact,
+    Discount,
+    Item,
+    Order,
+    Refund,
+    RefundedItem,
+)
 from buyagain.ingest.customers.identity import customer_id, email_id
-from buyagain.ingest.formats.shopify import FORMAT, is_renewal, units_and_amount
+from buyagain.ingest.formats.format import PHONES
+from buyagain.ingest.formats.shopify import FORMAT
 from buyagain.ledger.records import Kind
 from buyagain.progress import log
 from buyagain.remote import TemporaryError
@@ -63,7 +71,8 @@ class Shopify(Connector):
         for order, items in self._changed(queries.ORDERS, since):
             if order["test"]:
                 continue
-            if order["refunds"] and not _is_void(order) and any(map(_has_lost_units, items)):
+            has_returns = order["refunds"] and any(map(_has_lost_units, items))
+            if has_returns and _order(order, [], []).kind != Kind.VOID:
                 refunded.append((order, items))
             else:
                 yield from self._rows(order, items, [])
@@ -125,53 +134,76 @@ class Shopify(Connector):
                     lines["nodes"] = list(self.api.pages(queries.LONG_REFUND, id=refund["id"]))
             yield from self._rows(order, items, refunds)
 
-    def _rows(self, order: Node, items: list[Node], refunds: list[Node]) -> Iterator[Row]:
-        account = order["customer"]
-        buyer = {
-            "email": order["email"] or _at(account, "defaultEmailAddress", "emailAddress"),
-            "phone": order["phone"],
-            "other_phone": _at(order, "billingAddress", "phone"),
-            "shipping_phone": _at(order, "shippingAddress", "phone")
-            or _at(account, "defaultPhoneNumber", "phoneNumber"),
-            "buyer_name": _at(order, "billingAddress", "name"),
-        }
-        goods = {item["id"]: item for item in items if not item["isGiftCard"]}
-        returned, returns = Counter[str](), []
-        for refund in refunds:
-            own = buyer | {"order": str(_number(refund["id"])), "refers_to": order["name"]}
-            own["date"] = self._local(refund["createdAt"] or refund["updatedAt"])
-            own["updated_at"] = refund["updatedAt"]
-            for line in refund["refundLineItems"]["nodes"]:
-                if line["quantity"] and (item := goods.get(line["lineItem"]["id"])):
-                    returned[item["id"]] += line["quantity"]
-                    returns.append(own | _product(item) | {"quantity": line["quantity"]})
+    def _rows(self, node: Node, items: list[Node], refunds: list[Node]) -> Iterator[Row]:
+        order, nodes = _order(node, items, refunds), {_number(one["id"]): one for one in items}
+        buyer = dict(zip(PHONES, order.phones, strict=True), email=order.buyer_email)
+        buyer["buyer_name"] = _at(node, "billingAddress", "name")
         sale = buyer | {
-            "order": order["name"],
-            "shop_id": str(_number(order["id"])),
-            "date": self._local(order["processedAt"]),
-            "updated_at": order["updatedAt"],
-            "status": order["displayFinancialStatus"],
-            "cancelled_at": order["cancelledAt"] and self._local(order["cancelledAt"]),
+            "order": order.name,
+            "shop_id": str(order.id),
+            "date": self._local(order.created_at),
+            "updated_at": node["updatedAt"],
+            "status": order.financial_status,
+            "cancelled_at": order.cancelled_at and self._local(order.cancelled_at),
         }
-        is_void, renewed = _is_void(order), is_renewal(order["sourceName"], ",".join(order["tags"]))
-        for item in goods.values():
-            price = _money(item["originalUnitPriceSet"])
-            discount = sum(_money(one["allocatedAmountSet"]) for one in item["discountAllocations"])
-            kept = None if is_void else item["currentQuantity"] + returned[item["id"]]
-            units, amount = units_and_amount(item["quantity"], kept, price, discount)
-            line = {"quantity": units, "amount": amount, "price": price}
-            line["subscription"] = renewed or item["sellingPlan"] is not None
-            yield sale | _product(item) | line
-        yield from returns
+        renewed = order.is_renewal
+        for item, units, amount in order.sales():
+            own = nodes[item.id or 0]
+            line = {"quantity": units, "amount": amount, "price": item.price}
+            line["subscription"] = renewed or own["sellingPlan"] is not None
+            yield sale | _product(own) | line
+        for refund, source in zip(order.refunds, refunds, strict=True):
+            own = buyer | {"order": str(refund.id), "refers_to": order.name}
+            own |= {"date": self._local(refund.created_at), "updated_at": source["updatedAt"]}
+            for back in refund.refund_line_items:
+                if (
+                    back.quantity
+                    and (sold := nodes.get(back.line_item_id))
+                    and not sold["isGiftCard"]
+                ):
+                    yield own | _product(sold) | {"quantity": back.quantity}
 
     def _local(self, moment: str) -> str:
         zone = zone_named(self.api.about["shop"]["ianaTimezone"])
         return datetime.fromisoformat(moment).astimezone(zone).isoformat()
 
 
-def _is_void(order: Node) -> bool:
-    kind = FORMAT.kind_of(order["displayFinancialStatus"] or "")
-    return bool(order["cancelledAt"]) or kind == Kind.VOID
+def _order(node: Node, items: list[Node], refunds: list[Node]) -> Order:
+    email = _at(node, "customer", "defaultEmailAddress", "emailAddress")
+    return Order(
+        node["name"],
+        node["processedAt"],
+        list(map(_item, items)),
+        _number(node["id"]),
+        customer=Contact(email, _at(node, "customer", "defaultPhoneNumber", "phoneNumber")),
+        cancelled_at=node["cancelledAt"],
+        financial_status=node["displayFinancialStatus"],
+        email=node["email"],
+        phone=node["phone"],
+        billing_address=Contact(phone=_at(node, "billingAddress", "phone")),
+        shipping_address=Contact(phone=_at(node, "shippingAddress", "phone")),
+        source_name=node["sourceName"],
+        tags=",".join(node["tags"]),
+        refunds=list(map(_refund, refunds)),
+    )
+
+
+def _item(node: Node) -> Item:
+    discounts = [Discount(_money(one["allocatedAmountSet"])) for one in node["discountAllocations"]]
+    return Item(
+        node["quantity"],
+        _number(node["id"]),
+        price=_money(node["originalUnitPriceSet"]),
+        current_quantity=node["currentQuantity"],
+        gift_card=node["isGiftCard"],
+        discount_allocations=discounts,
+    )
+
+
+def _refund(node: Node) -> Refund:
+    lines = node["refundLineItems"]["nodes"]
+    back = [RefundedItem(_number(one["lineItem"]["id"]), one["quantity"]) for one in lines]
+    return Refund(_number(node["id"]), node["createdAt"] or node["updatedAt"], back)
 
 
 def _has_lost_units(item: Node) -> bool:

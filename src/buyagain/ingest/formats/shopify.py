@@ -1,7 +1,5 @@
 """Shopify's order export: a row per line, with the order's own cells on its first row."""
 
-import re
-
 import pyarrow as pa
 
 from buyagain.ingest.formats.format import Format
@@ -9,24 +7,6 @@ from buyagain.ingest.parsing.cells import Cells, matches
 
 SUBSCRIPTION_SOURCE = r"subscription_contract.*"
 SUBSCRIPTION_TAG = r".*\b(subscription|recurring order)\b.*"
-
-
-def is_renewal(source: str | None, tags: str | None) -> bool:
-    """Say whether a subscription placed an order, for one that the API or a webhook gives."""
-    signs = (SUBSCRIPTION_SOURCE, source), (SUBSCRIPTION_TAG, tags)
-    return any(re.fullmatch(pattern, text or "", re.I) for pattern, text in signs)
-
-
-def units_and_amount(
-    ordered: float, left: float | None, price: float | None, discount: float
-) -> tuple[float, float | None]:
-    """Return a line's units after edits but before refunds, and what was paid for them.
-
-    An edit lowers the current quantity as a refund does, so `left` is that plus the units
-    refunded. The discount is for all that was first ordered.
-    """
-    units = ordered if left is None else min(ordered, left)
-    return units, None if price is None else max(0, (price - discount / (ordered or 1)) * units)
 
 
 def _adjust(cells: Cells) -> Cells:

@@ -11,6 +11,7 @@ from litestar.exceptions import NotAuthorizedException
 from msgspec import Struct
 
 from buyagain.errors import BuyAgainError
+from buyagain.ingest.connectors.shopify_order import Contact, Order, ShopId
 from buyagain.ingest.customers.identity import email_id, phone_id
 from buyagain.recommender.lifecycle.forgetting import forget
 from buyagain.recommender.recording import deletion_of
@@ -19,7 +20,7 @@ from buyagain.service.keys import SHOPIFY_VARIABLE
 from buyagain.service.logs import log_event
 from buyagain.service.routes.events import record, record_choice
 from buyagain.service.schemas import Receipt, When
-from buyagain.service.shopify_orders import Customer, Order, ShopId, buyer_of, events_of
+from buyagain.service.shopify_orders import buyer_of, events_of
 
 # The topics whose payload is a whole order, and those that hold a choice about e-mail.
 ORDER_TOPICS = r"orders/(create|updated|paid|cancelled|fulfilled|partially_fulfilled)"
@@ -38,13 +39,13 @@ class Choice(Struct):
     consent_updated_at: When | None = None
 
 
-class ConsentUpdate(Customer):
+class ConsentUpdate(Contact):
     email_address: str | None = None
     email_marketing_consent: Choice | None = None
 
 
 class Redaction(Struct):
-    customer: Customer
+    customer: Contact
 
 
 @post("/webhooks/shopify", status_code=200, summary="Shopify's webhooks")
@@ -87,7 +88,7 @@ async def _delete(context: Context, shop_id: int) -> Receipt:
     return await record(context, [event], seconds) if event else IGNORED
 
 
-async def _redact(context: Context, customer: Customer) -> Receipt:
+async def _redact(context: Context, customer: Contact) -> Receipt:
     """Bar them at once, and rewrite the model afterwards, which may have to wait for a refit."""
     ids, settings = (
         list(filter(None, [email_id(customer.email), phone_id(customer.phone)])),
