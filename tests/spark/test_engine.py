@@ -244,8 +244,8 @@ def test_a_failed_fit_leaves_the_old_model_and_no_orders_behind(spark, ranker, t
 @pytest.mark.parametrize(
     ("rows", "error", "message"),
     [
-        ([("a", "p", "13/01/2025"), ("b", "p", "01/14/2025")], UsageError, "Cast them to dates"),
-        ([("17.0", "p", "2025-01-01"), ("x", "p", "2025-01-02")], UsageError, "like 17850.0"),
+        ([("a", "p", "13/01/2025"), ("b", "p", "01/14/2025")], UsageError, "lack typed dates"),
+        ([("17.0", "p", "2025-01-01"), ("x", "p", "2025-01-02")], UsageError, "or 17850.0"),
         ([("a", "p", "soon"), ("b", "p", "2025-01-02")], DataError, "1 of 2 lines"),
     ],
 )

@@ -15,9 +15,9 @@ pieces = pytest.importorskip("buyagain.spark.pieces")
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([("17", "a@x.org", "p1"), (None, "a@x.org", "p2")], "joined by address"),
-        ([("17", None, "Chai Latte"), ("18", None, "chai latte")], "differ only in case"),
-        ([("17", None, "1x Tea; 2x Mug"), ("18", None, "2x Tea")], "whole baskets"),
+        ([("17", "a@x.org", "p1"), (None, "a@x.org", "p2")], "lack a customer id"),
+        ([("17", None, "Chai Latte"), ("18", None, "chai latte")], "ids written alike"),
+        ([("17", None, "1x Tea; 2x Mug"), ("18", None, "2x Tea")], "the id of one product"),
     ],
 )
 def test_partitions_that_depend_on_each_other_are_refused(monkeypatch, rows, message):

@@ -30,7 +30,10 @@ from buyagain.spark.sessions import keep_to_task_cores
 FRAME = "the DataFrame"
 # Parquet at these addresses is read by Spark itself.
 STORES = r"(file|hdfs|s3a?|gs|abfss?|wasbs?)://"
-_NAME_THE_CUSTOMER = "Name the one column to go by with customer_column"
+ONE_RULE = (
+    "Spark reads {label} apart from the other orders, so each line must stand alone, and there "
+    "some lack {lacking}. Mend that, give the orders as one file, or use the local engine."
+)
 
 
 @dataclass
@@ -39,8 +42,7 @@ class Piece:
 
     profile: TableProfile
     lines_by_day: Counter[int] = field(default_factory=Counter)
-    # Why it might read differently together with other pieces, with the way out.
-    dependency: str | None = None
+    lacking: str | None = None  # what some of its lines would need to stand alone
     names: list[str] = field(default_factory=list)  # those that serve as product ids
     joined: dict[str, str] = field(default_factory=dict)
 
@@ -71,29 +73,16 @@ def read_parts(
 
 
 def combine(pieces: Collection[Piece], options: Options) -> None:
-    """Refuse pieces that would read differently together, and note what a single one learned."""
-    for piece in pieces:
-        if len(pieces) == 1:
-            vars(options.learned).update(vars(piece.profile.options.learned))
-        elif dependency := piece.dependency:
-            _refuse(piece.profile.report.label, dependency)
-    if len(pieces) < 2:
+    """Note what a single piece learned. Of several, refuse any whose lines do not stand alone."""
+    if len(pieces) == 1:
+        vars(options.learned).update(vars(next(iter(pieces)).profile.options.learned))
         return
     names = pa.array({name for piece in pieces for name in piece.names}, pa.string())
-    if len(name_keys(names).unique()) < len(names):
-        _refuse("these files or partitions", "product names differ only in case. Give them ids")
-    layouts = {
-        piece.profile.report.columns.keys() & {"customer", "email"} == {"email"} for piece in pieces
-    }
-    if len(layouts) > 1:
-        _refuse("these files", f"only some of them have customer ids. {_NAME_THE_CUSTOMER}")
-
-
-def _refuse(label: str, dependency: str) -> None:
-    raise UsageError(
-        f"Spark cannot read {label} apart from the other orders: {dependency}, or use the local "
-        "engine."
-    )
+    by_id = {"customer" in piece.profile.report.columns for piece in pieces}
+    is_alike = len(by_id) < 2 and len(name_keys(names).unique()) == len(names)
+    for piece in pieces:
+        if lacking := piece.lacking or (not is_alike and "ids written alike in every piece"):
+            raise UsageError(ONE_RULE.format(label=piece.profile.report.label, lacking=lacking))
 
 
 def _files(sources: list[Any]) -> list[str]:
@@ -189,7 +178,7 @@ def _parts(
     piece = Piece(profile, names=shared.names.spellings.to_pylist(), joined=shared.customers.joined)
     for kept in chunks:
         cells = as_cells(kept())
-        piece.dependency = piece.dependency or _cross_piece_dependency(cells, profile)
+        piece.lacking = piece.lacking or _lacking(cells, profile)
         if len(lines := clean(cells, profile, renamed)):
             piece.lines_by_day.update(lines_per_day(lines))
             yield place, lines
@@ -199,29 +188,30 @@ def _parts(
     yield place, piece
 
 
-def _cross_piece_dependency(cells: Cells, profile: TableProfile) -> str | None:
-    """Name anything in a chunk that the local engine would settle by looking at other pieces."""
-    if not profile.format.verbatim:
-        return f"files of {profile.format.title} complete each other. Join them into one"
-    if "product" in cells and (is_missing(cells, "product") & ~is_missing(cells, "name")).any():
-        return "some lines name a product without its id. Fill in the ids"
-    if profile.basket_layout:
-        return "its cells hold whole baskets. Give each item a row"
+def _lacking(cells: Cells, profile: TableProfile) -> str | None:
+    """A line stands alone if it is a plain one with its own ids, date and numbers."""
     people = cells.keys() & {*profile.format.identity, "buyer_name"}
-    by_contact = (
-        "customer" not in people or is_guest(cells, profile).any() or cells["customer"].null_count
-    )
-    may_join = len(profile.format.identity) > 1 and people - {"customer"} and people != {"email"}
-    if (may_join and by_contact) or profile.shared.customers.joined:
-        return f"its buyers may have to be joined by address or phone. {_NAME_THE_CUSTOMER}"
-    if profile.piece_of != FRAME:
-        return None
-    if profile.has_continuation_rows:
-        return "some lines have no date or order id of their own. Fill them in"
-    if profile.dates.ambiguous:
-        return "its dates are text like 01/02/2025. Cast them to dates, or set day_first"
-    if profile.numbers.either:
-        return "its numbers are text like 1,234. Cast them to numbers, or set decimal_comma"
-    if any(matches(cells, role, r"\d+[.,]00?").any() for role in profile.numeric_ids):
-        return "its ids are text like 17850.0. Cast them to whole numbers"
-    return None
+    has_one_id = len(profile.format.identity) == 1 or people in ({"customer"}, {"email"})
+    is_unsure = profile.has_continuation_rows or profile.dates.ambiguous or profile.numbers.either
+    lacks = {
+        "the layout of plain orders": not profile.format.verbatim,
+        "the id of one product": profile.basket_layout
+        or (
+            "product" in cells and (is_missing(cells, "product") > is_missing(cells, "name")).any()
+        ),
+        "a customer id (or name one column as customer_column)": profile.shared.customers.joined
+        or not (has_one_id or _all_have_ids(cells, profile)),
+        # A file's formats are inferred from that file alone, as they are locally.
+        "typed dates, numbers and ids (text like 01/02/2025, 1,234 or 17850.0 needs other rows)": (
+            profile.piece_of == FRAME
+            and (
+                is_unsure
+                or any(matches(cells, r, r"\d+[.,]00?").any() for r in profile.numeric_ids)
+            )
+        ),
+    }
+    return next((what for what, is_lacking in lacks.items() if is_lacking), None)
+
+
+def _all_have_ids(cells: Cells, profile: TableProfile) -> bool:
+    return not (is_missing(cells, "customer").any() or is_guest(cells, profile).any())
