@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from buyagain.days import to_date, to_day
 from buyagain.errors import DataError
 from buyagain.ingest import read_orders
-from buyagain.ingest.date_outliers import plausible_span
 from buyagain.ingest.parsing.numbers import parse_number
+from buyagain.ledger.calendar import plausible_span
 
 NAMES = ["customer", "product", "date", "quantity"]
 CLEAN = [

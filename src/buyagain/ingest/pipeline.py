@@ -15,7 +15,6 @@ from buyagain.ingest.customers.contacts import (
     note_on_list,
     read_contacts,
 )
-from buyagain.ingest.date_outliers import plausible_span
 from buyagain.ingest.formats import ColumnMapping, recognise
 from buyagain.ingest.inference import SharedLookups, TableProfile
 from buyagain.ingest.lines.cleaning import clean
@@ -26,6 +25,7 @@ from buyagain.ingest.parsing.cells import as_cells, drop_unused_values, to_mask
 from buyagain.ingest.products.renaming import read_sku_map
 from buyagain.ingest.report import Report
 from buyagain.ingest.sources.table import RawTable
+from buyagain.ledger.calendar import plausible_span
 from buyagain.ledger.records import (
     LINES,
     PEOPLE,
