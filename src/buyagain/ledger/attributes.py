@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from buyagain.ledger.spelling import lower_case, lower_cased
 from buyagain.output.frames import as_array
 
 # Before such a column's name in contacts and in shards, so that it can clash with no other.
@@ -30,7 +31,7 @@ def with_attributes(people: pa.Table, *lists: pa.Table) -> pa.Table:
     """Add each person's values, found by id or else by address. An earlier list's value wins."""
     found: dict[str, list[pa.ChunkedArray]] = {}
     for contacts in filter(attribute_columns, lists):
-        for key in people["customer"], pc.ascii_lower(people["customer"]), people["email"]:
+        for key in people["customer"], lower_cased(people["customer"]), people["email"]:
             for known_as in ("person", "email"):
                 places = pc.index_in(key, as_array(contacts[known_as]), skip_nulls=True)
                 for name in attribute_columns(contacts):
@@ -54,7 +55,7 @@ def listed_attributes(customer: str, contacts: pa.Table) -> Attributes:
     """Return the values of one person, who need not have ordered."""
     if not attribute_columns(contacts):
         return {}
-    keys = pa.array([customer, customer.lower()])
+    keys = pa.array([customer, lower_case(customer)])
     own = contacts.filter(pc.field("person").isin(keys) | pc.field("email").isin(keys))
     person = pa.table({"customer": keys[:1], "email": pa.nulls(1, pa.string())})
     return attributes_of(with_attributes(person, own))

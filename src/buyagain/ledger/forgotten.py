@@ -1,13 +1,15 @@
 """Who has been forgotten, in a form that names nobody and can travel without the database."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
 from buyagain.numeric.arrays import BoolArray
 from buyagain.output.frames import decoded
+
+REMEMBERED_IDS = 200_000
 
 
 @dataclass(frozen=True)
@@ -16,12 +18,18 @@ class ForgottenIds:
 
     digests: frozenset[str] = frozenset()
     digest: Callable[[str], str] = str
+    # Building a shard asks about the same ids before its merge and after.
+    _verdicts: dict[str, bool] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __bool__(self) -> bool:
         return bool(self.digests)
 
     def __contains__(self, id: str) -> bool:
-        return self.digest(id) in self.digests
+        if (verdict := self._verdicts.get(id)) is None:
+            if len(self._verdicts) >= REMEMBERED_IDS:
+                self._verdicts.clear()
+            verdict = self._verdicts[id] = self.digest(id) in self.digests
+        return verdict
 
     def including(self, ids: Collection[str]) -> "ForgottenIds":
         return replace(self, digests=self.digests | set(map(self.digest, ids)))

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.ledger.records import PEOPLE, stacked, with_column
+from buyagain.ledger.spelling import lower_cased
 from buyagain.output.frames import decoded
 
 CHOICE = ["person", "subscribed", "at", "day"]
@@ -106,7 +107,7 @@ def consent_of(people: pa.Table, contacts: pa.Table) -> pa.Table:
     """
     choices = contacts.filter(contacts["subscribed"].is_valid())
     choices = choices.sort_by([("at", "descending"), ("subscribed", "ascending")])
-    keys = people["customer"], pc.ascii_lower(people["customer"]), people["email"]
+    keys = people["customer"], lower_cased(people["customer"]), people["email"]
     places = (_places(key, choices[name]) for key in keys for name in ("person", "email"))
     latest = choices.take(pc.min_element_wise(*places))
     unsubscribed = pc.invert(latest["subscribed"]).fill_null(False)

@@ -13,7 +13,6 @@ from buyagain.models.base import Model
 from buyagain.models.boosted import Boosted
 from buyagain.models.registry import SIMPLE, create
 from buyagain.numeric.arrays import FloatArray, IntArray
-from buyagain.numeric.parallel import run_in_parallel
 from buyagain.ranking.metrics import DEPTH, HEADLINE, Hits, paired_difference
 from buyagain.ranking.selection import Selector
 from buyagain.ranking.targets import Split
@@ -60,9 +59,7 @@ def choose(data: TrainingData, mode: Mode, options: Mapping[str, Any]) -> tuple[
     examples, untrained = boosted.examples(data, training_splits, mode), copy.copy(boosted)
     # The ranker nearly always wins, so it is trained while the comparison is still under way.
     judge = partial(_verdict, data, training_splits, examples, untrained, simple_models, mode)
-    tasks = boosted.final_tasks(data, examples, mode)
-    # In this order, the short last task goes to whichever thread is free first.
-    simple, why = run_in_parallel(tasks[0], judge, *tasks[1:])[1] if tasks else judge()
+    simple, why = boosted.finish(data, examples, mode, meanwhile=judge)
     return simple or boosted, why
 
 

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
@@ -29,6 +29,7 @@ PURCHASES_PER_BATCH = 8_000
 CUSTOMERS_PER_BATCH = 64
 # The earliest part of the history is only ever looked back on, never learned from.
 WARM_UP_SHARE = 0.2
+T = TypeVar("T")
 # Outcomes are spread over weeks, so that one week's promotions are not taken for rules.
 MIN_WEEKS = {"again": 12, "basket": 8}
 
@@ -96,7 +97,7 @@ class TwoStage(Model):
 
     def fit(self, data: TrainingData, mode: Mode) -> None:
         examples = self.examples(data, self.training_splits(data, mode), mode)
-        run_in_parallel(*self.final_tasks(data, examples, mode))
+        self.finish(data, examples, mode, meanwhile=lambda: None)
 
     def training_splits(self, data: TrainingData, mode: Mode) -> dict[int, list[Split]]:
         """Return recent weeks' splits, oldest first, by the day of the statistics to use.
@@ -154,15 +155,16 @@ class TwoStage(Model):
         """Do the part of `learn` that keeps the cores busy, and return the rest."""
         return partial(self.learn, examples, mode)
 
-    def final_tasks(
-        self, data: TrainingData, examples: Examples | None, mode: Mode
-    ) -> list[Callable[[], None]]:
-        """Return two tasks to run in parallel: train the ranker, and refit the item models."""
+    def finish(
+        self, data: TrainingData, examples: Examples | None, mode: Mode, meanwhile: Callable[[], T]
+    ) -> T:
+        """Train the ranker and refit the item models, beside a job whose result is returned."""
         if examples is None or examples.bought.all() or not examples.bought.any():
             log.warning(f"Too few orders to train {self.name} for {mode}: it answers as decayed.")
-            return []
+            return meanwhile()
         renew = partial(self.fit_item_models, data.sample, data.statistics(), mode)
-        return [self.begin_learning(examples, mode), renew]
+        result: T = run_in_parallel(self.begin_learning(examples, mode), meanwhile, renew)[1]
+        return result
 
     def score(
         self, histories: Histories, statistics: ProductStatistics, day: int, mode: Mode

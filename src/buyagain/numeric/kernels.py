@@ -68,7 +68,10 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
     @cached_property
     def _numba_type_(self) -> types.Dispatcher:
         """What other kernels call. It is compiled sooner without a way in from Python."""
-        self._inner = CPUDispatcher(self.py_func, targetoptions=OPTIONS | INNER_OPTIONS)
+        function = FunctionType(self.py_func.__code__, self.py_func.__globals__)
+        function.__qualname__ += ".inner"  # which names its files in the cache
+        self._inner = CPUDispatcher(function, targetoptions=OPTIONS | INNER_OPTIONS)
+        self._inner._cache = _SharedCache(function)
         return types.Dispatcher(self._inner)
 
     @cached_property

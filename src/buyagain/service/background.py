@@ -37,7 +37,7 @@ class ModelWatcher:
         if not is_new and time.monotonic() < self._retry_at:
             return
         try:
-            context.swap(load_warm(context.settings))
+            context.recommender = load_warm(context.settings)
         except Exception as error:  # whatever is wrong with it, the old model goes on serving
             # It may only be half copied.
             self._retry_at = time.monotonic() + RETRY_SECONDS

@@ -66,26 +66,18 @@ class Context:
         self.database_is_up, self.writes_fail = False, False
         self._state: State | None = None
         self._file: int | None = None
-        self._lookup: CustomerLookup | None = None
         self._opening = threading.Lock()
         self._stock = -1, frozenset[str]()  # the revision, and what was out of stock then
         # Apart, so that reads never queue behind writes that are waiting for a lock.
         self._readers = ThreadPoolExecutor(DATABASE_THREADS, "read")
         self._writers = ThreadPoolExecutor(DATABASE_THREADS, "write")
 
-    def swap(self, recommender: Recommender) -> None:
-        self.recommender, self._lookup = recommender, None
-
     def today(self) -> int:
         """Return the day that answers are for: never one before the model's newest order."""
         return max(self.clock.today(), self.recommender.day - 1)
 
-    def lookup(self, recommender: Recommender | None = None) -> CustomerLookup:
-        """Return the look-up in a model, by default the current one, and the open database."""
-        contents, kept = (recommender or self.recommender).contents, self._lookup
-        if kept is None or kept.ledger is not contents.ledger or kept.state is not self._state:
-            kept = self._lookup = CustomerLookup(contents, self._state)
-        return kept
+    def lookup(self) -> CustomerLookup:
+        return self.recommender.lookup_in(self._state)
 
     def state(self) -> "State":
         """Return the live database, opening it if an outage has so far prevented that. Blocks."""
@@ -138,7 +130,7 @@ class Context:
         """Return a customer as they stand now, with each event that any worker acknowledged."""
         recommender, day = self.recommender, self.today()
         state = self._state or await self.database(lambda state: state, writes=False)
-        lookup = self.lookup(recommender)
+        lookup = recommender.lookup_in(state)
         if state.is_local:
             # SQLite's readers wait for no writer, and a thread would cost ten times the query.
             facts = lookup.facts(customer)

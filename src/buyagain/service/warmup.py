@@ -8,7 +8,7 @@ from buyagain.numeric.kernels import Kernel
 from buyagain.ranking.rules import NO_RULES
 from buyagain.recommender import Recommender, load
 from buyagain.recommender.answering.due import DueSettings
-from buyagain.recommender.answering.lookup import NO_FACTS, CustomerLookup
+from buyagain.recommender.answering.lookup import NO_FACTS
 from buyagain.service.settings import ServiceSettings
 
 
@@ -30,7 +30,7 @@ def load_warm(settings: ServiceSettings) -> Recommender:
     recommender.partners(products[:1], 1, NO_RULES)
     if recommender.timing is not None:
         recommender.due_for(pa.array([""]), history, day, DueSettings(), NO_RULES)
-    lookup = CustomerLookup(recommender.contents, None)
+    lookup = recommender.lookup_in(None)
     for index in range(len(ledger)):
         for customer in ledger.lookup(index).customers[:1].to_pylist():
             lookup.history(customer, NO_FACTS)

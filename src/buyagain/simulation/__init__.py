@@ -10,21 +10,12 @@ import pyarrow as pa
 from buyagain.days import DateLike, to_day
 from buyagain.errors import UsageError
 from buyagain.progress import track
-from buyagain.simulation.goods import Goods, stock_shop
+from buyagain.simulation.goods import ORDERS, Goods, stock_shop
 from buyagain.simulation.shoppers import GROCER, SPARSE, Habits, shop
 from buyagain.simulation.web_shop import WebShop
 
 __all__ = ["Simulation", "WebShop", "simulate"]
 
-ORDERS = pa.schema(
-    {
-        "customer": pa.string(),
-        "product": pa.string(),
-        "date": pa.date32(),
-        "quantity": pa.float64(),
-        "amount": pa.float64(),
-    }
-)
 LIMITS = {
     "customers": (1, 100_000_000),
     "products": (1, 1_000_000),

@@ -8,6 +8,15 @@ import pyarrow as pa
 
 from buyagain.numeric.arrays import FloatArray, IntArray, starts_of
 
+ORDERS = pa.schema(
+    {
+        "customer": pa.string(),
+        "product": pa.string(),
+        "date": pa.date32(),
+        "quantity": pa.float64(),
+        "amount": pa.float64(),
+    }
+)
 # A category, the days that one regular pack lasts (0 for a durable), and its usual price.
 # Popularity falls down the list, and a small shop stocks only the top of it.
 KINDS = [

@@ -12,18 +12,9 @@ import pyarrow as pa
 
 from buyagain.days import to_date, to_day
 from buyagain.progress import track
+from buyagain.simulation import goods
 
-ORDERS = pa.schema(
-    {
-        "customer": pa.string(),
-        "product": pa.string(),
-        "date": pa.date32(),
-        "quantity": pa.float64(),
-        "amount": pa.float64(),
-        "subscription": pa.bool_(),
-        "consent": pa.bool_(),
-    }
-)
+ORDERS = pa.schema([*goods.ORDERS, ("subscription", pa.bool_()), ("consent", pa.bool_())])
 RUN_OUTS = pa.schema(
     [
         *(ORDERS.field(name) for name in ("customer", "product", "date")),

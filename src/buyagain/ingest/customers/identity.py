@@ -6,6 +6,8 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
+from buyagain.ledger.spelling import lower_case
+
 _PHONE_DIGITS = range(7, 16)
 _PLACEHOLDER_PHONE = re.compile(r"\d*(\d)\1{7}|(\d)\2+|[01]?1234567(8|89|890)?")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
@@ -36,13 +38,6 @@ _NOT_GOODS = [
 # A variant or a sum may follow the name: "Gift Card - $25", but not "Gift Card Holder".
 # A short word may take only a sum: "Tip 15%", but not "Tip - Chisel".
 NOT_A_PRODUCT = rf"({'|'.join(_NOT_GOODS)})( [-–] .*| ?\(.*\)|[\W\d]*)|(tips?|tax|vat|fees?)[\W\d]*"
-
-
-def lower_case(text: str) -> str:
-    """Lower only the letters that map back: a Kelvin sign is not the k of someone's address."""
-    if text.isascii():
-        return text.lower()
-    return "".join(char.lower() if char.lower().upper() == char else char for char in text)
 
 
 def email_id(email: str | None) -> str | None:

@@ -92,10 +92,14 @@ class Answers(Scorer):
 
     @property
     def lookup(self) -> CustomerLookup:
-        state = self.state
-        if self._lookup is None or self._lookup.state is not state:
-            self._lookup = CustomerLookup(self.contents, state)
-        return self._lookup
+        return self.lookup_in(self.state)
+
+    def lookup_in(self, state: "State | None") -> CustomerLookup:
+        """Return the look-up with a database that the caller has opened, as the service does."""
+        kept = self._lookup
+        if kept is None or kept.state is not state:
+            kept = self._lookup = CustomerLookup(self.contents, state)
+        return kept
 
     def read(self, orders: Any, options: Mapping[str, Any] | None = None) -> "Orders":
         """Read more orders as the first were read, in the same time zone for one."""

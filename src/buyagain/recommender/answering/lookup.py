@@ -1,6 +1,6 @@
 """Customer look-up: the ledger, with what the live database has heard since it was written."""
 
-import string
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -20,6 +20,7 @@ from buyagain.ledger.forgotten import ForgottenIds
 from buyagain.ledger.histories import Histories
 from buyagain.ledger.records import CONTACTS, Kind, day_numbers, stacked
 from buyagain.ledger.shard import Shard
+from buyagain.ledger.spelling import lower_case
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender.events import Events, last_taken, read_events
 from buyagain.state import CustomerState, Event
@@ -31,8 +32,7 @@ if TYPE_CHECKING:
 
 NO_FACTS = CustomerState([], frozenset(), forgotten=False, revision=0)
 NETTED_HISTORIES = 4096
-# Other letters stay: `str.lower` turns the Kelvin sign into the k of somebody else's address.
-ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+WRITTEN_PHONE = re.compile(r"[+(\d][\d ().-]+")
 NO_CONTACTS = CONTACTS.empty_table()
 
 
@@ -65,16 +65,28 @@ class CustomerLookup:
         self.state, self.renamed, self.watermark = state, contents.renamed, contents.event_watermark
         self.after = last_taken(self.watermark, state)
         self.guests = {str(guest).lower() for guest in contents.reading.get("guests", ())}
+        self.phone_region = contents.reading.get("learned", {}).get("phone_region")
         self.has_features = bool(contents.statistics.settings.features)
         self._netted: dict[bytes, Histories] = {}
 
-    def stored_id(self, customer: str) -> str:
-        """Return an id as it is stored. An e-mail address is in lower case, unless the orders
-        have it, or addresses in general, as written."""
-        lower = customer.translate(ASCII_LOWER)
-        if "@" not in customer or lower == customer or self.ledger.find(customer):
-            return customer
-        return lower if self.ledger.find(lower) or not self._has_capitals else customer
+    def spellings(self, name: str) -> list[str]:
+        """Return the ids that a name may be stored under: an address in lower case too, and a
+        phone number with its country code and without."""
+        if "@" in name:
+            return [name, lower_case(name)]
+        if not self.phone_region or not WRITTEN_PHONE.fullmatch(name):
+            return [name]
+        from buyagain.ingest.customers.identity import phone_id, phone_spellings
+
+        return [name, *phone_spellings(phone_id(name) or name, self.phone_region)]
+
+    def stored_id(self, name: str) -> str:
+        """Return the spelling that the ledger holds. A new address is put in lower case, unless
+        the orders have addresses as written."""
+        if len(set(spellings := self.spellings(name))) == 1:
+            return name
+        new = lower_case(name) if "@" in name and not self._has_capitals else name
+        return next(filter(self.ledger.find, spellings), new)
 
     @cached_property
     def _has_capitals(self) -> bool:

@@ -1,6 +1,5 @@
 """Remove customers from a model folder and its database, for good."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from buyagain.errors import UsageError
+from buyagain.ledger.spelling import lower_cased
 from buyagain.recommender.answering.lookup import CustomerLookup
 from buyagain.recommender.lifecycle.saving import forgotten_in, save
 from buyagain.state import open_state
@@ -46,8 +46,7 @@ def forget(
     with open_state(path, database) as state, folder.writer_lock(path):
         model, _ = read_version(path)
         lookup = CustomerLookup(model, state)
-        region = model.reading.get("learned", {}).get("phone_region")
-        meant = {name: _spellings(name, lookup, region) for name in names}
+        meant = {name: set(lookup.spellings(name)) for name in names}
         addresses = {email_id(name): name for name in names if email_id(name)}
         addresses |= _own_addresses(names, lookup)
         for address, name in addresses.items():
@@ -66,15 +65,6 @@ def forget(
         not_reached = erase_forgotten(state)
     unknown = [name for name, ids in meant.items() if not ids & held]
     return Forgotten(sorted(held), unknown, not_reached)
-
-
-def _spellings(name: str, lookup: CustomerLookup, region: str | None) -> set[str]:
-    """Return the ids that a name may be stored under, as a phone number has several."""
-    from buyagain.ingest.customers.identity import phone_id, phone_spellings
-
-    is_phone = region and re.fullmatch(r"[+(\d][\d ().-]+", name) and not lookup.ledger.find(name)
-    id = (phone_id(name) if is_phone else None) or lookup.stored_id(name)
-    return {name, *phone_spellings(id, region)}
 
 
 def _own_addresses(ids: list[str], lookup: CustomerLookup) -> dict[str | None, str]:
@@ -100,7 +90,7 @@ def _with_addresses(
     shards = map(ledger.table, range(len(ledger)))
     for people in chain(shards, [ledger.contacts, lookup.events().people]) if addresses else ():
         ids = people.column(0)
-        for known_as in (people["email"], pc.ascii_lower(ids)):
+        for known_as in (people["email"], lower_cased(ids)):
             chosen = pc.is_in(known_as, wanted)
             yield from zip(
                 known_as.filter(chosen).to_pylist(), ids.filter(chosen).to_pylist(), strict=True
