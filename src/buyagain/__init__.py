@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from buyagain.errors import BuyAgainError
 
 if TYPE_CHECKING:
-    from buyagain.cli.nightly import nightly
     from buyagain.evaluation.backtest import evaluate
     from buyagain.ingest import read_catalogue, read_orders
     from buyagain.models.base import Model, PastProductsModel
@@ -14,52 +13,39 @@ if TYPE_CHECKING:
     from buyagain.ranking.rules import Rules
     from buyagain.recommender import Recommender, fit, load
     from buyagain.simulation import simulate
+    from buyagain.workflows.fitting import update
+    from buyagain.workflows.nightly import nightly, read_settings
     from buyagain.workflows.onboarding import init
     from buyagain.workflows.publishing import publish
 
 __all__ = [
-    "BuyAgainError",
-    "Model",
-    "PastProductsModel",
-    "Recommender",
-    "Rules",
-    "Scored",
-    "evaluate",
-    "fit",
-    "init",
-    "load",
-    "nightly",
-    "publish",
-    "read_catalogue",
-    "read_orders",
-    "simulate",
-]
+    "BuyAgainError", "Model", "PastProductsModel", "Recommender", "Rules", "Scored", "evaluate",
+    "fit", "init", "load", "nightly", "publish", "read_catalogue", "read_orders", "read_settings",
+    "simulate", "update",
+]  # fmt: skip
 
 # Imported on first use, so that `buyagain --help` loads no numerical library.
 _HOMES = {
-    "Model": "models.base",
-    "PastProductsModel": "models.base",
-    "Recommender": "recommender",
-    "Rules": "ranking.rules",
-    "Scored": "numeric.top_k",
-    "evaluate": "evaluation.backtest",
-    "fit": "recommender",
-    "init": "workflows.onboarding",
-    "load": "recommender",
-    "nightly": "cli.nightly",
-    "publish": "workflows.publishing",
-    "read_catalogue": "ingest",
-    "read_orders": "ingest",
-    "simulate": "simulation",
+    "evaluation.backtest": ["evaluate"],
+    "ingest": ["read_catalogue", "read_orders"],
+    "models.base": ["Model", "PastProductsModel"],
+    "numeric.top_k": ["Scored"],
+    "ranking.rules": ["Rules"],
+    "recommender": ["Recommender", "fit", "load"],
+    "simulation": ["simulate"],
+    "workflows.fitting": ["update"],
+    "workflows.nightly": ["nightly", "read_settings"],
+    "workflows.onboarding": ["init"],
+    "workflows.publishing": ["publish"],
 }
 
 
 def __getattr__(name: str) -> Any:
     if name == "spark":
         return importlib.import_module(f"{__name__}.spark")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    for home in (home for home, names in _HOMES.items() if name in names):
+        return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -3,15 +3,14 @@ import time
 from collections import Counter
 from datetime import timedelta
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 import buyagain
 from buyagain import Rules, remote
 from buyagain.errors import ServiceError, UsageError
+from buyagain.messages.sending import first_week_limit
 from buyagain.reminders import Policy, remind
-from buyagain.reminders.sending import first_week_limit
 from tests.standins.shop import TODAY, moment
 
 EVERYONE = Policy(holdout=0, limit=1000)
@@ -179,7 +178,7 @@ def test_the_backlog_is_spread_over_the_first_week(model, webhook):
     backlog = listed(model)
     assert send(model, webhook, 0, Policy(holdout=0)).sent == 10 < len(backlog)
 
-    due = [SimpleNamespace(reminder=SimpleNamespace(held_out=False))] * 700
+    due = 700
     limits = [first_week_limit(range(100, day), day, due) for day in (100, 103, 106, 107)]
     assert limits == [100, 175, 700, None]
     assert first_week_limit([1, 2], 100, due) == 100  # after a long pause

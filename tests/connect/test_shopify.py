@@ -120,7 +120,7 @@ def test_an_order_and_refund_that_a_webhook_reported_count_once(shopify, shop, f
     if not webhook_first:
         model.update().save("model")
     service = SimpleNamespace(recommender=model, clock=Clock(None, None))
-        service.lookup = lambda: model.lookup
+    service.lookup = lambda: model.lookup
     with open_state("model") as state:
         record(state, events_of(msgspec.convert(payload, Order), service), model)
 

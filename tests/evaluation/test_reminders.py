@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from buyagain.evaluation.reminders import evaluate_reminders
+from buyagain.messages.kinds.refill import bundling_days, reminder_days
 from buyagain.statistics.training_data import TrainingData
-from buyagain.timing.reminding import bundling_days, reminder_days
 from tests.timing.shops import bought, fitted
 
 

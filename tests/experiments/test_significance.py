@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.experiment_errors import PLANTED, compared, error_rates, simulated
-from buyagain.experiments.assignment import in_share
+from buyagain.experiments.schedule import in_share
 from buyagain.experiments.significance import Lift, customers_needed, lift, rate_of
 
 

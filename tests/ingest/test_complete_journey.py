@@ -3,7 +3,7 @@
 import pyarrow.compute as pc
 
 import buyagain
-from buyagain.cli.commands.demo import HOUSEHOLD
+from buyagain.cli.commands.serving import HOUSEHOLD
 from buyagain.ingest.sources.complete_journey import complete_journey
 
 

@@ -100,6 +100,7 @@ def webhook(order, model):
     payload |= {"created_at": order.placed.isoformat(), "updated_at": order.updated.isoformat()}
     payload["cancelled_at"] = order.updated.isoformat() if order.cancelled else None
     context = SimpleNamespace(recommender=model, clock=Clock(None, None))
+    context.lookup = lambda: model.lookup
     return shopify_orders.events_of(msgspec.convert(payload, shopify_orders.Order), context)
 
 

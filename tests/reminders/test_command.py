@@ -1,9 +1,4 @@
-import inspect
 import sys
-from dataclasses import fields
-
-from buyagain.cli.commands.remind import remind
-from buyagain.reminders import Policy
 
 
 def test_the_list_goes_to_standard_output_and_the_counts_to_standard_error(run, folder, tmp_path):
@@ -46,9 +41,3 @@ def test_the_list_does_not_overwrite_the_suppression_list(run, folder, tmp_path)
 
     assert run("remind", folder, "--at", "2025-09-01", "--suppress", stop, "--out", stop).code == 2
     assert stop.read_text() == "c27\n"
-
-
-def test_the_command_has_the_librarys_defaults():
-    options = inspect.signature(remind).parameters
-    for field in fields(Policy):
-        assert (options[field.name].default or None) == (field.default or None)

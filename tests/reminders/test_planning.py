@@ -56,7 +56,10 @@ def test_the_command_plans_and_touches_no_list(folder, run, tmp_path):
     out = tmp_path / "list.csv"
     out.write_text("yesterday's")
 
-    done = run("remind", folder, "--lift", "--plan", 20, "--out", out)
+    settings = tmp_path / "shop.toml"
+    settings.write_text(f'[remind]\nout = "{out}"\n')
+
+    done = run("--config", settings, "remind", folder, "--lift", "--plan", 20)
 
     assert done.code == 0 and "a lift of 20%" in done.out and "Revenue per customer" in done.out
     assert "--plan" in run("remind", folder, "--lift").err

@@ -1,6 +1,9 @@
+import pyarrow as pa
 import pytest
 
 from buyagain.errors import DataError
+from buyagain.ledger.records import CONTACTS, PEOPLE
+from buyagain.messages.recipients import Audience
 from buyagain.reminders import LeftOut, Policy, read_suppression_list
 
 
@@ -26,8 +29,9 @@ def test_a_phone_is_suppressed_however_it_is_written(tmp_path, written):
     (tmp_path / "list.txt").write_text(written)
     policy = Policy(suppress=read_suppression_list(tmp_path / "list.txt"))
 
-    assert policy.exclusion("+442079460018", None, True, False) == LeftOut.SUPPRESSED
-    assert policy.exclusion("+442079460019", None, True, False) is None
+    people = [{"customer": id, "consent": True} for id in ("+442079460018", "+442079460019")]
+    found = Audience(CONTACTS.empty_table(), policy, {}).of(pa.Table.from_pylist(people, PEOPLE))
+    assert [one.exclusion for one in found] == [LeftOut.SUPPRESSED, None]
 
 
 def test_an_empty_list_is_fine_but_a_workbook_is_refused(tmp_path):

@@ -142,7 +142,7 @@ def test_the_commands_write_to_a_database(model, run, tmp_path):
     ("words", "message"),
     [
         ("products --within 0", "from 1 to"),
-        ("products --lead-days 29", "The lead is 29 days"),
+        ("products --lead-days 29", "lead-days setting is 29"),
         (f"products --at {day(-30)}", "cannot answer"),
         ("customers --within 366", "from 1 to"),
         ("customers --product tea", "no product 'tea'"),

@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 import buyagain
-from buyagain.days import to_day
+from buyagain.days import to_date, to_day
 from buyagain.service.context import Context
 from buyagain.service.settings import ServiceSettings
 from buyagain.service.widget.log import MAX_WAITING_A_CUSTOMER, PATIENCE, WidgetLog
@@ -42,7 +42,9 @@ def worker(model_folder):
     contexts = []
 
     def worker(at=DAY):
-        contexts.append(Context(ServiceSettings(model_folder, at=at), buyagain.load(model_folder)))
+        contexts.append(
+            Context(ServiceSettings(model_folder, at=str(to_date(at))), buyagain.load(model_folder))
+        )
         contexts[-1].database_is_up = True
         return WidgetLog(contexts[-1])
 

@@ -2,35 +2,37 @@
 
 import atexit
 import gc
-import importlib
-import pkgutil
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from buyagain.cli import commands
-from buyagain.cli.config import ABOUT_THE_FILE, DEFAULT_FILE, defaults_from
+from buyagain.cli.commands import (
+    answers,
+    evaluate,
+    experiment,
+    folder,
+    init,
+    inspect,
+    messages,
+    serving,
+    simulate,
+)
 from buyagain.cli.console import note, showing_progress
+from buyagain.cli.options import ListingModels, defaults_from, with_settings
 from buyagain.errors import BuyAgainError
+from buyagain.workflows.settings_file import DEFAULT_FILE, SettingsFile
 
 USER_MISTAKE = 2
+CONFIG = f"Settings in TOML, if not {DEFAULT_FILE}."
+COMMANDS: list[Any] = [init.init, messages.nightly, inspect.inspect, evaluate.evaluate]
+COMMANDS += [folder.fit, folder.update, answers.recommend, answers.due, answers.products]
+COMMANDS += [answers.customers, answers.together, messages.remind, messages.publish, folder.forget]
+COMMANDS += [serving.serve, simulate.simulate, serving.demo]
 
-
-def _note_summary(summary: str | None, **_: object) -> None:
-    """The commands that `nightly` runs return their summary, for it to gather."""
-    if summary:
-        note(summary)
-
-
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    result_callback=_note_summary,
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
 def _show_version(asked: bool) -> None:
@@ -45,31 +47,28 @@ def _show_version(asked: bool) -> None:
 def _start(
     context: typer.Context,
     config: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            envvar="BUYAGAIN_CONFIG",
-            help="Settings in TOML.",
-            show_default=f"{DEFAULT_FILE}, if it is there",
-        ),
+        Path | None, typer.Option(metavar="FILE", envvar="BUYAGAIN_CONFIG", help=CONFIG)
     ] = None,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
     """From a shop's order history: what each customer needs again, and when."""
-    if context.invoked_subcommand in ABOUT_THE_FILE:
-        config = None
-    elif config is None and DEFAULT_FILE.is_file():
-        config = DEFAULT_FILE
-        note(f"Using the settings in {config}.")
-    if config is not None:
-        context.default_map = defaults_from(config, context.command)
+    name = context.invoked_subcommand or ""
+    if name in ("init", "nightly"):  # they write the file and run on it
+        context.obj = config or DEFAULT_FILE
+    else:
+        if config is None and DEFAULT_FILE.is_file():
+            note(f"Using the settings in {(config := DEFAULT_FILE)}.")
+        context.obj, command = SettingsFile(config), context.command.commands[name]  # type: ignore[attr-defined]
+        context.default_map = {name: defaults_from(context.obj, command, name)}
     context.with_resource(showing_progress())
 
 
-for module in pkgutil.iter_modules(commands.__path__):
-    importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+for command in COMMANDS:
+    lists_models = command in (folder.fit, evaluate.evaluate)
+    app.command(cls=ListingModels if lists_models else None)(with_settings(command))
+app.add_typer(experiment.group, name="experiment")
 
 
 def main() -> None:

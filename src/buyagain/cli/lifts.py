@@ -63,7 +63,12 @@ def print_feedback(policy: "Policy", as_json: bool) -> None:
     print_table(None, ["", ""], rows, text_columns=(0, 1))
 
 
-def print_reminder_lift(report: "ReminderLift") -> None:
+def show_lift(report: "ReminderLift", out: str | None) -> None:
+    if out:
+        lifts = ((name, own) for name, own in asdict(report).items() if isinstance(own, dict))
+        sizes = {"held_out": report.held_out, "reminded": report.reminded}
+        _write([{"measure": name, **sizes, **own} for name, own in lifts], out)
+        return
     rows = [
         ["Customers", f"{report.held_out:,}", f"{report.reminded:,}"],
         _row(f"Reordered within {report.window} days", ".1%", report.reorder_rate),
@@ -74,7 +79,14 @@ def print_reminder_lift(report: "ReminderLift") -> None:
     print_table(None, ["", "Held out", "Reminded", *HEADER], rows)
 
 
-def print_reminder_plan(plan: "ReminderPlan") -> None:
+def show_plan(plan: "ReminderPlan", out: str | None) -> None:
+    if out:
+        cells = ((share, *own) for share, each in plan.durations.items() for own in each.items())
+        _write(
+            [{"holdout": share, "measure": name, **asdict(days)} for share, name, days in cells],
+            out,
+        )
+        return
     print(
         f"In the last {plan.days} days, {plan.customers:,} customers would have had a reminder.\n"
         f"For an 80% chance to see a lift of {100 * plan.lift:g}%, run for:\n"
@@ -86,6 +98,14 @@ def print_reminder_plan(plan: "ReminderPlan") -> None:
         for holdout, durations in plan.durations.items()
     ]
     print_table(None, header, rows)
+
+
+def _write(rows: list[dict[str, object]], out: str) -> None:
+    import pyarrow as pa
+
+    from buyagain.output.files import write_table
+
+    write_table(table := pa.Table.from_pylist(rows), table.schema, out)
 
 
 def _days(duration: "Duration") -> str:

@@ -1,123 +1,92 @@
-"""Arguments and flags that several commands share."""
+"""Flags: made from the library's groups of settings, filled from the file, and never ignored."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+import functools
+from collections.abc import Callable, Collection
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from buyagain.cli.reading import ORDERS_HELP
 from buyagain.errors import UsageError
+from buyagain.keys import Key, built, is_group, keys_in
+from buyagain.models.registry import model_names
+from buyagain.workflows.settings_file import SettingsFile, as_texts
 
-if TYPE_CHECKING:
-    from buyagain.ranking.rules import Rules
-
-Orders = Annotated[
-    list[str], typer.Argument(metavar="ORDERS...", help=ORDERS_HELP, show_default=False)
-]
-Model = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="The model folder.", show_default=False)
-]
-Products = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="FILE", help="A catalogue: product, name, category and more. May be repeated."
-    ),
-]
-Until = Annotated[str | None, typer.Option(metavar="DATE", help="Use only the days before this.")]
-LEAD_HELP = "Remind this many days before a product runs out. By default 7 to 14, by its cycle."
-At = Annotated[
-    str | None,
-    typer.Option(
-        metavar="DATE",
-        help="The day to answer for.",
-        show_default="the day after the newest order",
-    ),
-]
-Out = Annotated[
-    str | None,
-    typer.Option(
-        metavar="FILE",
-        help="A .csv, .parquet or .jsonl file, or a database URL that ends in ?table=NAME.",
-        show_default="standard output",
-    ),
-]
-Customer = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="ID", help="Whom to answer for. May be repeated.", show_default="everyone"
-    ),
-]
-History = Annotated[
-    list[str] | None,
-    typer.Option(metavar="ORDERS", help="Answer for the customers in these orders alone."),
-]
-Database = Annotated[
-    str | None,
-    typer.Option(metavar="URL", help="PostgreSQL for the live state. Also BUYAGAIN_DATABASE."),
-]
-Threshold = Annotated[
-    float | None,
-    typer.Option(
-        help="List again only products of which more than this share of buyers buy twice."
-    ),
-]
-Lookback = Annotated[
-    int | None, typer.Option(metavar="DAYS", help="Count only purchases this recent.")
-]
-Features = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="A,B",
-        help="Further columns of the catalogue or of a customer list to learn from; '' for none.",
-    ),
-]
-Set = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set", metavar="NAME=VALUE", help="Any other setting of the model. May be repeated."
-    ),
-]
+PANELS = {"Reading": "Reading", "Rules": "Rules", "Policy": "Who is listed"}
 
 
-def _rule(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=f"{text} May be repeated.", rich_help_panel="Rules")
+def flag(text: str, metavar: str | None = None, *names: str, default: str | bool = True) -> Any:
+    """`default` says in words what applies without it."""
+    return typer.Option(*names, help=text, metavar=metavar, show_default=default)
 
 
-Exclude = Annotated[list[str] | None, _rule("ID", "Never list this product.")]
-Unavailable = Annotated[list[str] | None, _rule("ID", "This product is out of stock.")]
-Category = Annotated[list[str] | None, _rule("NAME", "List only this category.")]
-ExcludeCategory = Annotated[list[str] | None, _rule("NAME", "Never list this category.")]
-PerCategory = Annotated[
-    int | None, typer.Option(help="At most so many from a category.", rich_help_panel="Rules")
-]
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn each parameter that is a group of settings into flags, and fill it from them."""
+    own = signature(command).parameters.values()
+    groups = {one.name: one.annotation for one in own if is_group(one.annotation)}
+    parts = (map(_parameter, keys_in(p.annotation)) if p.name in groups else [p] for p in own)
+    flat = [one.replace(kind=one.KEYWORD_ONLY) for part in parts for one in part]
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        values = {name: value for name, value in given.items() if value not in (None, [])}
+        plain = {one.name: given[one.name] for one in own if one.name not in groups}
+        command(**plain, **{name: built(group, values) for name, group in groups.items()})
+
+    run.__signature__ = Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in flat}
+    return run
 
 
-def rules_of(
-    exclude: Exclude,
-    unavailable: Unavailable,
-    category: Category,
-    exclude_category: ExcludeCategory,
-    per_category: PerCategory,
-) -> "Rules":
-    from buyagain.ranking.rules import Rules
-
-    return Rules(
-        unavailable=unavailable or (),
-        exclude=exclude or (),
-        categories=category or (),
-        exclude_categories=exclude_category or (),
-        per_category=per_category,
-    )
+def _parameter(one: Key) -> Parameter:
+    declared = typer.Argument(help=one.help, metavar=one.metavar, show_default=False)
+    if one.flag != "":
+        name = f"--{one.key}" + f"/--no-{one.key}" * (one.type in (bool, bool | None))
+        declared = flag(one.help + " May be repeated." * one.is_list, one.metavar, one.flag or name)
+        declared.hidden, declared.rich_help_panel = not one.help, PANELS.get(one.group)
+    kind, default = (list[str] | None, None) if one.is_list else (one.type, one.default)
+    parameter = Parameter(one.field, Parameter.KEYWORD_ONLY, annotation=Annotated[kind, declared])
+    return parameter if default is ... else parameter.replace(default=default)
 
 
-def settings_of(pairs: list[str] | None, **named: Any) -> dict[str, Any]:
-    """Gather --set NAME=VALUE and the settings that have flags of their own."""
-    settings = {name: value for name, value in named.items() if value is not None}
-    if features := settings.pop("features", None):
-        settings["features"] = ",".join(features)
-    for pair in pairs or ():
-        name, equals, value = pair.partition("=")
-        if not equals:
-            raise UsageError(f"--set {pair} has no value. Write it as NAME=VALUE, like tau=100.")
-        settings[name.strip().replace("-", "_")] = value
-    return settings
+def defaults_from(file: SettingsFile, command: Any, *names: str) -> dict[str, Any]:
+    """Return the file as default values for a command's parameters, which flags override."""
+    children = getattr(command, "commands", {})
+    parameters = [one for own in (command, *children.values()) for one in own.params]
+    file.check(names, map(key_of, parameters), children)
+    if children:
+        return {name: defaults_from(file, own, *names, name) for name, own in children.items()}
+    values, defaults = file.values(*names), {}
+    for one in command.params:
+        if key_of(one) in values:
+            texts = as_texts(values[key_of(one)])
+            defaults[one.name] = texts if one.multiple or one.nargs == -1 else ",".join(texts)
+    return defaults
+
+
+def key_of(parameter: Any) -> str:
+    name = "folder" if parameter.metavar == "MODEL" else parameter.opts[0]
+    return str(name).lstrip("-").replace("_", "-")
+
+
+def typed_keys(context: Any) -> set[str]:
+    """Return the keys that were given as flags, and not by the file or by default."""
+    source, own = context.get_parameter_source, context.command.params
+    return {key_of(one) for one in own if getattr(source(one.name), "name", "") == "COMMANDLINE"}
+
+
+def refuse(context: Any, keys: Collection[str], why: str) -> None:
+    """Refuse flags that would have no effect. The file's keys may be meant for other uses."""
+    for key in sorted(typed_keys(context).intersection(keys)):
+        raise UsageError(f"{'--'[: len(key)]}{key} has no effect {why}. Leave it out.")
+
+
+class ListingModels(TyperCommand):
+    """Help that names the installed models. They are looked up only when it is shown."""
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        for option in self.params:
+            if option.name in ("model", "models"):
+                option.help += f" Choose from: {', '.join(model_names())}."  # type: ignore[attr-defined]
+        super().format_help(ctx, formatter)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-# One reminder: id, customer, email, phone, date, products, cart_url and items.
+# One message: id, kind, customer, email, phone, date, products, cart_url and items.
 Message: TypeAlias = Mapping[str, Any]
 # So many rejections, with nothing accepted, mean that the fault is not in the addresses.
 MANY_REJECTED = 10
@@ -31,8 +31,11 @@ class Sender(Destination):
         """Test the connection and its permissions, without sending anything."""
 
     @abstractmethod
-    def send(self, message: Message) -> None:
-        """Deliver a reminder, perhaps again. Raise RejectedError if it can never be taken."""
+    def send(self, message: Message, metric: str) -> None:
+        """Deliver a message, perhaps again. `metric` is the title of its kind.
+
+        Raise RejectedError if it can never be taken.
+        """
 
 
 class Publisher(Destination):

@@ -15,7 +15,6 @@ from buyagain.remote import Api, checked_url, secrets
 
 KEY, URL_VARIABLE = "KLAVIYO_API_KEY", "KLAVIYO_API_URL"
 REVISION = "2026-10-15"
-METRIC = "Reorder Due"
 PROPERTIES = {name: f"buyagain_{name}" for name in ("next_order", "products_due", "lapse_risk")}
 EVENTS, IMPORTS, PROFILES = "api/events", "api/profile-bulk-import-jobs", "api/profiles"
 SCOPES = {
@@ -29,7 +28,7 @@ def _resource(kind: str, **attributes: object) -> dict[str, Any]:
     return {"data": {"type": kind, "attributes": attributes}}
 
 
-def event_of(message: Message) -> dict[str, Any]:
+def event_of(message: Message, metric: str) -> dict[str, Any]:
     """Return the body of POST /api/events. Klaviyo records a `unique_id` once."""
     # An event also updates its profile, so our id must not go along with an address: it would
     # overwrite the external id that the shop has there.
@@ -38,7 +37,7 @@ def event_of(message: Message) -> dict[str, Any]:
     return _resource(
         "event",
         unique_id=message["id"],
-        metric=_resource("metric", name=METRIC),
+        metric=_resource("metric", name=metric),
         profile=_resource("profile", **profile),
         properties={n: v for n, v in message.items() if n not in ("id", "email", "phone")},
     )
@@ -71,9 +70,9 @@ class Klaviyo(Sender, Publisher):
         with suppress(RejectedError):
             self._call("POST", path, {})
 
-    def send(self, message: Message) -> None:
+    def send(self, message: Message, metric: str) -> None:
         # One at a time: in a bulk job, a repeated id or a bad address fails all the others too.
-        self._call("POST", EVENTS, event_of(message))
+        self._call("POST", EVENTS, event_of(message, metric))
 
     def address(self, person: Person) -> str | None:
         return person.email or person.phone

@@ -37,7 +37,7 @@ class Webhook(Sender):
             cause = self.http.quoted(str(error))
             raise ServiceError(f"Cannot reach {self.name}: {cause}. Check the URL.") from None
 
-    def send(self, message: Message) -> None:
+    def send(self, message: Message, metric: str) -> None:
         body = msgspec.json.encode(message)
         response = retrying(lambda: self._post(message["id"], body))
         status = response.status_code

@@ -13,7 +13,6 @@ from buyagain.models.bgnbd import BetaGeometric, Curve
 from buyagain.models.paper import PoissonGamma
 from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, owners_of, sample_rows
 from buyagain.numeric.parallel import thread_map
-from buyagain.recommender.answering.batches import CUSTOMERS_PER_BATCH, PURCHASES_PER_BATCH
 from buyagain.statistics.training_data import TrainingData, known_on
 from buyagain.timing import USUAL_WINDOW, Timing
 from buyagain.timing.curve import Dates
@@ -82,9 +81,7 @@ def _due(data: TrainingData, timing: Timing, past: Histories, came: BoolArray) -
         )
         return Guess({days: curves.within(days) for days in WINDOWS}, dates[:3])
 
-    return Guess.joined(
-        list(thread_map(guess, past.runs(PURCHASES_PER_BATCH, CUSTOMERS_PER_BATCH)))
-    )
+    return Guess.joined(list(thread_map(guess, past.runs())))
 
 
 def _from_curve(within: Curve, came: BoolArray) -> Guess:

@@ -3,27 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from buyagain.days import to_date
-from buyagain.evaluation.reminder_rules import (
-    FIXED,
-    OURS,
-    WINDOW_DAYS,
-    Purchases,
-    best_delays,
-    purchases_of,
-)
-from buyagain.ledger.shard import Shard
-from buyagain.numeric.arrays import FloatArray, IntArray, owners_of
-from buyagain.progress import log
+from buyagain.evaluation import reminder_rules
+from buyagain.evaluation.reminder_rules import DESCRIPTIONS, FIXED, OURS, WINDOW_DAYS
+from buyagain.messages.candidates import Proposer
+from buyagain.messages.kinds import refill
+from buyagain.messages.kinds.kind import Period, Proposals
+from buyagain.messages.policy import DEFAULT_POLICY
+from buyagain.messages.replay import replay
+from buyagain.messages.shoppers import Shoppers, map_shoppers
+from buyagain.numeric.arrays import FloatArray, IntArray
+from buyagain.progress import log, track
 from buyagain.ranking.metrics import paired_difference
+from buyagain.ranking.rules import Rules
 from buyagain.statistics.sums import PURCHASES
 from buyagain.statistics.training_data import TrainingData, in_sample, known_on
 from buyagain.timing import fit_timing
-from buyagain.timing.reminding import COOLDOWN_DAYS, MAX_PRODUCTS, deliveries
 from buyagain.timing.seasons import NO_PROMOTIONS
 from buyagain.timing.series import NEVER
 
@@ -32,6 +32,8 @@ MIN_DAYS, MAX_DAYS = 2 * WINDOW_DAYS, 112
 TESTED_PURCHASES = 500_000
 # With fewer reorders than this, the methods cannot be told apart.
 FEW_REORDERS = 30
+# A customer's hash and id, and the row of the purchase that they followed up.
+_Reorder = tuple[int, str, int]
 
 
 class Result(NamedTuple):
@@ -110,71 +112,77 @@ def evaluate_reminders(
         return None
     timing, statistics = fit_timing(data, promotions), data.statistics()
     share = TESTED_PURCHASES / all_data.statistics().column(PURCHASES).sum()
-    delays = best_delays(data.sample, len(data.catalogue))
+    delays = reminder_rules.best_delays(data.sample, len(data.catalogue))
 
-    def of_shard(shard: Shard) -> Purchases:
+    period = Period(data.day, end - 1)
+    # Stock is ignored, since only today's is known.
+    proposer = Proposer(
+        statistics, timing, DEFAULT_POLICY, Rules(available=data.catalogue.values("product"))
+    )
+    work, parts = partial(_replayed, proposer, delays, period), list[_Part]()
+    for shard in track(all_data.ledger.shards(), "Backtesting reminders", len(all_data.ledger)):
         known = known_on(shard.histories, end, data.settings)
-        tested = np.flatnonzero(in_sample(known.keys, share))
-        delivered = deliveries(shard, known, data.catalogue)[
-            np.isin(owners_of(known.starts), tested)
-        ]
-        forecasts = timing.of(known.take(tested), statistics)
-        return purchases_of(forecasts, delivered, delays, range(data.day, end))
-
-    purchases = Purchases.joined(list(all_data.ledger.map(of_shard, "Backtesting reminders")))
-    # The first days' reorders could have had no reminder, and the last days' messages no reorder.
-    counted = (purchases.reorders >= data.day + WINDOW_DAYS) & (purchases.reorders < end)
-    sent = {name: list(_messages(purchases, name, end)) for name in purchases.rules}
+        parts += map_shoppers(work, shard, known, timing, statistics, in_sample(known.keys, share))
+    sent = {name: [m for part in parts for m in part.messages[name]] for name in DESCRIPTIONS}
+    counted = [reorder for part in parts for reorder in part.reorders]
     budget = min(filter(None, map(len, sent.values())), default=0)
-    if not counted.any() or not budget:
+    if not counted or not budget:
         log.info("Reminders were not tested: the last %d days hold too few reorders.", days)
         return None
 
     def shares(messages: list[_Message]) -> tuple[FloatArray, float]:
         """Return 1 for each counted reorder that was caught, and the share followed by one."""
-        hits = [
-            [n for n in one.items if 0 < purchases.reorders[n] - one.day <= WINDOW_DAYS]
-            for one in messages
-        ]
-        judged = [
-            bool(own)
-            for own, one in zip(hits, messages, strict=True)
-            if one.day < end - WINDOW_DAYS
-        ]
-        caught = np.zeros(len(counted))
-        caught[[n for own in hits for n in own]] = 1
-        return caught[counted], sum(judged) / max(len(judged), 1)
+        reached = {reorder for one in messages for reorder in one.reached}
+        judged = [bool(one.reached) for one in messages if one.day < end - WINDOW_DAYS]
+        caught = np.array([reorder in reached for reorder in counted], np.float64)
+        return caught, sum(judged) / max(len(judged), 1)
 
     cut = {name: shares(sorted(own, reverse=True)[:budget]) for name, own in sent.items()}
     methods = {}
     for name, (caught, followed) in cut.items():
-        lead = paired_difference(cut[OURS][0] - caught, purchases.customers[counted])
+        lead = paired_difference(cut[OURS][0] - caught, np.array([key for key, *_ in counted]))
         uncut = len(sent[name]), float(shares(sent[name])[0].mean())
         methods[name] = Result(float(caught.mean()), followed, *uncut, lead.low, lead.high)
-    return ReminderEvaluation(to_date(data.day), days, int(counted.sum()), budget, methods)
+    return ReminderEvaluation(to_date(data.day), days, len(counted), budget, methods)
 
 
 class _Message(NamedTuple):
     priority: float
     lot: int  # breaks ties without favouring any day or customer
     day: int
-    items: list[int]  # entries of the purchases
+    reached: list[_Reorder]
 
 
-def _messages(purchases: Purchases, name: str, end: int) -> Iterator[_Message]:
-    """Send one rule's reminders as `remind` would: with a cooldown, and a few products each."""
-    first_days, bundled_from, priorities = purchases.rules[name]
-    chosen = np.flatnonzero(first_days != NEVER)
-    chosen = chosen[np.lexsort((-priorities[chosen], purchases.customers[chosen]))]
-    firsts, joins, lasts = first_days.tolist(), bundled_from.tolist(), purchases.ends.tolist()
-    for own in np.split(chosen, np.flatnonzero(np.diff(purchases.customers[chosen])) + 1):
-        waiting, day = own.tolist(), -NEVER
-        while due := [firsts[n] for n in waiting if lasts[n] >= max(day, firsts[n])]:
-            day = max(day, min(due))
-            if day >= end:
-                break
-            items = [n for n in waiting if joins[n] <= day <= lasts[n]]
-            items = sorted(items, key=lambda n: firsts[n] > day)[:MAX_PRODUCTS]
-            lot = hash((int(purchases.customers[items[0]]), day))
-            yield _Message(float(priorities[items].sum()), lot, day, items)
-            waiting, day = [n for n in waiting if n not in items], day + COOLDOWN_DAYS + 1
+class _Part(NamedTuple):
+    """Some customers' reorders that count, and their messages under each rule."""
+
+    reorders: list[_Reorder]
+    messages: dict[str, list[_Message]]
+
+
+def _replayed(proposer: Proposer, delays: IntArray, period: Period, shoppers: Shoppers) -> _Part:
+    series, ids = shoppers.forecasts.customers.purchases, shoppers.ids.to_pylist()
+    is_scheduled = shoppers.delivered | shoppers.delivered[series.following]
+    reorders = np.where(is_scheduled, NEVER, series.following_days)
+    keys = shoppers.forecasts.histories.keys.tolist()
+
+    def messages(proposals: dict[str, Proposals]) -> Iterator[_Message]:
+        # What was due before the period would have been sent then.
+        fresh = {kind: own.take(own.due_from >= period.first) for kind, own in proposals.items()}
+        for owner, day, named in replay(proposer, shoppers, fresh, period):
+            rows = [one.item for one in named if 0 < reorders[one.item] - day <= WINDOW_DAYS]
+            reached = [(keys[owner], ids[owner], row) for row in rows]
+            yield _Message(sum(one.chance for one in named), hash((keys[owner], day)), day, reached)
+
+    rules = {
+        name: {refill.KIND.name: own}
+        for name, own in reminder_rules.simple_rules(shoppers, delays, period).items()
+    }
+    rules[OURS] = proposer.proposals(shoppers, period)
+    # The first days' reorders could have had no reminder.
+    counted = np.flatnonzero((reorders >= period.first + WINDOW_DAYS) & (reorders <= period.last))
+    owners = zip(shoppers.owners[counted].tolist(), counted.tolist(), strict=True)
+    return _Part(
+        [(keys[owner], ids[owner], row) for owner, row in owners],
+        {name: list(messages(own)) for name, own in rules.items()},
+    )

@@ -2,11 +2,11 @@
 
 import re
 import secrets
+from hashlib import blake2b
 from typing import TYPE_CHECKING
 
 from buyagain.days import to_date, to_day
 from buyagain.errors import UsageError
-from buyagain.experiments.assignment import in_share
 from buyagain.models.registry import SIMPLE
 from buyagain.state import experiments as table
 from buyagain.state.experiments import Experiment
@@ -98,3 +98,12 @@ def arm_of(experiment: Experiment | None, customer: str) -> str:
     if experiment is None:
         return FITTED
     return experiment.treatment if is_treated(experiment, customer) else experiment.control
+
+
+def in_share(salt: str, customer: str, share: float) -> bool:
+    """Say whether the customer falls in a random `share` of all customers.
+
+    The answer is the same in every process and release. Different salts give independent splits.
+    """
+    digest = blake2b(f"{salt}\0{customer}".encode(), digest_size=8).digest()
+    return int.from_bytes(digest) < share * 2**64

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from buyagain.errors import UsageError
-from buyagain.experiments.assignment import in_share
-from buyagain.experiments.schedule import FEEDBACK
+from buyagain.experiments.schedule import FEEDBACK, in_share
 from buyagain.feedback.correction import POSITIONS, Correction
 from buyagain.feedback.off_policy import CONFIDENCE, MIN_CUSTOMERS, Estimate
 from buyagain.ledger.catalogue import Catalogue

@@ -98,6 +98,10 @@ class Catalogue:
     def categories(self) -> IntArray:
         return self.codes("category")
 
+    def in_categories(self, names: Iterable[str]) -> BoolArray:
+        wanted = pc.utf8_lower(pa.array(names, pa.string()))
+        return np.asarray(pc.is_in(pc.utf8_lower(self.table["category"]), wanted))
+
     @cached_property
     def available(self) -> BoolArray:
         return np.array(self.table["available"].fill_null(True).to_numpy(), bool)

@@ -1,7 +1,8 @@
 """Who has been forgotten, in a form that names nobody and can travel without the database."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from hashlib import blake2b
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +18,13 @@ class ForgottenIds:
     """Keyed hashes of ids and addresses."""
 
     digests: frozenset[str] = frozenset()
-    digest: Callable[[str], str] = str
+    key: bytes = b""
     # Building a shard asks about the same ids before its merge and after.
     _verdicts: dict[str, bool] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def digest(self, id: str) -> str:
+        """Return a keyed hash, which names a customer only to someone who knows the id already."""
+        return blake2b(id.encode(errors="surrogatepass"), key=self.key, digest_size=16).hexdigest()
 
     def __bool__(self) -> bool:
         return bool(self.digests)

@@ -181,8 +181,11 @@ class Histories:
             attributes={name: values[people] for name, values in self.attributes.items()},
         )
 
-    def runs(self, rows: int, customers: int) -> list[tuple[int, int]]:
-        """Cut into runs for `part`, each of at most so many customers and about so many rows."""
+    def runs(self, rows: int = 100_000, customers: int = 2_048) -> list[tuple[int, int]]:
+        """Cut into runs for `part`, each of at most so many customers and about so many rows.
+
+        By default that is enough for a thread to outweigh handing it over, and still shares evenly.
+        """
         by_rows = np.searchsorted(self.starts, np.arange(0, len(self.days), rows))
         cuts = np.unique([0, *by_rows, len(self)]).tolist()
         return [

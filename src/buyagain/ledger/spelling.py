@@ -1,7 +1,11 @@
 """The one rule by which two spellings of an id or an address count as the same."""
 
+import re
+
 import pyarrow as pa
 import pyarrow.compute as pc
+
+WRITTEN_PHONE = re.compile(r"[+(\d][\d ().-]+")
 
 
 def lower_case(text: str) -> str:

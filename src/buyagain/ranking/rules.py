@@ -1,18 +1,15 @@
 """What may be listed. Python, the command line and HTTP all go through these rules."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from buyagain.errors import UsageError
-from buyagain.ledger.catalogue import Catalogue
-from buyagain.numeric.arrays import BoolArray
-from buyagain.statistics.availability import on_sale
-from buyagain.statistics.products import ProductStatistics
+from buyagain.keys import key
+
+if TYPE_CHECKING:  # the command line reads its flags from here, before it loads any of this
+    from buyagain.numeric.arrays import BoolArray
+    from buyagain.statistics.products import ProductStatistics
 
 ID_SETS = ("unavailable", "available", "exclude", "categories", "exclude_categories")
 
@@ -24,14 +21,15 @@ class Rules:
     Equal rules share their working, so a service pays for a long stock list once.
     """
 
-    unavailable: Collection[str] = frozenset()
+    unavailable: Collection[str] = key(frozenset(), "This product is out of stock.", "ID")
     # Back in stock, although the catalogue or its sales say otherwise.
     available: Collection[str] = frozenset()
-    exclude: Collection[str] = frozenset()
-    # If given, only these categories.
-    categories: Collection[str] = frozenset()
-    exclude_categories: Collection[str] = frozenset()
-    per_category: int | None = None
+    exclude: Collection[str] = key(frozenset(), "Never list this product.", "ID")
+    categories: Collection[str] = key(frozenset(), "List only this category.", "NAME", "category")
+    exclude_categories: Collection[str] = key(
+        frozenset(), "Never list this category.", "NAME", "exclude-category"
+    )
+    per_category: int | None = key(None, "At most so many from a category.")
     # Each customer's "don't show this again".
     hidden: Mapping[str, Collection[str]] = field(default_factory=dict, compare=False)
     # Lets mode `again` show what the customer bought on the day itself.
@@ -46,22 +44,34 @@ class Rules:
         if self.per_category is not None and self.per_category < 1:
             raise UsageError(f"The cap per category is {self.per_category}. Give 1 or more.")
 
-    def allowed(self, statistics: ProductStatistics) -> BoolArray:
+    def within(self, shop: "Rules") -> "Rules":
+        """Return these rules, narrowed so that they allow nothing that the shop's forbid."""
+        if self is NO_RULES or shop == NO_RULES:
+            return self if shop == NO_RULES else shop
+        ours, theirs = ({name.lower() for name in own.categories} for own in (self, shop))
+        return replace(
+            self,
+            unavailable={*self.unavailable, *shop.unavailable},
+            exclude={*self.exclude, *shop.exclude},
+            categories=ours or theirs,
+            exclude_categories={*self.exclude_categories, *shop.exclude_categories}
+            | (ours - theirs if theirs else set()),
+            per_category=min(filter(None, [self.per_category, shop.per_category]), default=None),
+        )
+
+    def allowed(self, statistics: "ProductStatistics") -> "BoolArray":
         """Mark the products that anyone may be shown."""
+        from buyagain.statistics.availability import on_sale
+
         catalogue, allowed = statistics.catalogue, statistics.derived(on_sale).copy()
         allowed[catalogue.known(self.available)] = True
         allowed[catalogue.known(self.unavailable)] = False
         allowed[catalogue.known(self.exclude)] = False
         if self.categories:
-            allowed &= _in_categories(catalogue, self.categories)
+            allowed &= catalogue.in_categories(self.categories)
         if self.exclude_categories:
-            allowed &= ~_in_categories(catalogue, self.exclude_categories)
+            allowed &= ~catalogue.in_categories(self.exclude_categories)
         return allowed
-
-
-def _in_categories(catalogue: Catalogue, names: Collection[str]) -> BoolArray:
-    wanted = pc.utf8_lower(pa.array(names, pa.string()))
-    return np.asarray(pc.is_in(pc.utf8_lower(catalogue.table["category"]), wanted))
 
 
 NO_RULES = Rules()

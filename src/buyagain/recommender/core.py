@@ -57,7 +57,7 @@ class Recommender(Answers):
         """Drop whom the folder has forgotten since it was read, before the orders go elsewhere."""
         if self.state and (gone := saving.forgotten_in(self.ledger, self.state.forgotten())):
             self._forgotten.ids.update(gone)
-            self._hold(saving.without(self.contents, gone))
+            self.hold(saving.without(self.contents, gone))
 
     def update(
         self,
@@ -86,7 +86,7 @@ class Recommender(Answers):
         )
         contents = builder.renewed(self.contents)
         contents.statistics = with_listing(contents.statistics)
-        self._hold(contents)
+        self.hold(contents)
         if (timing := self.timing) and days is not None:
             self._timing = contents.timing = timing.with_promotions(days)
         note_off_sale(contents)
@@ -103,7 +103,7 @@ class Recommender(Answers):
             self._forgotten.ids.update(ids)
         else:
             ids += forget(self.path, ids, self.database).removed
-        self._hold(saving.without(self.contents, ids))
+        self.hold(saving.without(self.contents, ids))
         return self
 
     def save(self, path: str | Path, *, replace: bool = False) -> Self:
@@ -115,7 +115,7 @@ class Recommender(Answers):
             self._catch_up_on_erasures()
         self._forgotten.recognise_in_folder(Path(path))
         saved = saving.save(self.contents, Path(path), self.database, self._forgotten.ids, replace)
-        self._hold(saved.contents)
+        self.hold(saved.contents)
         self.path, self.version, self._state = Path(path), saved.version, None
         return self
 

@@ -1,10 +1,10 @@
 """The day's list of reorder reminders, and what reminding has achieved."""
 
+from buyagain.messages.policy import LeftOut, Policy
+from buyagain.messages.suppression import read_suppression_list
 from buyagain.reminders.lift import ReminderLift, reminder_lift
 from buyagain.reminders.listing import ReminderSummary, remind
 from buyagain.reminders.planning import ReminderPlan, reminder_plan
-from buyagain.reminders.policy import LeftOut, Policy
-from buyagain.reminders.suppression import read_suppression_list
 
 __all__ = [
     "LeftOut",

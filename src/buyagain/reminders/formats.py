@@ -12,10 +12,10 @@ import pyarrow as pa
 from buyagain.days import to_date
 from buyagain.destinations.klaviyo import event_of
 from buyagain.errors import UsageError
-from buyagain.ingest.customers.identity import phone_number
+from buyagain.messages.gate import Decision
+from buyagain.messages.kinds import KINDS
 from buyagain.output.files import file_of, whole_file, write_table
-from buyagain.reminders.choosing import Entry
-from buyagain.state.reminders import Item
+from buyagain.state.facts import Item
 from buyagain.state.store import chunks
 from buyagain.storage.version import Contents
 
@@ -44,19 +44,15 @@ TERMINAL_COLUMNS = ("customer", "products", "reason_1")
 
 class ListWriter:
     def __init__(self, model: Contents, day: int, shop_url: str | None) -> None:
-        self.catalogue, self.date, self.reading = (
-            model.statistics.catalogue,
-            to_date(day),
-            model.reading,
-        )
+        self.catalogue, self.date = model.statistics.catalogue, to_date(day)
         sites = (memory.get("site") for memory in model.sources.values())
         self.shop = _shop_address(shop_url) if shop_url else next(filter(None, sites), None)
         self.has_cart_links = all(url.startswith("shopify://") for url in model.sources)
 
-    def write(self, entries: Iterable[Entry], max_items: int, out: str | Path | None) -> None:
+    def write(self, entries: Iterable[Decision], max_items: int, out: str | Path | None) -> None:
         if (path := file_of(out)) and path.suffix.lower() == ".jsonl":
             with whole_file(path) as file:
-                events = map(event_of, map(self.message, entries))
+                events = (event_of(m, KINDS[m["kind"]].metric) for m in map(self.message, entries))
                 file.writelines(msgspec.json.encode(event) + b"\n" for event in events)
             return
         columns = CUSTOMER_COLUMNS | {
@@ -64,27 +60,31 @@ class ListWriter:
             for place in range(1, max_items + 1)
             for name, kind in ITEM_COLUMNS.items()
         }
+        columns["kind"] = pa.string()
         if out is None and sys.stdout.isatty():
             columns = {name: columns[name] for name in TERMINAL_COLUMNS}
         schema = pa.schema(columns)
         batches = (pa.Table.from_pylist(rows, schema) for rows in chunks(map(self._row, entries)))
         write_table(batches, schema, out)
 
-    def message(self, entry: Entry) -> dict[str, Any]:
-        reminder, items = entry.reminder, list(map(self._item, entry.reminder.items))
+    def message(self, entry: Decision) -> dict[str, Any]:
+        reminder, recipient = entry.message, entry.recipient
+        assert reminder and recipient
+        items = list(map(self._item, reminder.items))
         pages = filter(None, [*(item["url"] for item in items), self.shop])
         return {
             "id": reminder.id,
+            "kind": reminder.kind,
             "customer": reminder.customer,
-            "email": entry.email,
-            "phone": None if entry.email else phone_number(reminder.customer, self.reading),
+            "email": recipient.email,
+            "phone": recipient.phone,
             "date": self.date,
             "products": ", ".join(item["name"] for item in items),
             "cart_url": self.shop and (self._cart(reminder.items) or next(pages)),
             "items": items,
         }
 
-    def _row(self, entry: Entry) -> dict[str, Any]:
+    def _row(self, entry: Decision) -> dict[str, Any]:
         row = self.message(entry)
         for place, item in enumerate(row.pop("items"), 1):
             row.update({f"{name}_{place}": value for name, value in item.items()})

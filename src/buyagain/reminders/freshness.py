@@ -9,8 +9,8 @@ import numpy as np
 from buyagain.days import WEEK, to_date, to_day
 from buyagain.errors import DataError
 from buyagain.ledger.shard import Shard
+from buyagain.messages.policy import Policy
 from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray
-from buyagain.reminders.policy import Policy
 from buyagain.storage.version import Contents
 
 # A hole matters until most of those who ordered in it are due again anyway.

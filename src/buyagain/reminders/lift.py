@@ -11,7 +11,8 @@ from buyagain.experiments.significance import Lift, lift
 from buyagain.ledger.histories import Histories
 from buyagain.progress import track
 from buyagain.recommender import Recommender
-from buyagain.state.reminders import Reminder, ReminderLog
+from buyagain.state.facts import OWED, Message
+from buyagain.state.messages import MessageLog
 
 WINDOW_DAYS = 14
 
@@ -51,16 +52,17 @@ def reminder_lift(
     """Compare the groups on reminders, from `since` on, whose window the orders cover whole."""
     check_window(window)
     end, numbers = recommender.day, recommender.catalogue.numbers
-    record = ReminderLog(recommender.state, end)
+    record = MessageLog(recommender.state, end)
     first = -np.inf if since is None else to_day(since)
-    days = {day for day in record.delivered if first <= day <= end - window}
+    days = {day for day in record.days if first <= day <= end - window}
     parts = [np.zeros((0, len(Outcome._fields)))]
     shards = recommender.lookup.shards() if days else iter(())
     for shard in track(shards, "Counting reorders", len(recommender.ledger)):
         outcomes, customers = [], shard.customers.to_pylist()
         reminded = record.of(customers)
         for row, customer in enumerate(customers):
-            if counted := [one for one in reminded.get(customer, ()) if one.day in days]:
+            own = reminded.get(customer, ())
+            if counted := [one for one in own if one.day in days and one.outcome not in OWED]:
                 history = shard.histories.part(row, row + 1)
                 history = history.where(history.days < end)
                 outcomes.append(_outcome(counted, history, numbers, window))
@@ -92,7 +94,7 @@ def reminder_lift(
 
 
 def _outcome(
-    reminders: list[Reminder], history: Histories, numbers: dict[str, int], window: int
+    reminders: list[Message], history: Histories, numbers: dict[str, int], window: int
 ) -> Outcome:
     """A customer stays in the group of their first reminder, should the share have changed."""
     reorders = 0

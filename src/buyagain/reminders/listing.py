@@ -1,35 +1,30 @@
 """Make the day's list: choose it, record it, and only then write or send it."""
 
-import heapq
-import math
-import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from buyagain import destinations
 from buyagain.days import DateLike, to_date
 from buyagain.errors import UsageError
+from buyagain.messages.candidates import Proposer
+from buyagain.messages.files import deliver, no_stale_list, settle_deliveries
+from buyagain.messages.gate import Gate, within_limit
+from buyagain.messages.policy import DEFAULT_POLICY, LeftOut, Policy
+from buyagain.messages.recipients import Audience
+from buyagain.messages.sending import first_week_limit, send_owed
 from buyagain.output.files import check_destination, file_of
 from buyagain.progress import track
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import Recommender
-from buyagain.recommender.answering.lookup import CustomerLookup
-from buyagain.reminders.choosing import Entry, ReminderSelector
-from buyagain.reminders.delivery import deliver, no_stale_list, settle_deliveries
 from buyagain.reminders.formats import ListWriter
 from buyagain.reminders.freshness import check_freshness, today_for, was_just_fetched
-from buyagain.reminders.policy import LeftOut, Policy
-from buyagain.reminders.sending import first_week_limit, send_owed
 from buyagain.state import open_state
-from buyagain.state.reminders import ReminderLog
-
-DEFAULT_POLICY = Policy()
+from buyagain.state.messages import MessageLog
 
 
 @dataclass(frozen=True)
@@ -46,6 +41,34 @@ class ReminderSummary:
     first_week: bool = False
     sent: int = 0
     rejected: int = 0
+    is_sending: bool = False
+    dry_run: bool = False
+
+    def __str__(self) -> str:
+        lines = [f"Reminders for {self.day}: {self.listed:,}."]
+        if self.is_sending and not self.dry_run:
+            rejected = f" Rejected: {self.rejected:,}." * bool(self.rejected)
+            lines[0] += f" Sent now: {self.sent:,}.{rejected}"
+        if self.is_rerun:
+            lines.append(
+                "This day was listed before: this is that list, less anyone excluded since."
+            )
+        if self.carried_over:
+            lines.append(f"Taken over from a run that did not finish: {self.carried_over:,}.")
+        if self.left_out:
+            lines.append("Customers with a product due who were left out:")
+        lines += [f"{count:>9,}  {reason}" for reason, count in self.left_out.most_common()]
+        if self.first_week and self.left_out[LeftOut.OVER_LIMIT]:
+            lines.append(
+                "The overdue are spread over the first week of sending. --limit overrides."
+            )
+        if not self.listed and self.left_out[LeftOut.NO_CONSENT]:
+            lines.append("If your e-mail tool checks consent, say so: --consent-checked-elsewhere.")
+        if self.dry_run:
+            lines.append(
+                f"Nothing was {'sent or ' * self.is_sending}recorded, as this is a dry run."
+            )
+        return "\n".join(lines)
 
 
 def remind(
@@ -58,13 +81,14 @@ def remind(
     shop_url: str | None = None,
     send: str | None = None,
     dry_run: bool = False,
+    quiet: bool = False,
 ) -> ReminderSummary:
-    """Write the send list for today, or for `at`, to `out` or else to standard output.
+    """Write the send list for today, or for `at`, to `out` or unless `quiet` to standard output.
 
     .csv and .parquet have a row a customer, and .jsonl a Klaviyo event. `send` is "klaviyo" or a
     webhook's URL. `shop_url` is the shop's address, for links. A dry run sends and records nothing.
     """
-    check_destination(out)
+    check_destination(out, policy.suppress_files)
     path = file_of(out)
     if path and recommender.path and path.resolve().is_relative_to(recommender.path.resolve()):
         raise UsageError(
@@ -89,71 +113,47 @@ def remind(
             stack.enter_context(state.database.exclusive("remind"))
             if not dry_run:
                 settle_deliveries(state)
-        lookup, record = CustomerLookup(recommender.contents, state), ReminderLog(state, day)
-        selector = ReminderSelector(
-            recommender, timing, policy, lookup.rules(rules), record, lookup.contacts()
+        lookup, log = recommender.lookup_in(state), MessageLog(state, day)
+        proposer = Proposer(recommender.statistics, timing, policy, lookup.rules(rules))
+        gate = Gate(
+            proposer, Audience(lookup.contacts(), policy, recommender.contents.reading), log
         )
         shards = track(lookup.shards(), "Choosing reminders", len(lookup.ledger))
-        found = _spooled((entry for shard in shards for entry in selector.entries(shard)), stack)
-        spread = first_week_limit(record.days, day, found()) if send and not policy.limit else None
-        cutoff = _cutoff(found(), policy.limit or spread)
-
-        def chosen() -> Iterator[Entry]:
-            return (entry for entry in found() if not entry.is_new or _priority(entry) >= cutoff)
-
-        listed, carried, widest, left_out = 0, set(), policy.max_products, selector.left_out
-        for entry in found():
-            if not entry.is_new:
-                carried.add(entry.reminder.customer)
-            if entry.is_new and _priority(entry) < cutoff:
-                left_out[LeftOut.OVER_LIMIT] += 1
-            elif entry.reminder.held_out:
-                left_out[LeftOut.HELD_OUT] += 1
-            else:
-                listed, widest = listed + 1, max(widest, len(entry.reminder.items))
+        decisions = [one for shard in shards for one in gate.decisions(shard)]
+        count = sum(not one.reason for one in decisions)
+        spread = first_week_limit(log.days, day, count) if send and not policy.limit else None
+        decisions = within_limit(decisions, policy.limit or spread)
+        listed = [one for one in decisions if not one.reason]
+        kept = [one.message for one in decisions if one.message and not one.is_new]
+        widest = max([policy.max_products, *(len(one.items) for one in kept)])
 
         def write(target: Path | None) -> None:
-            writer.write((e for e in chosen() if not e.reminder.held_out), widest, target or out)
+            if out or not (quiet or sender):
+                writer.write(listed, widest, target or out)
 
         outcomes = Counter[str]()
         if state is None or dry_run:
             write(path)
         else:
-            if not record.is_closed:
-                record.close((e.reminder for e in chosen() if e.is_new), record.listed - carried)
+            log.record((one.message for one in decisions if one.message and one.is_new), kept)
             if sender is None:
                 deliver(state, day, write, path)
             else:
-                if out is not None:
-                    write(path)
-                outcomes = send_owed(state, day, chosen(), writer.message, sender)
-    waiting = 0 if record.is_closed else len(carried)
+                write(path)
+                moved = [
+                    d._replace(message=replace(d.message, day=day)) for d in decisions if d.message
+                ]
+                outcomes = send_owed(state, moved, writer.message, sender)
+    left_out = Counter(one.reason for one in decisions if one.reason)
+    waiting = 0 if log.is_closed else len(kept)
     return ReminderSummary(
-        to_date(day), listed, left_out, record.is_closed, waiting, bool(spread), **outcomes
+        to_date(day),
+        len(listed),
+        left_out,
+        log.is_closed,
+        waiting,
+        bool(spread),
+        is_sending=bool(send),
+        dry_run=dry_run,
+        **outcomes,
     )
-
-
-def _spooled(entries: Iterable[Entry], stack: ExitStack) -> Callable[[], Iterator[Entry]]:
-    """Keep the entries in a file without a name, and return what reads them from the start."""
-    file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    file.writelines(msgspec.json.encode(entry) + b"\n" for entry in entries)
-
-    def read() -> Iterator[Entry]:
-        file.seek(0)
-        return map(msgspec.json.Decoder(Entry).decode, file)
-
-    return read
-
-
-def _priority(entry: Entry) -> tuple[float, str]:
-    chance = entry.reminder.items[0].probability if entry.is_new else math.inf
-    return chance, entry.reminder.id
-
-
-def _cutoff(entries: Iterable[Entry], limit: int | None) -> tuple[float, str]:
-    """Return the least priority that gets on the list. The held out must pass the same bar."""
-    if limit is not None:
-        best = heapq.nlargest(limit, (_priority(e) for e in entries if not e.reminder.held_out))
-        if len(best) == limit:
-            return best[-1]
-    return -math.inf, ""

@@ -9,7 +9,8 @@ from buyagain.evaluation.results import Evaluation
 from buyagain.recommender.core import Recommender
 from buyagain.recommender.lifecycle.fitting import learn
 from buyagain.report.products import label
-from buyagain.tables import Stage, spend_days
+from buyagain.tables.spend import spend_days
+from buyagain.tables.stages import Stage
 from buyagain.timing import USUAL_WINDOW
 
 LISTED = 15

@@ -10,7 +10,6 @@ from litestar.datastructures import State
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import JsonRenderPlugin
 
-from buyagain.days import to_date
 from buyagain.service.access import SCHEMES
 from buyagain.service.background import background_tasks, stamp_of
 from buyagain.service.context import Context, ServiceRequest
@@ -33,7 +32,7 @@ def create_app(settings: ServiceSettings) -> Litestar:
     stamp = stamp_of(settings.model)
     context = Context(settings, load_warm(settings))
     if settings.at is not None:
-        context.recommender.answer_day(to_date(settings.at))
+        context.recommender.answer_day(settings.at)
     _connect(context)
     browsers = CORSConfig(
         allow_origins=list(settings.origins),

@@ -11,8 +11,8 @@ YEAR_DAYS = 365
 class Clock:
     """Without a time zone, today is this machine's and a timestamp's day is as written."""
 
-    def __init__(self, timezone: str | None, fixed_day: int | None) -> None:
-        self.fixed_day = fixed_day
+    def __init__(self, timezone: str | None, at: str | None) -> None:
+        self.fixed_day = None if at is None else to_day(at)
         self.zone = zone_named(timezone) if timezone else None
 
     def today(self) -> int:

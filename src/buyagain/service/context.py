@@ -124,7 +124,7 @@ class Context:
             with suppress(StorageError):
                 if state.revision() != self._stock[0]:
                     await self.database(self.refresh_stock, writes=False)
-        return with_live(rules, self._stock[1], {})
+        return with_live(rules.within(self.settings.rules), self._stock[1], {})
 
     async def customer(self, customer: str, rules: Rules = NO_RULES) -> CustomerView:
         """Return a customer as they stand now, with each event that any worker acknowledged."""
@@ -142,7 +142,9 @@ class Context:
             # The shop may be in tomorrow already.
             day = max(day, *(event.day for event in facts.events))
         history = lookup.history(customer, facts)
-        rules = with_live(rules, self._stock[1], {customer: facts.hidden})
+        rules = with_live(
+            rules.within(self.settings.rules), self._stock[1], {customer: facts.hidden}
+        )
         known = history is not None
         history = Histories.blank(1) if history is None else history
         return CustomerView(recommender, history, rules, day, customer, known, facts.revision)

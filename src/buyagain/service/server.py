@@ -7,6 +7,7 @@ import signal
 import socket
 import tempfile
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -90,7 +91,7 @@ def _start_worker(settings: ServiceSettings, shared: Path) -> "ASGIApp":
             return measured(with_fast_path(app), settings.log_requests)
 
 
-def _check_origins(origins: tuple[str, ...]) -> None:
+def _check_origins(origins: Collection[str]) -> None:
     for origin in origins:
         if not re.fullmatch(r"\*|https?://[^/\sA-Z]+", origin):
             raise UsageError(

@@ -1,10 +1,12 @@
 """How a service is set up, and the limits that it keeps."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from buyagain.errors import UsageError
+from buyagain.keys import DATABASE, key
+from buyagain.ranking.rules import NO_RULES, Rules
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
 MAX_HISTORY_LINES = 20_000
@@ -20,21 +22,26 @@ MAX_TOKEN_SECONDS = 24 * 3600
 DEFAULT_TOKEN_SECONDS = 15 * 60
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # the database's URL may hold a password
 class ServiceSettings:
     """What `buyagain serve` takes. Secrets come from the environment, never from here."""
 
-    model: Path
-    host: str = "127.0.0.1"
-    port: int = 8000  # 0 picks a free one
-    workers: int | None = None  # one a core, up to four
-    at: int | None = None  # a day number that stands in for today
-    timezone: str | None = None
-    database: str | None = field(default=None, repr=False)
-    origins: tuple[str, ...] = ()
-    public: bool = False  # shows sales counts without a key or token
-    log_requests: bool = False
-    storefront: bool = False
+    model: Path = key(..., "The model folder.", "MODEL", flag="")
+    host: str = key("127.0.0.1", "The address to listen on.")
+    port: int = key(8000, "0 picks a free port.")
+    workers: int | None = key(None, "Processes, if not one a core, up to 4.")
+    at: str | None = key(None, "Answer as if it were this day.", "DATE")
+    timezone: str | None = key(None, "The shop's zone, if not the model's or this machine's.")
+    database: str | None = key(None, DATABASE, "URL")
+    rules: Rules = NO_RULES  # the shop's own, which no request can widen
+    origins: Collection[str] = key((), "A site whose pages may call the service.", "URL", "origin")
+    public: bool = key(False, "Let anyone see metrics, bought-together and posted histories.")
+    log_requests: bool = key(False, "Log each request's route, status and time.")
+    storefront: bool = key(False, "")
+
+    def __post_init__(self) -> None:
+        if self.port not in range(2**16) or (self.workers is not None and self.workers < 1):
+            raise UsageError("Give a --port from 0 to 65535, and --workers from 1.")
 
     @property
     def url(self) -> str:

@@ -22,13 +22,12 @@ from buyagain.ledger.histories import Histories
 from buyagain.ledger.ledger import Ledger
 from buyagain.ledger.scratch import write_arrow
 from buyagain.ledger.shard import Shard
-from buyagain.models.registry import AUTO, shared_settings
+from buyagain.models.registry import AUTO
 from buyagain.numeric.arrays import FloatArray
 from buyagain.progress import log
 from buyagain.recommender.lifecycle import named_features
-from buyagain.recommender.lifecycle.builder import LedgerBuilder, reading_options
-from buyagain.recommender.lifecycle.fitting import fitted_modes, learn, note_origin
-from buyagain.recommender.lifecycle.promotions import promotion_days
+from buyagain.recommender.lifecycle.builder import LedgerBuilder
+from buyagain.recommender.lifecycle.fitting import fitted_modes, learn, note_origin, starting_point
 from buyagain.recommender.lifecycle.saving import (
     check_same_shop,
     learn_from_feedback,
@@ -79,26 +78,22 @@ def fit(
     `out` must be at the same path on the driver and on every executor. `shards` is a power of
     two, by default enough for half a million lines each.
     """
-    shared, wanted = shared_settings([model], settings), fitted_modes(modes)
+    wanted = fitted_modes(modes)
     out, cutoff = Path(out), None if until is None else to_day(until)
     if shards is not None and (not 1 <= shards <= MAX_SHARDS or shards.bit_count() != 1):
         raise UsageError(f"shards is {shards}. Give a power of two from 1 to {MAX_SHARDS}.")
-    folder.check_destination(out)
+    old, shared, reading, days = starting_point(out, replace, model, settings, reading, promotions)
     session = session_for(orders, session)
     with ExitStack() as cleanups:
         cleanups.enter_context(jobs(session))
         if isinstance(products, DataFrame):
             products = products.toArrow()
-        old = stored_in(out, replace, verify=False)
-        shared = named_features.remembered(shared, settings, None if replace else old)
-        reading = reading_options(old, reading) | {"features": shared.features}
-        days = promotion_days(promotions, reading, old)
         read = cleanups.enter_context(spread(session, orders, reading))
         log.info("%s", read.report)
 
         # The folder stays locked from here on, so nobody saves or is forgotten behind our back.
         cleanups.enter_context(folder.writing(out))
-        if (old := stored_in(out, replace)) and len(old.ledger):
+        if (old := stored_in(out, replace, verify=False)) and len(old.ledger):
             read.old_files = shard_files(out, folder.current_version(out))
             check_same_shop(old.ledger, read)
         state = cleanups.enter_context(open_state(out, database, create=False) or nullcontext())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 import msgspec
@@ -51,6 +52,42 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def order(self) -> str:
         return self.refers_to or self.id
+
+
+class Item(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A product as a message names it, stored by position."""
+
+    product: str
+    probability: float
+    runs_out: int
+    last_day: int  # of the purchase that it follows from
+    quantity: int
+    reason: str
+
+
+class Fate(StrEnum):
+    """What has become of a message."""
+
+    OWED = "owed"
+    ATTEMPTED = "attempted"  # it may or may not have arrived, so it is still owed
+    SENT = "sent"
+    LISTED = "listed"  # in a file that arrived
+    HELD_OUT = "held out"
+    REJECTED = "rejected"
+    GIVEN_UP = "given up"  # attempted, and then no longer wanted
+
+
+OWED = Fate.OWED, Fate.ATTEMPTED
+
+
+class Message(msgspec.Struct, frozen=True, gc=False):
+    id: str
+    customer: str
+    day: int
+    held_out: bool
+    items: list[Item]
+    kind: str
+    outcome: Fate = Fate.OWED
 
 
 class CustomerState(NamedTuple):

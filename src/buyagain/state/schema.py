@@ -8,7 +8,7 @@ from buyagain.errors import StorageError
 from buyagain.state.database import Database
 
 # Stated here so that opening a current database need not import Alembic.
-REVISION = "4"
+REVISION = "5"
 VERSION_TABLE = "buyagain_version"
 
 

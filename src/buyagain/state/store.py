@@ -1,12 +1,10 @@
 """Reading and writing a shop's live facts."""
 
-import hashlib
 import itertools
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any, Literal, Self, TypeVar, cast
 
 import msgspec
@@ -43,12 +41,6 @@ def chunks(items: Iterable[Value]) -> Iterator[list[Value]]:
         yield chunk
 
 
-def _digest(key: bytes, text: str) -> str:
-    """Return a keyed hash, which names a customer only to someone who knows the id already."""
-    data = text.encode(errors="surrogatepass")
-    return hashlib.blake2b(data, key=key, digest_size=16).hexdigest()
-
-
 class State:
     """One shop's live database. Threads may share it; processes each open their own."""
 
@@ -57,8 +49,8 @@ class State:
         self.is_local = isinstance(database, SQLite)
         self.reading, self.insert = database.reading, database.insert
         self.identity = self.secret("identity").hex()
-        # Not a method, so that Spark can send it to executors without the database.
-        self.digest = partial(_digest, self.secret("forgotten"))
+        self._key = self.secret("forgotten")
+        self.digest = ForgottenIds(key=self._key).digest
         self._cache: dict[object, tuple[int, Any]] = {}
         self._customer_sql, self._revision_sql = (
             str(query.compile(database.engine)) for query in _frequent_queries()
@@ -163,7 +155,7 @@ class State:
     def forgotten(self) -> ForgottenIds:
         with self.reading() as connection:
             digests = frozenset(connection.scalars(tables.forgotten.select()))
-        return ForgottenIds(digests, self.digest)
+        return ForgottenIds(digests, self._key)
 
     def forgotten_among(self, customers: Iterable[str], connection: sa.Connection) -> set[str]:
         column = tables.forgotten.c.digest

@@ -90,7 +90,8 @@ reminders = Table(
     Column("id", Text, nullable=False),
     Column("held_out", Boolean, nullable=False),
     Column("items", Text, nullable=False),
-    Column("outcome", Text),  # of sending it; null if that has not been tried
+    Column("outcome", Text),  # a `Fate`
+    Column("kind", Text, nullable=False, server_default="refill"),
 )
 
 # What each destination holds. `person` is the customer's keyed hash, so that a row outlasts

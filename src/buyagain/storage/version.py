@@ -4,9 +4,9 @@ import hashlib
 import json
 import weakref
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -55,6 +55,8 @@ class Contents:
     ancestor: str = ""
     # The day, and the number of order lines, that the fitted parts were learned on.
     fitted_on: Sequence[int] = ()
+    # The model's own settings, as the fit was given them.
+    options: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.fitted_on = self.fitted_on or (self.statistics.day, self.ledger.line_count)
@@ -136,6 +138,7 @@ def write_version(contents: Contents, directory: Path, stored: Sequence[ShardFil
         "reading": contents.reading,
         "event_watermark": contents.event_watermark,
         "fitted_on": contents.fitted_on,
+        "options": contents.options,
         "settings": write_part(statistics.settings, directory, "settings"),
         "sum_columns": COLUMN_NAMES,
         "product_sums": write_part(statistics.sums, directory, "sums"),
@@ -186,14 +189,11 @@ def _read(path: Path, directory: Path, verify: bool, models: bool) -> Contents:
         statistics = ProductStatistics(day, sums, catalogue, settings)
     else:
         statistics = TrainingData(ledger, catalogue, day, settings).statistics()
+    fitted = {mode: read_part(own, directory) for mode, own in manifest["models"].items() if models}
     return Contents(
         ledger,
         statistics,
-        {
-            mode: read_part(stored, directory)
-            for mode, stored in manifest["models"].items()
-            if models
-        },
+        fitted,
         _timing(manifest["timing"], directory),
         manifest["choices"],
         manifest["reading"],
@@ -201,7 +201,15 @@ def _read(path: Path, directory: Path, verify: bool, models: bool) -> Contents:
         read_part(manifest["together"], directory),
         manifest["fingerprint"],
         manifest.get("fitted_on", ()),
+        manifest.get("options", _options_of(fitted.values(), bool(manifest["choices"]))),
     )
+
+
+def _options_of(models: Iterable[Model], were_chosen: bool) -> dict[str, Any]:
+    """Formats 1 and 2 kept settings in the models alone. `auto` may have set `trees` to 0."""
+    given = ((f, getattr(model, f.name)) for model in models for f in fields(model) if f.init)
+    found = {f.name: value for f, value in given if value != f.default}
+    return {n: v for n, v in found.items() if not (were_chosen and (n, v) == ("trees", 0))}
 
 
 def _timing(stored: Any, directory: Path) -> Timing | Unlearned | None:

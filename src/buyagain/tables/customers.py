@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, owners_of
-from buyagain.statistics.availability import on_sale
+from buyagain.messages.candidates import Proposer
+from buyagain.messages.shoppers import Shoppers
+from buyagain.numeric.arrays import FloatArray, IntArray, owners_of
 from buyagain.tables.renewals import renewals_of
 from buyagain.tables.spend import order_values, spend_days, spent_by, usual_order
 from buyagain.tables.stages import LAPSED_RISK, Stage, standing_of
@@ -38,6 +39,7 @@ CUSTOMERS = pa.schema(
 BUYERS = CUSTOMERS.insert(1, pa.field("probability", pa.float64())).insert(
     2, pa.field("due_date", pa.date32())
 )
+OTHERWISE = pa.field("otherwise", pa.string())
 # The least that a slipping customer puts at risk, in the shop's usual orders.
 WORTH_WINNING_BACK = 2.0
 # Their list is cut at this share of the customers, or at so many if that is more.
@@ -45,42 +47,26 @@ SLIPPING_SHARE, SLIPPING_AT_LEAST = 0.05, 100
 
 
 def customer_rows(
-    ids: pa.StringArray,
-    forecasts: Forecasts,
-    day: int,
-    *,
-    within: int | None = None,
-    offered: BoolArray | None = None,
-    delivered: BoolArray | None = None,
+    shoppers: Shoppers, proposer: Proposer, day: int, within: int | None = None
 ) -> pa.RecordBatch:
-    """Return rows of CUSTOMERS for customers who have each ordered before `day`.
+    """Return rows of CUSTOMERS, with the orders and spend to expect `within` so many days.
 
-    Orders and spend are those `within` so many days. `offered` marks the pairs that may be
-    recommended, by default those on sale, and `delivered` the rows that a subscription brought.
+    A last column has the stage of those for whom the list of the slipping has no room.
     """
+    forecasts = shoppers.forecasts
     histories, statistics = forecasts.histories, forecasts.statistics
-    if offered is None:
-        offered = statistics.derived(on_sale)[histories.pairs.products]
-    if delivered is None:
-        delivered = np.zeros(len(histories.days), bool)
     outlook, (_, curves) = forecasts.outlook(day), forecasts.orders_on(day)
     renewals = partial(renewals_of, curves, forecasts.customers.order_habits)
     longest = renewals(spend_days(forecasts.timing))
     orders = (longest if within is None else renewals(within)).expected
     values, at_risk = order_values(histories, statistics), outlook.lapse_risk * longest.if_today
     sizes = np.nan_to_num(values / statistics.derived(usual_order), nan=1)
-    stages, regular = standing_of(
-        forecasts,
-        outlook,
-        day,
-        offered=offered,
-        delivered=delivered,
-        valuable=at_risk * sizes >= WORTH_WINNING_BACK,
-    )
+    valuable = at_risk * sizes >= WORTH_WINNING_BACK
+    stages, is_called, regular = standing_of(shoppers, proposer, outlook, day, valuable)
     is_slipping, is_regular = stages == list(Stage).index(Stage.SLIPPING), regular != NONE
     gaps = np.where(is_regular, forecasts.customers.habits[regular, Habit.median_gap], 0)
     columns = [
-        ids,
+        shoppers.ids,
         pa.array([stage.value for stage in Stage]).take(stages),
         outlook.orders.astype(np.int32),
         _money(spent_by(histories)),
@@ -95,7 +81,9 @@ def customer_rows(
         statistics.catalogue.ids.take(pa.array(histories.products[regular], mask=~is_regular)),
         pa.array(np.rint(gaps).astype(np.int32), mask=~is_regular),
     ]
-    return pa.record_batch(columns, schema=CUSTOMERS)
+    is_gone = (outlook.lapse_risk >= LAPSED_RISK) & ~is_called
+    otherwise = pa.array(np.where(is_gone, Stage.LAPSED.value, Stage.DUE.value))
+    return pa.record_batch(columns, schema=CUSTOMERS).append_column(OTHERWISE, otherwise)
 
 
 def with_chances(
@@ -107,28 +95,31 @@ def with_chances(
     due_days = day + curves.dates(forecasts.timing.horizons(curves, within)).median
     own = pa.array(places, mask=places == NONE)
     added = pa.array(curves.within(within)).take(own), _dates(due_days).take(own)
-    return pa.record_batch([rows.column(0), *added, *rows.columns[1:]], schema=BUYERS)
+    return pa.record_batch(
+        [rows.column(0), *added, *rows.columns[1:]], schema=BUYERS.append(OTHERWISE)
+    )
 
 
 def ranked(rows: Iterable[pa.RecordBatch], schema: pa.Schema = CUSTOMERS) -> pa.Table:
     """Put the slipping first, and keep their list short. Of BUYERS, keep those with a chance."""
-    table = pa.Table.from_batches(rows, schema)
+    table = pa.Table.from_batches(rows, schema.append(OTHERWISE))
     longest = max(SLIPPING_AT_LEAST, int(SLIPPING_SHARE * len(table)))
     is_slipping = table["orders_at_risk"].is_valid()
     slipping = _sorted(table.filter(is_slipping), "value_at_risk", "orders_at_risk")
     others = pa.concat_tables([table.filter(pc.invert(is_slipping)), _demoted(slipping[longest:])])
     if schema == BUYERS:
         table = pa.concat_tables([slipping[:longest], others])
-        return _sorted(table.filter(table["probability"].is_valid()), "probability")
-    others = _sorted(others, "expected_spend", "expected_orders")
-    return pa.concat_tables([slipping[:longest], others])
+        table = _sorted(table.filter(table["probability"].is_valid()), "probability")
+    else:
+        others = _sorted(others, "expected_spend", "expected_orders")
+        table = pa.concat_tables([slipping[:longest], others])
+    return table.select(schema.names)
 
 
 def _demoted(slipping: pa.Table) -> pa.Table:
     """Return those whom the list of the slipping has no room for, as lapsed or due."""
-    is_gone = pc.greater_equal(slipping["lapse_risk"], LAPSED_RISK)
     changed = dict.fromkeys(["orders_at_risk", "value_at_risk"], pa.nulls(len(slipping)))
-    changed["stage"] = pc.if_else(is_gone, Stage.LAPSED.value, Stage.DUE.value)
+    changed["stage"] = slipping[OTHERWISE.name]
     return pa.table(
         {n: changed.get(n, slipping[n]) for n in slipping.column_names}, slipping.schema
     )

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from buyagain.features.family import row_numbers
+from buyagain.messages.kinds.refill import reminder_days
 from buyagain.numeric.arrays import BoolArray, FloatArray, IntArray, owners_of, starts_of
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.sums import GRID
@@ -16,7 +17,6 @@ from buyagain.tables.renewals import QUANTILE_WEIGHTS
 from buyagain.timing import USUAL_WINDOW, Forecasts
 from buyagain.timing.curve import QUANTILES
 from buyagain.timing.cycles import ENOUGH_REPEATERS
-from buyagain.timing.reminding import reminder_days
 from buyagain.timing.shapes import LONGEST
 
 PRODUCTS = pa.schema(

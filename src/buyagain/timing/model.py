@@ -126,9 +126,6 @@ class Timing:
         """Return whole days, no more than the history can show."""
         return np.minimum(days, self.longest_horizon).astype(np.int64)
 
-    def due(self, histories: Histories, statistics: ProductStatistics, day: int) -> Due:
-        return self.of(histories, statistics).due(day)
-
 
 @stored("unlearned_timing")
 @dataclass
@@ -148,13 +145,11 @@ class Forecasts:
     def on(self, day: int, pairs: IntArray | slice = slice(None)) -> Curves:
         """Return the curve from `day` of the histories' pairs, which hold no later purchase."""
         rows = self.histories.pairs.rows[1:][pairs] - 1
-        days = np.full(len(rows), day)
-        return self.timing.products.curves(self.customers, self.statistics, rows, days, today=True)
+        return self.as_of(rows, np.full(len(rows), day), today=True)
 
-    def as_of(self, rows: IntArray, days: IntArray, *, seasonal: bool = True) -> Curves:
-        """Return the curves as they stood on earlier days, on which those waits were open."""
-        model = self.timing.products
-        return model.curves(self.customers, self.statistics, rows, days, seasonal=seasonal)
+    def as_of(self, rows: IntArray, days: IntArray, **options: bool) -> Curves:
+        """Return the curves as they stood on days on which those waits were open."""
+        return self.timing.products.curves(self.customers, self.statistics, rows, days, **options)
 
     def from_purchases(self, rows: IntArray) -> Curves:
         """Return the curves from the day after each purchase, without sales or seasons."""

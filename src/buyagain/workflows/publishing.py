@@ -1,6 +1,5 @@
 """Publish each customer's list to buy again, or when they will order and what is due."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -13,18 +12,18 @@ from buyagain import destinations
 from buyagain.days import DateLike, to_date
 from buyagain.destinations.destination import Person, Publisher
 from buyagain.destinations.syncing import Sync, Value
-from buyagain.errors import UsageError
-from buyagain.ingest.customers.identity import phone_number
+from buyagain.errors import BuyAgainError, UsageError
 from buyagain.ledger.histories import Histories
-from buyagain.ledger.people import consent_of, shop_ids_of
+from buyagain.ledger.people import shop_ids_of
+from buyagain.messages.candidates import Proposer
+from buyagain.messages.policy import DEFAULT_POLICY, Policy
+from buyagain.messages.recipients import Audience
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import Recommender
-from buyagain.reminders import Policy
-from buyagain.reminders.candidates import due_products, offer_test
 from buyagain.reminders.freshness import today_for
 from buyagain.state import open_state
+from buyagain.workflows.settings import Publish
 
-DEFAULT_POLICY = Policy()
 MAX_SHELF = 20  # a Shopify page can look up no more products
 # Rounded, so that a profile is not written again every night.
 RISK_STEP = 0.05
@@ -37,6 +36,35 @@ class PublishSummary:
     unchanged: int = 0
     removed: int = 0
     rejected: int = 0
+    dry_run: bool = False
+
+    def __str__(self) -> str:
+        counts = [f"{self.written:,} written", f"{self.unchanged:,} unchanged"]
+        counts += [
+            f"{n:,} {what}" for what in ("removed", "rejected") if (n := getattr(self, what))
+        ]
+        return f"{self.destination}{' (dry run)' * self.dry_run}: {', '.join(counts)}."
+
+
+def publish_all(
+    model: Recommender, own: Publish, reminded: Rules, at: DateLike | None = None
+) -> str:
+    """Publish to each destination, even if another fails. `reminded` are the rules of `remind`."""
+    lines, has_failed = [], False
+    for name in dict.fromkeys(name.lower() for name in own.to):
+        rules = own.rules if name.startswith("shopify") else own.rules.within(reminded)
+        try:
+            done = publish(
+                model, name, own.policy, at=at or own.at, k=own.k, rules=rules,
+                rewrite=own.rewrite, dry_run=own.dry_run,
+            )  # fmt: skip
+            lines.append(str(done))
+        except BuyAgainError as error:
+            lines.append(str(error))
+            has_failed = True
+    if has_failed:
+        raise BuyAgainError("\n".join(lines))
+    return "\n".join(lines)
 
 
 def publish(
@@ -75,7 +103,7 @@ def publish(
         values = (Value(id, addresses[id], content) for id, content in contents if id in addresses)
         sync = Sync(state, target, publisher)
         sync.run(values, rewrite, dry_run)
-    return PublishSummary(publisher.name, **sync.counts)
+    return PublishSummary(publisher.name, dry_run=dry_run, **sync.counts)
 
 
 def _addresses(
@@ -83,17 +111,13 @@ def _addresses(
 ) -> dict[str, str]:
     """Return the address of each customer whom the destination can know, and the policy allows."""
     lookup, found = recommender.lookup, {}
-    contacts = lookup.contacts()
+    audience = Audience(lookup.contacts(), policy or DEFAULT_POLICY, recommender.contents.reading)
     for shard in lookup.shards():
-        people = shard.people
-        columns = people["customer"], people["email"], shop_ids_of(people, contacts)
-        columns += tuple(consent_of(people, contacts).columns)
-        for id, email, shop_id, *choice in zip(*(c.to_pylist() for c in columns), strict=True):
-            email = email or (id if "@" in id else None)
-            phone = None if email else phone_number(id, recommender.contents.reading)
-            address = publisher.address(Person(id, email, phone, shop_id))
-            if address and not (policy and policy.exclusion(id, email, *choice)):
-                found[id] = address
+        shop_ids = shop_ids_of(shard.people, audience.contacts).to_pylist()
+        for one, shop_id in zip(audience.of(shard.people), shop_ids, strict=True):
+            address = publisher.address(Person(one.customer, one.email, one.phone, shop_id))
+            if address and not (policy and one.exclusion):
+                found[one.customer] = address
     return found
 
 
@@ -123,18 +147,17 @@ def _outlooks(
     recommender: Recommender, day: int, policy: Policy, rules: Rules
 ) -> Iterator[tuple[str, Any]]:
     """`products_due` are those that a reminder would name, whether or not one has been sent."""
-    timing, statistics = recommender.fitted_timing(), recommender.statistics
-    rules, catalogue = recommender.lookup.rules(rules), recommender.catalogue
-    may_offer, due = offer_test(rules, statistics), defaultdict[str, list[str]](list)
+    lookup, catalogue, due = recommender.lookup, recommender.catalogue, {}
+    proposer = Proposer(
+        recommender.statistics, recommender.fitted_timing(), policy, lookup.rules(rules)
+    )
     names = dict(zip(catalogue.values("product"), catalogue.values("name"), strict=True))
-    for shard in recommender.lookup.shards():
-        customers = shard.customers.to_pylist()
-        for row, own in due_products(shard, timing, statistics, policy, day).candidates.items():
-            for item, exclusion, is_due in own:
-                if is_due and not exclusion and may_offer(customers[row], item.product):
-                    due[customers[row]].append(names[item.product] or item.product)
+    for shard in lookup.shards():
+        for id, own in proposer.on(day, shard).candidates.items():
+            named = (one.item.product for one in proposer.composed(own, day) if one.due_from <= day)
+            due[id] = [names[product] or product for product in named]
     for batch in recommender.outlook_batches(None, None, to_date(day)):
         for row in batch.select(["customer", "next_order", "lapse_risk"]).to_pylist():
             id = row.pop("customer")
             row["lapse_risk"] = round(round(row["lapse_risk"] / RISK_STEP) * RISK_STEP, 2)
-            yield id, row | {"products_due": due.get(id, [])[: policy.max_products]}
+            yield id, row | {"products_due": due.get(id, [])}

@@ -1,1 +1,1 @@
-"""One module a command. Each has `register(app)` and imports the library only when it runs."""
+"""The commands. Each parses, calls the library and formats, and is listed in `app.COMMANDS`."""

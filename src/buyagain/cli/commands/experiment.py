@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import date
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from buyagain.cli.console import note
-from buyagain.cli.options import Database, Model
+from buyagain.cli.options import flag, with_settings
 from buyagain.days import to_date, to_day
 from buyagain.errors import UsageError
+from buyagain.workflows.settings import OnModel
 
 if TYPE_CHECKING:
     from buyagain.experiments import Experiment
@@ -23,16 +23,15 @@ if TYPE_CHECKING:
 group = typer.Typer(no_args_is_help=True, help="Run A/B tests of the widget.")
 
 Name = Annotated[str, typer.Argument(help="The experiment's name.")]
-Share = Annotated[float, typer.Option(help="The share of customers who get the treatment.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Write JSON.")]
-At = Annotated[
-    str | None, typer.Option(metavar="DATE", help="Take this day for today, as `serve --at` does.")
-]
+Share = Annotated[float, flag("The share of customers who get the treatment.")]
+AsJson = Annotated[bool, flag("Write JSON.", None, "--json")]
+At = Annotated[str | None, flag("Take this day for today, as `serve --at` does.", "DATE")]
 
 
 @group.command()
+@with_settings
 def create(
-    folder: Model,
+    on: OnModel,
     name: Name,
     control: Annotated[
         str,
@@ -41,34 +40,28 @@ def create(
             "by what was learned from clicks), or atd, mpg, ..."
         ),
     ] = "none",
-    treatment: Annotated[str, typer.Option(help="The same choices.")] = "fitted",
-    days: Annotated[int, typer.Option(help="How long it runs.")] = 14,
+    treatment: Annotated[str, flag("The same choices.")] = "fitted",
+    days: Annotated[int, flag("How long it runs.")] = 14,
     share: Share = 0.5,
-    goal: Annotated[
-        str, typer.Option(help="What decides: click-through, orders or revenue.")
-    ] = "click-through",
-    start: Annotated[
-        str | None, typer.Option(metavar="DATE", help="The first day, if not today.")
-    ] = None,
-    database: Database = None,
+    goal: Annotated[str, flag("What decides: click-through, orders or revenue.")] = "click-through",
+    start: Annotated[str | None, flag("The first day, if not today.", "DATE")] = None,
 ) -> None:
     """Start an experiment. A running service takes it up at once."""
     from buyagain import experiments
 
-    with _opened(folder, database) as (_, state):
+    with _opened(on) as (_, state):
         made = experiments.create(state, name, control, treatment, _day(start), days, share, goal)
     note(f"Created {_described(made)}.")
 
 
 @group.command("list")
-def list_all(
-    folder: Model, as_json: AsJson = False, at: At = None, database: Database = None
-) -> None:
+@with_settings
+def list_all(on: OnModel, as_json: AsJson = False, at: At = None) -> None:
     """List the experiments, oldest first."""
     from buyagain import experiments
     from buyagain.output.terminal import print_table
 
-    with _opened(folder, database) as (_, state):
+    with _opened(on) as (_, state):
         rows = [_facts(one, _day(at)) for one in experiments.listed(state)]
     if as_json:
         print(json.dumps(rows, indent=2))
@@ -80,24 +73,24 @@ def list_all(
 
 
 @group.command()
-def stop(folder: Model, name: Name, at: At = None, database: Database = None) -> None:
+@with_settings
+def stop(on: OnModel, name: Name, at: At = None) -> None:
     """End an experiment early. Its report will give figures, but no verdict."""
     from buyagain import experiments
 
-    with _opened(folder, database) as (_, state):
+    with _opened(on) as (_, state):
         stopped = experiments.stop(state, name, _day(at)).stopped
     note(f"Stopped {name}." if stopped else f"{name} has already run its course.")
 
 
 @group.command()
-def report(
-    folder: Model, name: Name, as_json: AsJson = False, at: At = None, database: Database = None
-) -> None:
+@with_settings
+def report(on: OnModel, name: Name, as_json: AsJson = False, at: At = None) -> None:
     """Compare the arms: click-through, orders and revenue, with intervals and p-values."""
     from buyagain import experiments
     from buyagain.cli.lifts import print_experiment
 
-    with _opened(folder, database) as (recommender, state):
+    with _opened(on) as (recommender, state):
         experiment = experiments.find(state, name)
         results = experiments.results(state, recommender.lookup.shards(), experiment, _day(at))
     if as_json:
@@ -108,21 +101,19 @@ def report(
 
 
 @group.command()
+@with_settings
 def plan(
-    folder: Model,
-    lift: Annotated[
-        float, typer.Option(metavar="PERCENT", help="The smallest lift worth finding, in percent.")
-    ] = 5.0,
+    on: OnModel,
+    lift: Annotated[float, flag("The smallest lift worth finding, in percent.", "PERCENT")] = 5.0,
     share: Share = 0.5,
     as_json: AsJson = False,
     at: At = None,
-    database: Database = None,
 ) -> None:
     """Say how long a test must run to find a lift, judging by your recent weeks."""
     from buyagain import experiments
     from buyagain.output.terminal import print_table
 
-    with _opened(folder, database) as (recommender, state):
+    with _opened(on) as (recommender, state):
         found = experiments.durations(
             state, recommender.lookup.shards(), recommender.day, _day(at), lift / 100, share
         )
@@ -141,8 +132,9 @@ def plan(
 
 
 @group.command("feedback")
+@with_settings
 def show_feedback(
-    folder: Model,
+    on: OnModel,
     shuffle: Annotated[
         str | None,
         typer.Option(
@@ -151,15 +143,14 @@ def show_feedback(
             "0 also keeps the widget in the model's order.",
         ),
     ] = None,
-    learn: Annotated[bool, typer.Option("--learn", help="Learn now, as `fit` does.")] = False,
+    learn: Annotated[bool, flag("Learn now, as `fit` does.")] = False,
     as_json: AsJson = False,
-    database: Database = None,
 ) -> None:
     """Show what the widget has learned from its clicks, and whether it uses that."""
     from buyagain import feedback
     from buyagain.cli.lifts import print_feedback
 
-    with _opened(folder, database) as (recommender, state):
+    with _opened(on) as (recommender, state):
         if shuffle is not None:
             feedback.set_shuffle_chance(state, _chance(shuffle))
         if learn:
@@ -176,12 +167,12 @@ def _chance(text: str) -> float | None:
 
 
 @contextmanager
-def _opened(folder: Path, database: str | None) -> Iterator[tuple["Recommender", "State"]]:
+def _opened(on: OnModel) -> Iterator[tuple["Recommender", "State"]]:
     import buyagain
     from buyagain.state import open_state
 
-    recommender = buyagain.load(folder, database=database)
-    with open_state(folder, database) as state:
+    recommender = buyagain.load(on.folder, on.database)
+    with open_state(on.folder, on.database) as state:
         yield recommender, state
 
 
@@ -208,7 +199,3 @@ def _described(experiment: "Experiment") -> str:
         f"{to_date(experiment.first_day)} to {to_date(experiment.last_day)}, "
         f"judged by {experiment.goal}"
     )
-
-
-def register(app: typer.Typer) -> None:
-    app.add_typer(group, name="experiment")

@@ -4,61 +4,47 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
-from buyagain.cli.config import settings_file
 from buyagain.cli.console import note
 from buyagain.errors import UsageError
+from buyagain.keys import key
 
 
-def init(
-    context: typer.Context,
-    orders: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[ORDERS]...",
-            help="shopify://NAME or woocommerce://HOST, and any export with older orders.",
-            show_default="ask a few questions",
-        ),
-    ] = None,
-    send: Annotated[
-        str | None,
-        typer.Option(metavar="WHERE", help="klaviyo, or a webhook's URL, for reminders."),
-    ] = None,
-    publish: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="shopify or klaviyo. May be repeated.")
-    ] = None,
-    live: Annotated[
-        bool, typer.Option("--live", help="Really send reminders, from the first night.")
-    ] = False,
-    consent_checked_elsewhere: Annotated[
-        bool, typer.Option("--consent-checked-elsewhere", help="Your e-mail tool checks consent.")
-    ] = False,
-    folder: Annotated[Path, typer.Option(help="The model folder.")] = Path("model"),
-    force: Annotated[bool, typer.Option("--force", help="Replace the settings file.")] = False,
-) -> None:
-    """Connect a shop: test each connection, and write buyagain.toml for `nightly`."""
+@dataclass(frozen=True)
+class Init:
+    orders: Collection[str] = key(
+        (), "The shop's URL, and exports of older orders.", "ORDERS", flag=""
+    )
+    send: str | None = key(None, "klaviyo, or a webhook's URL, for reminders.", "WHERE")
+    publish: Collection[str] = key((), "shopify or klaviyo.", "NAME")
+    live: bool = key(False, "Really send and publish, from the first night.")
+    consent_checked_elsewhere: bool = key(False, "Your e-mail tool checks consent.")
+    folder: str = key("model", "The model folder.")
+    force: bool = key(False, "Replace the settings file.")
+
+
+def init(context: typer.Context, own: Init) -> None:
+    """Connect a shop, and write buyagain.toml for `nightly`. Without ORDERS it asks questions."""
     from buyagain.workflows import onboarding
 
-    config = settings_file(context)
-    onboarding.check_settings_file(config, force)
-    answers: dict[str, Any] = {"orders": orders, "send": send, "publish": publish or []}
-    answers["consent_checked_elsewhere"] = consent_checked_elsewhere
+    config, answers, orders = context.obj, dict(vars(own)), own.orders
+    onboarding.check_settings_file(config, own.force)
     try:
         if not orders:
             _ask(answers)
-        onboarding.init(**answers, live=live, folder=folder, config=config, force=force)
+        onboarding.init(**answers, config=config)
     except typer.Abort:
-        raise UsageError(
-            "No answer was given. Flags do too: buyagain init shopify://NAME"
-        ) from None
+        raise UsageError("No answer was given. Or type: buyagain init shopify://NAME") from None
     except UsageError as error:
         again = "" if orders else f"\nTo try again with these answers: {_as_command(answers)}"
         raise UsageError(f"{error}{again}") from None
-    print(_next_steps(config, answers, live))
+    print(_next_steps(config, answers, own.live))
 
 
 def _ask(answers: dict[str, Any]) -> None:
@@ -119,7 +105,3 @@ def _next_steps(config: Path, answers: dict[str, Any], live: bool) -> str:
         f"in `crontab -e`:\n\n17 6 * * * . ~/.buyagain.env && {command}"
     )
     return "\n".join([f"Wrote {config}. Next:", *(f"{n}. {s}" for n, s in enumerate(steps, 1))])
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(init)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from buyagain.cli.reading import ORDERS_HELP, with_reading_options
+from buyagain.cli.options import flag
+from buyagain.workflows.settings import ORDERS, Reading
 
 if TYPE_CHECKING:
     from buyagain.ingest.report import Report
@@ -16,20 +17,12 @@ SOURCES_SHOWN = 10
 EXAMPLES_SHOWN = 3
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(inspect)
-
-
-@with_reading_options
 def inspect(
-    orders: Annotated[list[str], typer.Argument(help=ORDERS_HELP)],
-    reading: dict[str, Any],
+    orders: Annotated[list[str], typer.Argument(help=ORDERS)],
+    reading: Reading,
     out: Annotated[
         str | None,
-        typer.Option(
-            metavar="FILE",
-            help="Write the purchases to a .csv, .parquet or .jsonl file, or a database URL.",
-        ),
+        flag("Write the purchases to a .csv, .parquet or .jsonl file, or a database URL.", "FILE"),
     ] = None,
 ) -> None:
     """Show how orders are read, what is left out and why, and whether they are enough."""
@@ -40,7 +33,7 @@ def inspect(
     from buyagain.output.terminal import printable
 
     check_destination(out, sources=orders)
-    read = read_orders(*orders, **reading)
+    read = read_orders(*orders, **reading.options)
     if out:
         summary = OrderSummary()
         priced = read.lines.has_amounts

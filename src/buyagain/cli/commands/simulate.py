@@ -1,66 +1,45 @@
 """`buyagain simulate`"""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from buyagain.errors import UsageError
+from buyagain.keys import key
 
 
-def simulate(
-    customers: Annotated[
-        int | None, typer.Option(help="How many customers.", show_default="1000; web shop 10000")
-    ] = None,
-    products: Annotated[
-        int | None, typer.Option(help="How many products.", show_default="500")
-    ] = None,
-    days: Annotated[
-        int | None, typer.Option(help="How many days of orders.", show_default="120; web shop 1096")
-    ] = None,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same shop.")] = 0,
-    sparse: Annotated[
-        bool, typer.Option("--sparse", help="Most people order only once or twice.")
-    ] = False,
-    web_shop: Annotated[
-        bool,
-        typer.Option("--web-shop", help="Few products, long cycles, subscriptions and a sale."),
-    ] = False,
-    start: Annotated[
-        str | None,
-        typer.Option(
-            metavar="DATE", help="The first day.", show_default="2025-01-01; web shop 2023-01-01"
-        ),
-    ] = None,
-    out: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Write the orders here: .csv, .parquet or .jsonl."),
-    ] = None,
-    catalogue: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Also write names, categories, brands and prices here."),
-    ] = None,
-    run_outs: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Also write the web shop's true run-out days here."),
-    ] = None,
+@dataclass(frozen=True)
+class Simulate:
+    customers: int | None = key(None, "How many customers, if not 1000 or a web shop's 10000.")
+    products: int | None = key(None, "How many products, if not 500.")
+    days: int | None = key(None, "How many days of orders, if not 120 or a web shop's 1096.")
+    seed: int = key(0, "The same seed gives the same shop.")
+    sparse: bool = key(False, "Most people order only once or twice.")
+    web_shop: bool = key(False, "Few products, long cycles, subscriptions and a sale.")
+    start: str | None = key(
+        None, "The first day, if not that of 2025 or a web shop's 2023.", "DATE"
+    )
+    out: str | None = key(None, "Write the orders here: .csv, .parquet or .jsonl.", "FILE")
+    catalogue: str | None = key(None, "Also write names, categories, brands and prices.", "FILE")
+    run_outs: str | None = key(None, "Also write the web shop's true run-out days.", "FILE")
     # Not --promotions: that key in buyagain.toml names the user's own calendar.
-    calendar: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Also write the web shop's sale days here.")
-    ] = None,
-) -> None:
+    calendar: str | None = key(None, "Also write the web shop's sale days.", "FILE")
+
+
+def simulate(own: Simulate) -> None:
     """Make up a shop's orders, to try buyagain without data of your own."""
     from buyagain import simulation
     from buyagain.output import files
 
+    asked = dict(vars(own))
+    out, catalogue, run_outs, calendar = map(
+        asked.pop, ["out", "catalogue", "run_outs", "calendar"]
+    )
     paths = [path for path in (out, catalogue, run_outs, calendar) if path]
     for place, path in enumerate(paths):
         files.check_destination(path)
         if Path(path).resolve() in [Path(other).resolve() for other in paths[:place]]:
             raise UsageError(f"Two outputs are both {path}. Give each a file of its own.")
-    shop = simulation.simulate(
-        customers, products, days, seed, sparse=sparse, web_shop=web_shop, start=start
-    )
+    shop = simulation.simulate(**asked)
     extras = {catalogue: shop.catalogue}
     if isinstance(shop, simulation.WebShop):
         extras |= {run_outs: shop.run_outs, calendar: shop.promotions}
@@ -71,7 +50,3 @@ def simulate(
         if destination:
             table = make()
             files.write_table(table, table.schema, destination)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(simulate)

@@ -71,7 +71,9 @@ class Shopify(Connector):
         for order, items in self._changed(queries.ORDERS, since):
             if order["test"]:
                 continue
-            has_returns = order["refunds"] and any(map(_has_lost_units, items))
+            has_returns = order["refunds"] and any(
+                i["currentQuantity"] < i["quantity"] for i in items
+            )
             if has_returns and _order(order, [], []).kind != Kind.VOID:
                 refunded.append((order, items))
             else:
@@ -135,7 +137,7 @@ class Shopify(Connector):
             yield from self._rows(order, items, refunds)
 
     def _rows(self, node: Node, items: list[Node], refunds: list[Node]) -> Iterator[Row]:
-        order, nodes = _order(node, items, refunds), {_number(one["id"]): one for one in items}
+        order = _order(node, items, refunds)
         buyer = dict(zip(PHONES, order.phones, strict=True), email=order.buyer_email)
         buyer["buyer_name"] = _at(node, "billingAddress", "name")
         sale = buyer | {
@@ -146,22 +148,17 @@ class Shopify(Connector):
             "status": order.financial_status,
             "cancelled_at": order.cancelled_at and self._local(order.cancelled_at),
         }
-        renewed = order.is_renewal
+        renewed, goods = order.is_renewal, {}
         for item, units, amount in order.sales():
-            own = nodes[item.id or 0]
+            goods[item.id] = product = _product(item)
             line = {"quantity": units, "amount": amount, "price": item.price}
-            line["subscription"] = renewed or own["sellingPlan"] is not None
-            yield sale | _product(own) | line
+            yield sale | product | line | {"subscription": renewed or bool(item.selling_plan)}
         for refund, source in zip(order.refunds, refunds, strict=True):
             own = buyer | {"order": str(refund.id), "refers_to": order.name}
             own |= {"date": self._local(refund.created_at), "updated_at": source["updatedAt"]}
             for back in refund.refund_line_items:
-                if (
-                    back.quantity
-                    and (sold := nodes.get(back.line_item_id))
-                    and not sold["isGiftCard"]
-                ):
-                    yield own | _product(sold) | {"quantity": back.quantity}
+                if back.quantity and back.line_item_id in goods:
+                    yield own | goods[back.line_item_id] | {"quantity": back.quantity}
 
     def _local(self, moment: str) -> str:
         zone = zone_named(self.api.about["shop"]["ianaTimezone"])
@@ -193,10 +190,16 @@ def _item(node: Node) -> Item:
     return Item(
         node["quantity"],
         _number(node["id"]),
+        node["sku"],
+        node["name"],
         price=_money(node["originalUnitPriceSet"]),
         current_quantity=node["currentQuantity"],
         gift_card=node["isGiftCard"],
         discount_allocations=discounts,
+        variant_id=node["variant"] and _number(node["variant"]["id"]),
+        vendor=node["vendor"],
+        requires_shipping=node["requiresShipping"],
+        selling_plan=node["sellingPlan"],
     )
 
 
@@ -206,17 +209,11 @@ def _refund(node: Node) -> Refund:
     return Refund(_number(node["id"]), node["createdAt"] or node["updatedAt"], back)
 
 
-def _has_lost_units(item: Node) -> bool:
-    return bool(item["currentQuantity"] < item["quantity"])
-
-
-def _product(item: Node) -> Row:
-    return {
-        "product": item["sku"],
-        "name": item["name"],
-        "variant_id": item["variant"] and str(_number(item["variant"]["id"])),
-        "vendor": item["vendor"],
-        "ships": item["requiresShipping"],
+def _product(item: Item) -> Row:
+    named = {"product": item.sku, "name": item.name, "vendor": item.vendor}
+    return named | {
+        "variant_id": item.variant_id and str(item.variant_id),
+        "ships": item.requires_shipping,
     }
 
 

@@ -32,6 +32,9 @@ class Item(Struct):
     gift_card: bool | None = None
     variant_id: int | None = None
     discount_allocations: list[Discount] = []
+    vendor: str | None = None
+    requires_shipping: bool | None = None
+    selling_plan: object = None  # only a pull has it
 
 
 class RefundedItem(Struct):

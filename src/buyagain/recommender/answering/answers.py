@@ -18,24 +18,25 @@ from buyagain.ledger.histories import Histories
 from buyagain.ledger.ids import shard_count
 from buyagain.ledger.ledger import Ledger, build_shards
 from buyagain.ledger.shard import Shard
+from buyagain.messages.policy import DEFAULT_POLICY, Policy
 from buyagain.output.frames import FrameKind, as_frame, kind_of
 from buyagain.progress import log, track
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender.answering import batches
 from buyagain.recommender.answering.batches import CustomerBatches, Customers, Cutoff, Result
 from buyagain.recommender.answering.due import DUE, OUTLOOK, DueSettings, outlook_batch
-from buyagain.recommender.answering.lists import RECOMMENDATIONS
+from buyagain.recommender.answering.lists import RECOMMENDATIONS, partner_table
 from buyagain.recommender.answering.lookup import CustomerLookup
 from buyagain.recommender.answering.scorer import Scorer
 from buyagain.recommender.answering.tables import CustomerQuery, check_products, shard_sums
-from buyagain.recommender.answering.together import partner_table
 from buyagain.recommender.lifecycle.builder import read, reading_options
 from buyagain.settings import Mode
 from buyagain.similarity.cooccurrence import BoughtTogether
 from buyagain.state import open_state
 from buyagain.statistics.training_data import TrainingData
 from buyagain.storage.version import Contents
-from buyagain.tables import ProductSums, product_table, ranked
+from buyagain.tables.customers import ranked
+from buyagain.tables.products import ProductSums, product_table
 from buyagain.timing import USUAL_WINDOW, Timing, fit_timing
 from buyagain.timing.model import Unlearned
 
@@ -62,9 +63,9 @@ class Answers(Scorer):
         self.path, self.version, self.database = path, version, database
         self.frame_kind = frame_kind
         self._state: State | None = None
-        self._hold(contents)
+        self.hold(contents)
 
-    def _hold(self, contents: Contents) -> None:
+    def hold(self, contents: Contents) -> None:
         super().__init__(contents.statistics, contents.models, contents.timing, contents.renamed)
         self.contents, self.ledger, self.choices = contents, contents.ledger, contents.choices
         self._together = contents.together
@@ -327,24 +328,27 @@ class Answers(Scorer):
         within: int | None = None,
         at: DateLike | None = None,
         rules: Rules = NO_RULES,
+        policy: Policy = DEFAULT_POLICY,
         frame: FrameKind | None = None,
     ) -> Any:
         """Return a frame of each customer's stage and spend, the slipping first.
 
         Expected spend is `within` so many days: a year, or as far as the history can show. With
         `product`, it lists its buyers by their chance of a reorder `within` days, by default 28.
+        Whoever `policy` finds a reminder for is due, unless they are subscribed or slipping.
         """
-        return self.gathered(*self.customer_rows(product, within, at, rules), frame, None)
+        return self.gathered(*self.customer_rows(product, within, at, rules, policy), frame, None)
 
     def customer_rows(
         self,
         product: str | int | None,
         within: int | None,
         at: DateLike | None,
-        rules: Rules = NO_RULES,
+        rules: Rules,
+        policy: Policy,
     ) -> tuple[Iterator[pa.RecordBatch], pa.Schema]:
         """As `customers`, as batches and their schema."""
-        query = CustomerQuery.of(self, self.lookup.rules(rules), product, within)
+        query = CustomerQuery.of(self, policy, self.lookup.rules(rules), product, within)
         rows = self.each_shard(query.rows, at, "Working out customers")
         return iter(ranked(rows, query.schema).to_batches()), query.schema
 

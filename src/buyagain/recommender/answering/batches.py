@@ -17,10 +17,7 @@ from buyagain.statistics.training_data import known_on
 Result = TypeVar("Result")
 Customers: TypeAlias = str | int | Iterable[str | int] | None
 Group: TypeAlias = tuple[pa.StringArray, Histories]
-
-# Enough work for a thread to outweigh handing it over, and little enough to share it evenly.
-PURCHASES_PER_BATCH = 100_000
-CUSTOMERS_PER_BATCH = 2_048
+BULK = 800_000, 16_384  # purchases and customers
 
 
 @dataclass
@@ -39,13 +36,12 @@ class CustomerBatches:
 
         `light` work needs little memory and is so quick that it is best handed over in bulk.
         """
-        bulk = 8 if light else 1
         if isinstance(self.groups, list) and len(self.groups[0][0]) == self.count == 1:
             return iter([work(*self.groups[0])])
         pieces = (
             (ids, histories, first, end)
             for ids, histories in track(self.groups, label, self.count)
-            for first, end in histories.runs(bulk * PURCHASES_PER_BATCH, bulk * CUSTOMERS_PER_BATCH)
+            for first, end in histories.runs(*(BULK if light else ()))
         )
 
         def run(piece: tuple[pa.StringArray, Histories, int, int]) -> Result:

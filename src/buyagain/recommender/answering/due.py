@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from buyagain.ledger.histories import Histories
 from buyagain.numeric.arrays import IntArray, owners_of
-from buyagain.recommender.answering.lists import facts, reason, reasons
+from buyagain.ranking.reasons import facts, reason, reasons
 from buyagain.statistics.products import ProductStatistics
 from buyagain.timing import EVIDENCE, USUAL_WINDOW, Due, Outlook
 

@@ -1,6 +1,5 @@
 """Customer look-up: the ledger, with what the live database has heard since it was written."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -20,7 +19,7 @@ from buyagain.ledger.forgotten import ForgottenIds
 from buyagain.ledger.histories import Histories
 from buyagain.ledger.records import CONTACTS, Kind, day_numbers, stacked
 from buyagain.ledger.shard import Shard
-from buyagain.ledger.spelling import lower_case
+from buyagain.ledger.spelling import WRITTEN_PHONE, lower_case
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender.events import Events, last_taken, read_events
 from buyagain.state import CustomerState, Event
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
 
 NO_FACTS = CustomerState([], frozenset(), forgotten=False, revision=0)
 NETTED_HISTORIES = 4096
-WRITTEN_PHONE = re.compile(r"[+(\d][\d ().-]+")
 NO_CONTACTS = CONTACTS.empty_table()
 
 

@@ -1,5 +1,6 @@
 """Fitting: all that is learned from the orders."""
 
+import dataclasses
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,13 +18,12 @@ from buyagain.recommender.lifecycle.compiling import compile_ahead
 from buyagain.recommender.lifecycle.off_sale import note_off_sale
 from buyagain.recommender.lifecycle.promotions import promotion_days
 from buyagain.recommender.lifecycle.saving import check_same_shop, learn_from_feedback, stored_in
-from buyagain.settings import FITTED_MODES, Mode, checked_mode
+from buyagain.settings import FITTED_MODES, Mode, Settings, checked_mode
 from buyagain.similarity.cooccurrence import BoughtTogether
 from buyagain.state import open_state
 from buyagain.statistics.availability import with_listing, with_pauses
 from buyagain.statistics.sums import REPEATERS
 from buyagain.statistics.training_data import TrainingData
-from buyagain.storage import folder
 from buyagain.storage.version import Contents
 from buyagain.timing import fit_timing
 from buyagain.timing.seasons import NO_PROMOTIONS
@@ -54,14 +54,8 @@ def fit(
     """
     from buyagain.ingest import Orders
 
-    shared = shared_settings([model], settings)
-    wanted = fitted_modes(modes)
-    if out is not None:
-        folder.check_destination(Path(out))
-    old = None if out is None else stored_in(Path(out), replace)
-    shared = named_features.remembered(shared, settings, None if replace else old)
-    reading = reading_options(old, reading) | {"features": shared.features}
-    days = promotion_days(promotions, reading, old)
+    wanted, path = fitted_modes(modes), None if out is None else Path(out)
+    old, shared, reading, days = starting_point(path, replace, model, settings, reading, promotions)
     orders = Orders() if orders is None else read(orders, reading)
     log.info("%s", orders.report)
     if old:
@@ -78,6 +72,23 @@ def fit(
         recommender.save(out)
         learn_from_feedback(recommender.contents, state, cutoff)
     return recommender
+
+
+def starting_point(
+    out: Path | None,
+    replace: bool,
+    model: str,
+    settings: Mapping[str, Any],
+    reading: Any,
+    sales: Any,
+) -> tuple[Contents | None, Settings, dict[str, Any], IntArray]:
+    """Return what a fit keeps of its folder, and its settings, reading options and sale days."""
+    shared = shared_settings([model], settings)
+    old = None if out is None else stored_in(out, replace)
+    if old and not replace and "features" not in settings:  # a refit keeps the folder's
+        shared = dataclasses.replace(shared, features=old.statistics.settings.features)
+    reading = reading_options(old, reading) | {"features": shared.features}
+    return old, shared, reading, promotion_days(sales, reading, old)
 
 
 def note_origin(contents: Contents, builder: LedgerBuilder, old: Contents | None) -> None:
@@ -117,6 +128,12 @@ def learn(
             "to learn from, and lists rest on guesses. Give orders from a longer period."
         )
     contents = Contents(data.ledger, with_listing(with_pauses(statistics, data.sample)), {}, None)
+    own = {name: value for name, value in options.items() if name not in vars(data.settings)}
+    contents.options = {
+        n: list(v) if isinstance(v, list | tuple) else str(v)
+        for n, v in own.items()
+        if v is not None
+    }
     note_off_sale(contents)
     for mode in modes:
         shared = next(iter(contents.models.values()), None)

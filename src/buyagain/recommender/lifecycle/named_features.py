@@ -1,8 +1,7 @@
 """Check the columns that were named as features, and say which columns go unused."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 from buyagain.errors import UsageError
 from buyagain.features.columns import MIN_CUSTOMERS, Groups
@@ -13,14 +12,6 @@ from buyagain.progress import log
 from buyagain.recommender.lifecycle.builder import LedgerBuilder
 from buyagain.settings import Settings
 from buyagain.statistics.training_data import TrainingData
-from buyagain.storage.version import Contents
-
-
-def remembered(shared: Settings, given: Mapping[str, Any], old: Contents | None) -> Settings:
-    """A refit keeps the folder's features, unless it names others or none."""
-    if old is None or "features" in given:
-        return shared
-    return replace(shared, features=old.statistics.settings.features)
 
 
 def checked(builder: LedgerBuilder, shared: Settings, has_catalogue: bool) -> Settings:

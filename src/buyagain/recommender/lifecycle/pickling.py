@@ -1,6 +1,5 @@
 """A pickled Recommender: it holds no password, and nobody who was forgotten before it was made."""
 
-import hashlib
 import pickle
 import secrets
 from collections.abc import Iterable
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from buyagain.ledger.forgotten import ForgottenIds
 from buyagain.ledger.ledger import Ledger, NewRecords
 from buyagain.output.database_urls import parse_url, without_secrets
 from buyagain.output.frames import FrameKind
@@ -25,32 +25,28 @@ class Erasures:
     """Whom an object has forgotten, until a folder remembers them. A pickle names none of them."""
 
     ids: set[str] = field(default_factory=set)
-    # Of the ids that were left behind by pickling.
-    digests: frozenset[str] = frozenset()
-    key: bytes = field(default_factory=lambda: secrets.token_bytes(16))
-
-    def _digest(self, id: str) -> str:
-        return hashlib.blake2b(id.encode(errors="surrogatepass"), key=self.key).hexdigest()
+    # Those whose ids were left behind by pickling.
+    hashed: ForgottenIds = field(default_factory=lambda: ForgottenIds(key=secrets.token_bytes(32)))
 
     def anonymous(self) -> "Erasures":
-        return Erasures(set(), self.digests.union(map(self._digest, self.ids)), self.key)
+        return Erasures(set(), self.hashed.including(self.ids))
 
     def recognise(self, records: NewRecords | Ledger) -> None:
         """Recover the ids of those who turn up again, so that they can be kept out."""
-        if not self.digests:
+        if not self.hashed:
             return
         people = records.addresses() if isinstance(records, Ledger) else records.people
         columns: list[pa.Array] = [people["customer"], people["email"]]
         columns += [records.contacts["person"], records.contacts["email"]]
         columns += [] if isinstance(records, Ledger) else [records.lines.ids("customer")]
         ids: Iterable[str] = (id for column in columns for id in column.drop_null().to_pylist())
-        self.ids.update(id for id in ids if self._digest(id) in self.digests)
+        self.ids.update(id for id in ids if id in self.hashed)
 
     def recognise_in_folder(self, path: Path) -> None:
         """Before saving there. A folder can bar only those whose ids are known."""
-        if self.digests and (stored := stored_in(path, verify=False)):
+        if self.hashed and (stored := stored_in(path, verify=False)):
             self.recognise(stored.ledger)
-        if unnamed := self.digests.difference(map(self._digest, self.ids)):
+        if unnamed := self.hashed.digests.difference(map(self.hashed.digest, self.ids)):
             log.warning(
                 "%d id(s) were forgotten before this model was pickled. They are not in it, but to "
                 "keep them out of later orders too, run: buyagain forget %s ID", len(unnamed), path,

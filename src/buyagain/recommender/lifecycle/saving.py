@@ -37,6 +37,7 @@ class Saved(NamedTuple):
 
 def stored_in(path: Path, replacing: bool = False, verify: bool = True) -> Contents | None:
     """Return what a new model for a folder must keep of it. `replacing` keeps only its contacts."""
+    folder.check_destination(path)
     if not (path / folder.CURRENT).exists():
         return None
     try:

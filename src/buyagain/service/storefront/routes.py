@@ -92,7 +92,7 @@ async def timeline(request: ServiceRequest, data: JSONBody[Customer]) -> dict[st
     recommender, history, day = view.recommender, view.history, view.day
     expected: dict[int, dict[str, float]] = {}
     if recommender.timing is not None:
-        due = recommender.timing.due(history, recommender.statistics, day)
+        due = recommender.timing.of(history, recommender.statistics).due(day)
         columns = (
             c.tolist()
             for c in (due.products, due.probability, due.due_from, due.due_day, due.due_to)

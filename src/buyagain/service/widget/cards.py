@@ -5,8 +5,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 from msgspec import Struct
 
+from buyagain.messages.kinds.refill import is_well_overdue
 from buyagain.service.context import CustomerView
-from buyagain.timing.reminding import is_well_overdue
 from buyagain.timing.series import NONE
 
 Badge: TypeAlias = Literal["due", "soon"]

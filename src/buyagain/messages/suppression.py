@@ -8,9 +8,9 @@ from buyagain.errors import DataError
 from buyagain.ingest.customers.identity import phone_id
 from buyagain.ingest.sources.encoding import encoding_of
 from buyagain.ingest.sources.table import normalize_name
+from buyagain.ledger.spelling import WRITTEN_PHONE
 
 ADDRESS = re.compile(r"""[^\s,;|<>"@]+@[^\s,;|<>"@']+""")
-PHONE = re.compile(r"'?[+(\d][\d ().-]+")
 ID_COLUMNS = ("customer", "customerid", "externalid", "id")
 
 
@@ -36,7 +36,7 @@ def read_suppression_list(path: str | Path) -> set[str]:
     column = next((header.index(name) for name in ID_COLUMNS if name in header), 0)
     found = {row[column].strip() for row in rows if len(row) > column}
     found.update(address for line in lines if "@" in line for address in ADDRESS.findall(line))
-    phones = (phone_id(text) for text in list(found) if PHONE.fullmatch(text))
+    phones = (phone_id(text) for text in list(found) if WRITTEN_PHONE.fullmatch(text.lstrip("'")))
     found.update(filter(None, phones))
     # A spreadsheet's guard against formulas is no part of the id.
     return (found | {text.removeprefix("'") for text in found}) - {""}

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from buyagain.progress import log
-from buyagain.state.reminders import Status, list_days, set_day
+from buyagain.state.messages import ListDay, list_days, set_day
 from buyagain.state.store import State
 from buyagain.storage.folder import flush
 
@@ -42,18 +42,17 @@ def deliver(
     """Write a recorded day's list to `out`, or to standard output, and note that it arrived."""
     if out is None:
         write(None)
-        set_day(state, day, "delivered", None)
+        set_day(state, day, ListDay(), settled=True)
         return
-    status, target = list_days(state)[day].status, out.resolve()
+    target = out.resolve()
     staged = target.parent / f"{STAGE_PREFIX}{secrets.token_hex(6)}" / out.name
-    set_day(state, day, status, str(staged))
+    set_day(state, day, ListDay(str(staged)))
     try:
         staged.parent.mkdir(mode=0o700)
         write(staged)
         for path in (staged, staged.parent, target.parent):
             flush(path)
-        if status == "recorded":
-            set_day(state, day, "renaming", str(staged))
+        set_day(state, day, ListDay(str(staged), renaming=True))
         staged.replace(target)
         Path(f"{out}{STALE_ENDING}").unlink(missing_ok=True)
         flush(target.parent)
@@ -66,8 +65,7 @@ def settle_deliveries(state: State) -> None:
     for day, entry in list_days(state).items():
         if entry.staged is None:
             continue
-        status: Status = "delivered" if entry.has_arrived else "recorded"
-        set_day(state, day, status, entry.staged)  # before the evidence goes
+        set_day(state, day, ListDay(entry.staged), entry.has_arrived)  # before the evidence goes
         if Path(entry.staged).parent.name.startswith(STAGE_PREFIX):
             shutil.rmtree(Path(entry.staged).parent, ignore_errors=True)
-        set_day(state, day, status, None)
+        set_day(state, day, ListDay())

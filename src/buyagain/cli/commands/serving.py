@@ -1,4 +1,4 @@
-"""`buyagain demo`"""
+"""`buyagain serve` and `buyagain demo`"""
 
 import socket
 import tempfile
@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from buyagain.cli.console import note
+from buyagain.cli.options import flag, refuse
+from buyagain.days import to_date
 from buyagain.errors import UsageError
+from buyagain.service.settings import ServiceSettings
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -18,10 +21,16 @@ if TYPE_CHECKING:
 HOUSEHOLD = "1333"
 
 
+def serve(settings: ServiceSettings) -> None:
+    """Answer over HTTP, fresh after every order."""
+    from buyagain.service import server
+
+    server.serve(settings)
+
+
 def demo(
-    serve: Annotated[
-        bool, typer.Option("--serve", help="Open a small storefront instead.")
-    ] = False,
+    context: typer.Context,
+    serve: Annotated[bool, flag("Open a small storefront instead.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The storefront's port.")] = 8000,
 ) -> None:
     """Try buyagain on a year of a US grocer's orders: The Complete Journey, from 84.51°."""
@@ -32,6 +41,7 @@ def demo(
     if serve:
         _open_storefront(port)
         return
+    refuse(context, ["port"], "without --serve")
     orders, catalogue = _grocer()
     note("Backtesting on the last two weeks. A first run also compiles, which later runs skip.")
     backtest = buyagain.evaluate(orders, products=catalogue, folds=2, due=False)
@@ -60,7 +70,6 @@ def _grocer() -> tuple["Orders", "pa.Table"]:
 
 def _open_storefront(port: int) -> None:
     import buyagain
-    from buyagain.service.storefront import serve_storefront
 
     # The port is held during the fit, so that nobody waits for the fit only to be refused.
     try:
@@ -72,9 +81,8 @@ def _open_storefront(port: int) -> None:
         with reserved:
             port = reserved.getsockname()[1]
             orders, catalogue = _grocer()
-            buyagain.fit(orders, products=catalogue, out=Path(scratch) / "model")
-        serve_storefront(Path(scratch) / "model", port=port)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(demo)
+            folder = Path(scratch) / "model"
+            at = str(to_date(buyagain.fit(orders, products=catalogue, out=folder).day))
+        settings = ServiceSettings(folder, port=port, workers=1, at=at, storefront=True)
+        note(f"In a moment the shop opens at {settings.url}/ (Ctrl-C closes it).")
+        serve(settings)
