@@ -101,7 +101,7 @@ def test_the_tutorial(follow, monkeypatch):
             monkeypatch.setenv(name, value)
         _, printed = follow("docs/tutorial.md", shopify.url)
 
-    assert shopify.metafields and not klaviyo.received
+    assert not shopify.metafields and not klaviyo.received
     assert "Shopify" in printed["inspect"]
     assert "ann@example.com,1," in printed["recommend"]
     assert json.loads(printed["curl"])["token"]

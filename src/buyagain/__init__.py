@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from buyagain.workflows.nightly import nightly, read_settings
     from buyagain.workflows.onboarding import init
     from buyagain.workflows.publishing import publish
+    from buyagain.workflows.record import resume
 
 __all__ = [
     "BuyAgainError", "Model", "PastProductsModel", "Recommender", "Rules", "Scored", "evaluate",
     "fit", "init", "load", "nightly", "publish", "read_catalogue", "read_orders", "read_settings",
-    "simulate", "update",
+    "resume", "simulate", "update",
 ]  # fmt: skip
 
 # Imported on first use, so that `buyagain --help` loads no numerical library.
@@ -37,6 +38,7 @@ _HOMES = {
     "workflows.nightly": ["nightly", "read_settings"],
     "workflows.onboarding": ["init"],
     "workflows.publishing": ["publish"],
+    "workflows.record": ["resume"],
 }
 
 

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import buyagain
 from buyagain.ledger import netting
-from buyagain.ledger.people import consent_of
+from buyagain.reminders import LeftOut, Policy
+from buyagain.reminders.audience import audience_of
 
 
 def as_dict(tables):
@@ -20,12 +21,10 @@ def held(folder="model"):
 
 def consents(model):
     """Return "yes", "no" or "unsubscribed" for each customer."""
-    people = model.ledger.shard(0).people
-    choices = consent_of(people, model.ledger.contacts).to_pylist()
-    words = [
-        "unsubscribed" if c["unsubscribed"] else "yes" if c["consent"] else "no" for c in choices
-    ]
-    return dict(zip(people["customer"].to_pylist(), words, strict=True))
+    audience = audience_of(model, model.lookup, Policy())
+    words = {None: "yes", LeftOut.NO_CONSENT: "no", LeftOut.UNSUBSCRIBED: "unsubscribed"}
+    everyone = audience.people["customer"].to_pylist()
+    return {one.customer: words[one.exclusion] for one in audience.of(everyone)}
 
 
 def files_with(text, folder="."):

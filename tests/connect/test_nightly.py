@@ -41,12 +41,18 @@ def test_nothing_is_sent_until_that_is_switched_on(shopify, klaviyo, run):
     first = run("nightly", "--at", TODAY)
     assert first.code == 0 and "dry run" in first.out and "@" not in first.out + first.err
     assert len(Path("reminders.csv").read_text().splitlines()) > 5
-    assert not klaviyo.received and len(klaviyo.profiles) == len(shopify.metafields) == 60
+    assert (
+        run("publish", "--at", TODAY).code
+        == run("remind", "--send", "klaviyo", "--at", TODAY).code
+        == 0
+    )
+    assert not (klaviyo.received or klaviyo.profiles or shopify.metafields)
+    assert "60 written" in first.out and "Nothing was published" in first.out
 
     file = Path("buyagain.toml")
     file.write_text(file.read_text().replace("dry-run = true", "dry-run = false\nlimit = 3"))
     assert "Sent now: 3" in run("nightly", "--at", TODAY).out
-    assert len(klaviyo.received) == 3
+    assert len(klaviyo.received) == 3 and len(klaviyo.profiles) == len(shopify.metafields) == 60
     for secret in (os.environ["SHOPIFY_CLIENT_SECRET"], os.environ["KLAVIYO_API_KEY"], "shpat_"):
         assert not files_with(secret)
 
@@ -58,13 +64,18 @@ def test_the_questions_do_what_the_flags_do(woocommerce, webhook, run, monkeypat
     flags = "--send", webhook.target, "--consent-checked-elsewhere"
     assert run("--config", "flags.toml", "init", woocommerce.url, *flags).code == 0
 
-    assert tomllib.loads(Path("buyagain.toml").read_text()) == {
-        "folder": "model",
-        "orders": [woocommerce.url],
-        "consent-checked-elsewhere": True,
-        "remind": {"out": "reminders.csv", "send": webhook.target, "dry-run": True},
-    }
-    assert Path("flags.toml").read_text() == Path("buyagain.toml").read_text()
+    asked, flagged = (tomllib.loads(Path(n).read_text()) for n in ("buyagain.toml", "flags.toml"))
+    assert asked.pop("record") != flagged.pop("record")
+    assert (
+        asked
+        == flagged
+        == {
+            "folder": "model",
+            "orders": [woocommerce.url],
+            "consent-checked-elsewhere": True,
+            "remind": {"out": "reminders.csv", "send": webhook.target, "dry-run": True},
+        }
+    )
     assert not webhook.received
     assert "exists already" in run("init", woocommerce.url).err
 

@@ -9,7 +9,7 @@ import pytest
 import buyagain
 from buyagain import Rules, remote
 from buyagain.errors import ServiceError, UsageError
-from buyagain.messages.sending import first_week_limit
+from buyagain.messages.volume import first_week_limit
 from buyagain.reminders import Policy, remind
 from tests.standins.shop import TODAY, moment
 
@@ -95,7 +95,7 @@ def test_one_that_was_held_back_by_stock_is_sent_when_that_returns(model, webhoo
     )
     send(model, webhook, 2)
 
-    assert list(wanted)[1:] == [one for one in wanted if one in ids(webhook)]  # the first was tried
+    assert wanted.items() <= ids(webhook).items()
 
 
 def test_a_reminder_that_may_have_arrived_never_gets_another_id(model, webhook, monkeypatch):
@@ -112,6 +112,7 @@ def test_a_reminder_that_may_have_arrived_never_gets_another_id(model, webhook, 
     assert [one for one in arrived if one[0] in unsure] == [
         *unsure.items(),
         (second, unsure[second]),
+        (first, unsure[first]),  # once they are suppressed no more
     ]
 
 
@@ -178,11 +179,13 @@ def test_the_backlog_is_spread_over_the_first_week(model, webhook):
     backlog = listed(model)
     assert send(model, webhook, 0, Policy(holdout=0)).sent == 10 < len(backlog)
 
-    due = 700
-    limits = [first_week_limit(range(100, day), day, due) for day in (100, 103, 106, 107)]
-    assert limits == [100, 175, 700, None]
-    assert first_week_limit([1, 2], 100, due) == 100  # after a long pause
-    assert first_week_limit([86, 93], 100, due) is None  # once a week
+    def limit(days, today):
+        return first_week_limit(dict.fromkeys(days, 100), today, 700)
+
+    assert [limit(range(100, day), day) for day in (100, 103, 106, 107)] == [100, 175, 700, None]
+    assert limit([1, 2], 100) == 100  # after a long pause
+    assert limit([86, 93], 100) is None  # once a week
+    assert limit([100], 108) == 117  # a week of nights that sent nothing
 
 
 def test_a_target_that_is_unsafe_or_unknown_is_refused(model, webhook):

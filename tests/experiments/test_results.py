@@ -11,7 +11,7 @@ from buyagain.experiments import Duration, Experiment
 from buyagain.experiments.schedule import is_treated
 from buyagain.ledger.records import Kind
 from buyagain.recommender.answering.lookup import CustomerLookup
-from buyagain.state import Event, Line, open_state
+from buyagain.state import Event, Line, erasures, open_state
 from buyagain.state.experiments import tallies
 from buyagain.state.tables import widget_events
 from buyagain.state.widget_log import Action, prune
@@ -152,7 +152,7 @@ def test_an_arm_that_lost_visitors_fails_the_sample_ratio_check(local):
 def test_a_forgotten_customer_leaves_the_report_and_is_not_logged_again(state):
     log(state, ["ann", "bob"])
 
-    state.forget(["ann"])
+    erasures.forget(state, ["ann"])
     log_visit(state, "ann", FIRST, 7, "test")
 
     assert tallies(state, "test")["customer"].to_pylist() == ["bob"]

@@ -13,7 +13,6 @@ import sqlalchemy as sa
 
 import buyagain
 from buyagain.errors import UnknownCustomerError
-from buyagain.ledger.people import consent_of
 from buyagain.models.registry import MODELS, model_class
 from buyagain.state import events, open_state
 from buyagain.state.database import PostgreSQL
@@ -22,6 +21,7 @@ from buyagain.statistics.training_data import TrainingData
 from buyagain.storage.folder import current_version
 from buyagain.stored import declared_keys
 from buyagain.timing import Timing, fit_timing
+from tests.connect.checks import consents
 from tests.formats.make import LEARNING, REMIND, TODAY, answers
 
 HERE = Path(__file__).parent
@@ -129,10 +129,7 @@ def test_format_1_loses_no_event_and_no_opt_out(tmp_path, database, updates):
     assert bought == {"ann": [2], "bo": [], "cy": [1, 1], "di": [1]}
     people = model.ledger.shard(0).people
     assert people["email"].to_pylist() == [None, None, None, "di@example.com"]
-    assert consent_of(people, model.lookup.contacts()).to_pydict() == {
-        "consent": [False, True, False, None],
-        "unsubscribed": [True, False, False, False],
-    }
+    assert consents(model) == {"ann": "unsubscribed", "bo": "yes", "cy": "no", "di": "no"}
 
 
 def test_postgresql_tables_of_release_1_are_upgraded(tmp_path, postgres_url, monkeypatch):

@@ -2,6 +2,8 @@ import pytest
 
 from buyagain.ingest import read_orders
 from buyagain.ingest.sources import delimited, json_lines, table
+from buyagain.ledger.people import merge_people
+from buyagain.ledger.records import PEOPLE
 
 
 @pytest.fixture
@@ -40,3 +42,7 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(table, "CHUNK_ROWS", 3)
     monkeypatch.setattr(json_lines, "ROWS", 2)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 256)
+
+
+def people_of(orders):
+    return merge_people(PEOPLE.empty_table(), orders.people)

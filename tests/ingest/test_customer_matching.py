@@ -9,7 +9,7 @@ import buyagain
 from buyagain.errors import DataError, UsageError
 from buyagain.ingest import read_orders
 from buyagain.ingest.customers import identity
-from buyagain.state import open_state
+from buyagain.state import erasures, open_state
 
 PLAIN = "customer_id,email,product,date\n"
 WOOCOMMERCE = "Order Number,Order Date,Email (Billing),Phone (Billing),First Name (Billing),SKU\n"
@@ -216,7 +216,7 @@ def test_a_forgotten_customer_does_not_return_under_another_id(
 def test_a_format_1_erasure_of_one_spelling_covers_the_joined_customer(write, tmp_path):
     buyagain.fit(write(phones("+442079460999")), model="frequency", out=tmp_path / "model")
     with open_state(tmp_path / "model") as state:
-        state.forget(["02079460018"])  # as release 1.0 did, without its other spellings
+        erasures.forget(state, ["02079460018"])  # as release 1.0 did, without its other spellings
     model = buyagain.load(tmp_path / "model")
     for numbers in (["020 7946 0018", "+442079460018"], ["+442079460018"]):
         assert set(lists(model.update(write(phones(*numbers, month=2))))) == {"+442079460999"}

@@ -13,6 +13,7 @@ from buyagain.errors import DataError
 from buyagain.ingest import read_orders
 from buyagain.ingest.customers.identity import customer_id, is_product
 from buyagain.ledger.netting import settle
+from tests.ingest.conftest import people_of
 
 SHOPIFY_HEADER = (
     "Name,Email,Phone,Financial Status,Created at,Cancelled at,Accepts Marketing,Source,"
@@ -43,7 +44,7 @@ def test_shopify(write, bought):
     assert bought.report.dropped == dropped
     lines = bought.orders.lines.table().to_pylist()
     assert [line["order"] for line in lines if line["subscription"]] == ["#2", "#2"]
-    assert bought.orders.people["consent"].to_pylist() == [False, False]
+    assert people_of(bought.orders)["consent"].to_pylist() == [False, False]
     assert "Tip" not in bought.orders.lines.ids("product").to_pylist()
 
 
@@ -56,7 +57,7 @@ def test_an_order_of_only_a_gift_card_still_withdraws_consent(write, bought):
 
     assert bought(export) == [("ann@x.org", "T", "2025-01-02", 1)]
     assert (bought.report.kept, bought.report.dropped) == (1, {"not a product": 1})
-    assert bought.orders.people["consent"].to_pylist() == [False]
+    assert people_of(bought.orders)["consent"].to_pylist() == [False]
     assert bought.orders.lines.ids("product").to_pylist() == ["T"]
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from buyagain.errors import DataError, UsageError
 from buyagain.ingest import read_orders
+from tests.ingest.conftest import people_of
 
 HEADER = "customer,product,date,quantity\n"
 FILLER = "".join(f"z,p{n},2025-01-20,1\n" for n in range(100))
@@ -131,7 +132,7 @@ a,x,2025-01-06,A@x.org,yes,41,female,1 Way
 """
     bought(write(text))
     person = {"email": "a@x.org", "consent": False, "age": 41, "gender": "F"}
-    assert bought.orders.people.to_pylist() == [
+    assert people_of(bought.orders).select(["customer", *person, "as_of"]).to_pylist() == [
         {"customer": "a", **person, "as_of": date(2025, 2, 6)}
     ]
 

@@ -144,4 +144,5 @@ def test_the_latest_consent_wins_and_on_one_day_a_refusal():
     first, second = date(2025, 1, 1), date(2025, 2, 1)
     old = people(("a", True, second, None), ("b", False, first, None))
     new = people(("a", False, first, 30), ("b", True, first, None))
-    assert merge_people(old, new) == people(("a", True, second, 30), ("b", False, first, None))
+    expected = people(("a", True, second, 30), ("b", False, first, None))
+    assert merge_people(old, new).drop_columns("ticked_on") == expected.drop_columns("ticked_on")

@@ -21,13 +21,13 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 
 import buyagain
 from buyagain.days import to_date, to_day
-from buyagain.ledger.people import consent_of
 from buyagain.ledger.records import Kind
 from buyagain.recommender import recording
 from buyagain.service import shopify_orders
 from buyagain.service.clock import Clock
 from buyagain.state import Event, Line, open_state
 from buyagain.state.events import choose
+from tests.connect.checks import consents
 
 PEOPLE = [f"{name}@example.com" for name in ("ann", "bo", "cy", "di")]
 REGULAR = "regular@example.com"  # keeps the shop from being empty
@@ -292,12 +292,16 @@ class Shop(RuleBasedStateMachine):
                 true.update(
                     {(order.customer, p, order.placed.date()): n for p, n in order.kept().items()}
                 )
-        found, ids = {}, model.catalogue.values("product")
+        found, ids, said = {}, model.catalogue.values("product"), consents(model)
         for shard in model.ledger.shards():
-            consents = consent_of(shard.people, model.lookup.contacts())["consent"].to_pylist()
-            for who, consent in zip(shard.customers.to_pylist(), consents, strict=True):
+            for who in shard.customers.to_pylist():
                 assert who not in self.erased
-                assert consent == self.choices.get(who, [None])[0]
+                assert (
+                    said[who]
+                    == {True: "yes", False: "unsubscribed", None: "no"}[
+                        self.choices.get(who, [None])[0]
+                    ]
+                )
                 own = model.history(who)
                 keys = (
                     (who, ids[n], to_date(day))

@@ -12,7 +12,7 @@ from buyagain.errors import UnknownCustomerError
 from buyagain.ledger import ids
 from buyagain.recommender.lifecycle.forgetting import forget
 from buyagain.reminders import remind
-from buyagain.state import Event, Line, events, open_state, tables
+from buyagain.state import Event, Line, erasures, events, open_state, tables
 from tests.coffee_shop import TODAY, fitted, orders_of, regulars
 from tests.live import record
 from tests.widget.site import log_visit
@@ -128,18 +128,27 @@ def test_no_later_fit_update_save_or_list_brings_them_back(folder):
 
 def test_a_run_that_was_cut_short_is_finished_by_the_next(folder):
     with open_state(folder) as state:
-        state.forget([SENTINEL])
+        erasures.forget(state, [SENTINEL])
     shutil.copytree(folder / "versions" / "1", folder / "versions" / "draft")
 
     assert forget(folder, EMAIL.upper()).removed == [SENTINEL]
     assert traces(folder) == set()
 
 
-def test_an_unknown_id_is_pointed_out_and_barred_anyway(folder, run, tmp_path):
-    done = run("forget", folder, "--customer", "next week")
-    assert (done.code, done.err[:33]) == (0, "Nothing is held about 'next week'")
+def test_a_mistyped_address_bars_nobody_unless_forced_and_that_can_be_undone(folder, run, tmp_path):
+    def is_taken_in():
+        orders = pa.Table.from_pylist(orders_of("c500", 1, email="c27@example.con"))
+        return bool(buyagain.load(folder).update(orders).ledger.find("c500"))
 
-    model = buyagain.load(folder).update(pa.Table.from_pylist(orders_of("next week", 1)))
-    assert model.ledger.find("next week") is None
+    typo = "forget", folder, "--customer", "c27@example.con"
+    done = run(*typo, "--customer", "c1")
+    assert done.code == 2 and "Did you mean 'c27@example.com'" in done.err and "--force" in done.err
+    assert is_taken_in() and not buyagain.load(folder).ledger.find("c1")
+
+    assert run(*typo, "--force").code == 0 and not is_taken_in()
+    assert run(*typo, "--undo").code == 0 and is_taken_in()
+    assert "not barred" in run(*typo, "--undo").err
+    assert "cannot be undone" in run("forget", folder, "--customer", "c1", "--undo").err
+    assert run("forget", folder, "--customer", "c1").code == 0
     assert run("forget", tmp_path, "--customer", "c1").code == 2
     assert not (tmp_path / "state.db").exists()

@@ -38,6 +38,9 @@ def test_an_unsubscription_outlives_orders_and_refits_until_a_later_subscription
     assert due > 20
     assert left_out() == left_out(consent_checked_elsewhere=True) == (0, due)
     buyagain.load(folder).update(everyone("yes")).save(folder)
+    assert left_out() == (0, due)
+    dated = everyone("yes").append_column("consent_at", pa.array([datetime.now(UTC)] * 120))
+    buyagain.load(folder).update(dated).save(folder)
     assert left_out()[0] == due
 
 

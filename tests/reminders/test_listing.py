@@ -9,7 +9,7 @@ from buyagain.days import to_day
 from buyagain.errors import DataError, UsageError
 from buyagain.ledger import ids
 from buyagain.reminders import LeftOut, Policy, remind
-from buyagain.state import Event, Line, open_state
+from buyagain.state import Event, Line, erasures, open_state
 from tests.coffee_shop import CUSTOMERS, TODAY, day, fitted, orders_of, regulars
 from tests.live import record
 
@@ -99,7 +99,7 @@ def test_a_rerun_repeats_the_list_less_anyone_excluded_since(listed, folder, dat
         record(state, [Event("c25", "mug", to_day(TODAY), [Line("mug")], consent=False)])
         state.hide("c27", "coffee")
         state.set_stock({"filters": False})
-        state.forget(["c29"])
+        erasures.forget(state, ["c29"])
     again = listed(model=model, suppress=["c22"])
 
     assert again.keys() == DUE - {"c22", "c23", "c25", "c27", "c29"}

@@ -1,3 +1,5 @@
+from datetime import date
+
 import pyarrow as pa
 import pytest
 
@@ -5,6 +7,7 @@ from buyagain.errors import DataError
 from buyagain.ledger.records import CONTACTS, PEOPLE
 from buyagain.messages.recipients import Audience
 from buyagain.reminders import LeftOut, Policy, read_suppression_list
+from buyagain.storage.safeguards import Refusals
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -30,7 +33,9 @@ def test_a_phone_is_suppressed_however_it_is_written(tmp_path, written):
     policy = Policy(suppress=read_suppression_list(tmp_path / "list.txt"))
 
     people = [{"customer": id, "consent": True} for id in ("+442079460018", "+442079460019")]
-    found = Audience(CONTACTS.empty_table(), policy, {}).of(pa.Table.from_pylist(people, PEOPLE))
+    table = pa.Table.from_pylist([one | {"as_of": date(2025, 1, 1)} for one in people], PEOPLE)
+    audience = Audience(table, CONTACTS.empty_table(), Refusals(), policy, {})
+    found = audience.of(table["customer"].to_pylist())
     assert [one.exclusion for one in found] == [LeftOut.SUPPRESSED, None]
 
 

@@ -19,7 +19,7 @@ import pytest
 import buyagain
 from buyagain.days import to_day
 from buyagain.errors import DataError, UsageError
-from buyagain.state import Event, Line, open_state
+from buyagain.state import Event, Line, erasures, open_state
 from buyagain.storage.folder import writing
 from tests.live import record
 from tests.shops import split
@@ -60,7 +60,7 @@ def add_live_state(folder):
                 Event("newcomer", "L2", NEXT_DAY + 1, [Line("P00001")], email="n@example.com"),
             ],
         )
-        state.forget(["C000005"])
+        erasures.forget(state, ["C000005"])
         state.set_stock({"P00002": False})
         state.hide("C000004", "P00001")
 

@@ -8,7 +8,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from buyagain.errors import StorageError, UsageError
-from buyagain.state import Event, Line, open_state, tables
+from buyagain.state import Event, Line, erasures, open_state, tables
 from buyagain.state.schema import VERSION_TABLE
 from tests.live import record
 
@@ -107,7 +107,7 @@ def test_the_folder_remembers_postgresql_but_not_its_password(
 def test_state_moves_from_sqlite_to_postgresql_once_nothing_is_using_it(tmp_path, postgres_url):
     with open_state(tmp_path) as state:
         record(state, [ORDER])
-        state.forget(["bob"])
+        erasures.forget(state, ["bob"])
         with pytest.raises(StorageError, match="is in use"):
             open_state(tmp_path, postgres_url)
 

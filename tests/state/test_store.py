@@ -10,7 +10,7 @@ from buyagain.days import to_day
 from buyagain.errors import UsageError
 from buyagain.ledger.people import merge_people
 from buyagain.ledger.records import PEOPLE, Kind
-from buyagain.state import DatabaseUnavailableError, Event, Line, events, open_state
+from buyagain.state import DatabaseUnavailableError, Event, Line, erasures, events, open_state
 from buyagain.state.facts import lines_of, people_of
 from tests.live import record
 
@@ -109,7 +109,8 @@ def test_nothing_more_is_stored_about_a_forgotten_customer(state):
     record(state, [order(), order("1000", "bob")])
     state.hide("ann", "tea")
 
-    assert state.forget(["ann", "nobody"]) == {"ann"}
+    assert erasures.stored_among(state, ["ann", "nobody"]) == {"ann"}
+    erasures.forget(state, ["ann", "nobody"])
     assert record(state, [order("1002")]) == ["forgotten"]
     state.hide("ann", "jam")
 

@@ -5,7 +5,7 @@ import pytest
 
 import buyagain
 from buyagain.days import to_day
-from buyagain.state import Event, Line, open_state
+from buyagain.state import Event, Line, erasures, open_state
 from buyagain.tables.renewals import _turns
 from tests.coffee_shop import TODAY, day, fitted, orders_of, regulars
 from tests.live import record
@@ -100,7 +100,7 @@ def test_a_products_buyers_come_with_dues_own_figures(model, run):
 def test_the_live_database_counts(model):
     with open_state(model.path) as state:
         record(state, [Event("big spender", "new", to_day(TODAY), [Line("coffee", 2, 7.0)])], model)
-        state.forget(["c0"])
+        erasures.forget(state, ["c0"])
         state.hide("c25", "coffee")
         state.set_stock({"filters": False})
 

@@ -63,7 +63,7 @@ READING = {
     ),
     "add-on": ("bow", PLAIN, "ann,tea,2025-02-01\nann,bow,2025-02-01", [ANN]),
     "keep-product": (
-        "Parcel protection",
+        "P",
         "Name,Email,Created at,Lineitem quantity,Lineitem name,Lineitem sku",
         "#1,a@x.org,2025-02-01,1,Parcel protection,P",
         [("a@x.org", "P", *ANN[2:])],

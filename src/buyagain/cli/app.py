@@ -30,7 +30,7 @@ CONFIG = f"Settings in TOML, if not {DEFAULT_FILE}."
 COMMANDS: list[Any] = [init.init, messages.nightly, inspect.inspect, evaluate.evaluate]
 COMMANDS += [folder.fit, folder.update, answers.recommend, answers.due, answers.products]
 COMMANDS += [answers.customers, answers.together, messages.remind, messages.publish, folder.forget]
-COMMANDS += [serving.serve, simulate.simulate, serving.demo]
+COMMANDS += [messages.resume, serving.serve, simulate.simulate, serving.demo]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 

@@ -13,7 +13,7 @@ from buyagain.errors import RejectedError, ServiceError, UsageError
 from buyagain.remote import Api, checked_url, retrying, secrets
 
 SECRET = "BUYAGAIN_WEBHOOK_SECRET"
-REJECTED, ALREADY_THERE = (400, 413, 422), 409
+REJECTED, ALREADY_THERE = (400, 404, 410, 413, 422), 409
 
 
 class Webhook(Sender):

@@ -80,7 +80,7 @@ def read_orders(*sources: Any, **options: Any) -> Orders:
     reading.clean()
     lines = reading.spool()
     products, people = reading.attributes.products.table(), reading.attributes.people.table()
-    contacts, persistent = reading.contacts(lines), settings.persistent(reading.renamed)
+    contacts, persistent = reading.contacts(), settings.persistent(reading.renamed)
     return Orders(
         lines, products, people, contacts, persistent,
         joined=reading.shared.customers.joined, catalogue=catalogue, deleted=deleted,

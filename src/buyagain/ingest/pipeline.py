@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +10,10 @@ import pyarrow.compute as pc
 
 from buyagain import progress
 from buyagain.errors import DataError
+from buyagain.ingest.customers.consent import may_hold_refusals
 from buyagain.ingest.customers.contacts import (
     has_facts,
+    has_only_a_job_title,
     is_list_of_customers,
     note_on_list,
     read_contacts,
@@ -26,13 +29,13 @@ from buyagain.ingest.products.renaming import read_sku_map
 from buyagain.ingest.report import Report
 from buyagain.ingest.sources.table import RawTable
 from buyagain.ledger.calendar import plausible_span
+from buyagain.ledger.people import latest_people, latest_values
 from buyagain.ledger.records import (
     LINES,
     PEOPLE,
     PRODUCTS,
     Kind,
     day_numbers,
-    with_column,
 )
 from buyagain.ledger.scratch import Scratch, TableLoader
 from buyagain.ledger.spool import LineSpool
@@ -83,7 +86,7 @@ class ReadPipeline:
 
     def profile(self, table: RawTable, mapping: ColumnMapping | None = None) -> None:
         mapping = mapping or recognise(table.names, self._options)
-        if mapping.missing or mapping.not_found:
+        if mapping.missing or mapping.not_found or has_only_a_job_title(table, mapping):
             self._skip(table, mapping)
             return
         profile, lines = TableProfile(table, mapping, self._options, self.shared), 0
@@ -104,9 +107,9 @@ class ReadPipeline:
         """Deal with a table that does not hold orders, unless it was plainly meant to."""
         roles, error = mapping.positions.keys(), mapping.error(table)
         nearly_orders = len(mapping.missing) <= 1 and "quantity" in roles
-        if is_list_of_customers(mapping) and self._took_list(table, mapping):
+        if is_list_of_customers(table, mapping) and self._took_list(table, mapping):
             self.report.notes.append(note_on_list(table, mapping, self._options))
-        elif not table.optional or nearly_orders:
+        elif not table.optional or nearly_orders or may_hold_refusals(table):
             raise error
         elif any(table.names):
             lacking = " or ".join(mapping.missing or mapping.not_found)
@@ -114,14 +117,16 @@ class ReadPipeline:
         self._skipped.append((len(roles), error))
 
     def _took_list(self, table: RawTable, mapping: ColumnMapping) -> bool:
-        if has_facts(table, mapping, self._options):
-            self._lists.append(read_contacts(table, mapping, self._options))
-            return True
-        if mapping.not_found or mapping.positions.keys() & {"amount", "price"}:
-            return False
-        # Nothing is kept of it. If people repeat, it is more likely orders under unusual names.
-        people = read_contacts(table, mapping, self._options)["person"]
-        return len(people.unique()) > MOSTLY * len(people)
+        contacts = read_contacts(table, mapping, self._options)
+        if not has_facts(table, mapping, self._options) and not contacts["subscribed"].drop_null():
+            if mapping.not_found or mapping.positions.keys() & {"amount", "price"}:
+                return False
+            # If people repeat, it is more likely orders under unusual names.
+            if len(contacts["person"].unique()) <= MOSTLY * len(contacts):
+                return False
+            contacts = contacts.filter(pc.field("person") != pc.field("email"))
+        self._lists += [contacts] * bool(len(contacts) or has_facts(table, mapping, self._options))
+        return True
 
     def clean(self) -> None:
         if not self._profiles and not self._lists:
@@ -148,25 +153,23 @@ class ReadPipeline:
             raise self.report.no_orders()
         return spans.overlaps.resolved(spool)
 
-    def contacts(self, lines: LineSpool) -> pa.Table:
-        """Return the lists of customers. One that has no dates is newer than these orders."""
-        contacts = self.shared.customers.under_joined_ids(self._lists)
-        after = pa.scalar(lines.last_day + 1 if len(lines) else None, pa.date32())
-        return with_column(contacts, "day", contacts["day"].fill_null(after))
+    def contacts(self) -> pa.Table:
+        return self.shared.customers.under_joined_ids(self._lists)
 
 
 class Attributes:
     """What the lines say of people and products. Spark keeps one for each partition."""
 
     def __init__(self) -> None:
-        self.products, self.people = LatestValues(PRODUCTS), LatestValues(PEOPLE)
+        self.products = LatestValues(PRODUCTS, partial(latest_values, keys=["product"]))
+        self.people = LatestValues(PEOPLE, latest_people)
 
     def take_in(self, lines: pa.Table, profile: TableProfile, spans: "SourceSpans") -> pa.Table:
         """Count cleaned lines and note their attributes. Return them as a ledger takes them."""
         if not len(lines := spans.without_outliers(lines, profile)):
             return lines
         _count_kept(lines, profile)
-        self.people.add(lines)
+        self.people.add(spans.overlaps.with_recency(lines, profile))
         self.products.add(_sales_among(lines))
         return spans.overlaps.marked(_ledger_columns(lines, profile), profile, _fresh(lines))
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from functools import reduce
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,13 +13,22 @@ from buyagain.days import to_date
 from buyagain.ledger.attributes import with_attributes
 from buyagain.ledger.calendar import purchases_by_day
 from buyagain.ledger.copies import FIRST_FILE, LEDGER
-from buyagain.ledger.forgotten import ForgottenIds
+from buyagain.ledger.forgotten import FOR_EVER, ForgottenIds, names_in
 from buyagain.ledger.histories import LONG_AGO
 from buyagain.ledger.ids import codes_in, encoded, ids_in
 from buyagain.ledger.merge import from_source
 from buyagain.ledger.moves import merge_shard
 from buyagain.ledger.people import merge_people, with_contacts
-from buyagain.ledger.records import LINES, PEOPLE, Kind, column_of, kinds_of, stacked, with_column
+from buyagain.ledger.records import (
+    LINES,
+    PEOPLE,
+    Kind,
+    column_of,
+    day_numbers,
+    kinds_of,
+    stacked,
+    with_column,
+)
 from buyagain.ledger.shard import Shard, people_of
 
 
@@ -35,7 +44,7 @@ class Built(NamedTuple):
 
     lines: int  # that stand
     purchases: dict[int, int]  # by day
-    forgotten: list[str]  # the customers who were left out
+    forgotten: dict[str, int]  # the customers who were left out, with the day of their erasure
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,8 @@ class ShardBuilder:
 
     def unmerged(self, old: ShardRecords, events: ShardRecords, new: ShardRecords) -> ShardRecords:
         """Join the records, with lines marked by source and under their current SKUs."""
+        if self.forgotten.has_returners:
+            old, events, new = map(self._since_erasure, (old, events, new))
         lines = new.lines
         if self.until is not None:
             lines = lines.filter(pc.less(lines["date"], to_date(self.until)))
@@ -61,8 +72,23 @@ class ShardBuilder:
             lines = self._with_forgotten_marked(lines)
             parts = from_source(old.lines, LEDGER), events.lines, from_source(lines, FIRST_FILE)
             lines = stacked([part for part in parts if len(part)])
-        known = [part.people for part in (old, events, new) if len(part.people)] or [new.people]
-        return ShardRecords(renamed_products(lines, self.renamed), reduce(merge_people, known))
+        people = merge_people(merge_people(old.people, events.people), new.people)
+        return ShardRecords(renamed_products(lines, self.renamed), people)
+
+    def _since_erasure(self, records: ShardRecords) -> ShardRecords:
+        """Of those who have come back, leave out what was erased: old exports still hold it."""
+        lines, people = records
+        known = stacked([pa.table({"customer": ids_in(lines["customer"])}), people])
+        ids = ids_in(known["customer"])
+        through = np.full(len(ids), LONG_AGO)
+        np.maximum.at(through, codes_in(known["customer"], ids), self.forgotten.out_through(known))
+        through[through == FOR_EVER] = LONG_AGO  # the merge must still see the barred
+
+        def later(rows: pa.Table, column: str) -> pa.Table:
+            days = day_numbers(rows[column].fill_null(0))
+            return rows.filter(days > through[codes_in(rows["customer"], ids)])
+
+        return ShardRecords(later(lines, "date"), later(people, "as_of"))
 
     def build(
         self, index: int, unmerged: ShardRecords, contacts: pa.Table, shared: pa.Table | None = None
@@ -79,10 +105,14 @@ class ShardBuilder:
         if len(contacts):
             people = with_contacts(people, contacts)
         people = with_attributes(people, contacts, *self.listed)
-        is_gone, gone = self.forgotten.among(people), []
+        is_gone, gone = self.forgotten.among(people), dict[str, int]()
         if is_gone.any():
-            gone, people = people["customer"].filter(is_gone).to_pylist(), people.filter(~is_gone)
-            lines = lines.filter(codes_in(lines["customer"], pa.array(gone, pa.string())) < 0)
+            left, people = people.filter(is_gone), people.filter(~is_gone)
+            lines = lines.filter(codes_in(lines["customer"], left["customer"].combine_chunks()) < 0)
+            for row, name in names_in(left):
+                if erasure := self.forgotten.of(name):
+                    id = left["customer"][row].as_py()
+                    gone[id] = max(erasure.day, gone.get(id, LONG_AGO))
         shard = Shard.build(lines, people, self.products)
         replaced = len(lines) - lines["replaced"].null_count if "replaced" in used else 0
         return shard, Built(len(lines) - replaced, purchases_by_day(shard.histories.days), gone)

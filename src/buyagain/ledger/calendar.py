@@ -55,14 +55,15 @@ def plausible_span(
     return int(first), int(days[at[late & (at >= middle)].min(initial=len(gaps))])
 
 
-def newest_day(purchases: Mapping[int, int]) -> int:
-    """Return the last plausible day that has come.
+def newest_day(purchases: Mapping[int, int], reached: int = LONG_AGO) -> int:
+    """Return the last plausible day that has come. The day `reached` has, whatever the clock says.
 
     Later purchases stay in the ledger, and count once their day has come or orders have reached it.
     """
     if not purchases:
         return LONG_AGO
-    (days, counts), today = np.array(sorted(purchases.items())).T, to_day(date.today())
+    days, counts = np.array(sorted(purchases.items())).T
+    today = max(to_day(date.today()), reached)
     if counts[days <= today].sum() > counts.sum() / 2:  # else the whole shop is set in the future
         days, counts = days[days <= today], counts[days <= today]
     return plausible_span(days, counts, today, WAITING_SHARE)[1]

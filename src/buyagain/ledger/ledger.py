@@ -17,7 +17,7 @@ from buyagain.ledger.ids import customer_keys, shard_of
 from buyagain.ledger.moves import shared_orders
 from buyagain.ledger.records import CONTACTS, PEOPLE, PRODUCTS, stacked
 from buyagain.ledger.scratch import Scratch, TableLoader
-from buyagain.ledger.shard import Shard
+from buyagain.ledger.shard import Shard, people_in
 from buyagain.ledger.spool import LineSpool, in_shard
 from buyagain.numeric.parallel import thread_map
 from buyagain.progress import track
@@ -85,10 +85,13 @@ class Ledger:
         built: Sequence[Built],
         contacts: pa.Table,
         until: int | None = None,
+        reached: int = LONG_AGO,
     ) -> "Ledger":
         purchases = sum((Counter(one.purchases) for one in built), Counter[int]())
         known = {day: count for day, count in purchases.items() if until is None or day < until}
-        return cls(shards, sum(one.lines for one in built), newest_day(known), lambda: contacts)
+        return cls(
+            shards, sum(one.lines for one in built), newest_day(known, reached), lambda: contacts
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the tables themselves, and not the open files that they may be mapped from."""
@@ -110,11 +113,14 @@ class Ledger:
         kept = self._shards[index]
         return kept.to_table() if isinstance(kept, Shard) else kept()
 
+    def people(self) -> pa.Table:
+        """Return everyone, as PEOPLE."""
+        tables = (kept.people if isinstance(kept, Shard) else kept() for kept in self._shards)
+        people = (people_in(table).select(PEOPLE.names) for table in tables)
+        return pa.concat_tables([PEOPLE.empty_table(), *people])
+
     def addresses(self) -> pa.Table:
-        """Return every `customer` with their `email`."""
-        people = (kept.people if isinstance(kept, Shard) else kept() for kept in self._shards)
-        tables = [PEOPLE.empty_table(), *people]
-        return pa.concat_tables(table.select(["customer", "email"]) for table in tables)
+        return self.people().select(["customer", "email"])
 
     def shards(self) -> Iterator[Shard]:
         return map(self.shard, range(len(self)))

@@ -1,118 +1,174 @@
-"""What is known of people: facts from their orders, and contacts, who hold consent."""
+"""What orders say of each customer, and which of their addresses is the current one."""
 
-from datetime import UTC, datetime
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.ledger.records import PEOPLE, stacked, with_column
-from buyagain.ledger.spelling import lower_cased
+from buyagain.ledger.records import PEOPLE, day_numbers, stacked, with_column
+from buyagain.numeric.arrays import IntArray
 from buyagain.output.frames import decoded
 
-CHOICE = ["person", "subscribed", "at", "day"]
-BEFORE_ANY_CHOICE = datetime.fromtimestamp(0, UTC)
+Person = dict[str, Any]  # a row of PEOPLE
+
+# A recency holds the day of an order, the last day of its source, and 21 bits that break ties.
+_DAY, _SEEN = 1 << 42, 1 << 21
+# In place of a source's last day, where no export of the same orders may bring an address back.
+_SETTLED = _DAY - _SEEN
+
+
+def recency(days: Any, seen: Any, tie_break: Any = 0) -> IntArray:
+    """Return numbers that grow with the order's day, and then with how far its source reaches."""
+    day, reach = (np.clip(np.asarray(own, np.int64), 0, 2**20) for own in (days, seen))
+    return np.asarray(day * _DAY + reach * _SEEN + np.minimum(tie_break, _SEEN - 1))
+
+
+def latest_values(facts: pa.Table, keys: Sequence[str], maxima: Sequence[str] = ()) -> pa.Table:
+    """Return a row for each key, with every column's latest value by `as_of`, or its maximum.
+
+    Within a day the lowest value wins, so row order does not matter.
+    """
+    names, maxima = facts.column_names, ["as_of", *maxima]
+    values = [name for name in names if name not in (*keys, *maxima)]
+    rows = facts.unify_dictionaries().group_by([*keys, *values])
+    distinct = rows.aggregate([(name, "max") for name in maxima])
+    distinct = distinct.rename_columns([*keys, *values, *maxima])
+    plain = pa.table({name: decoded(distinct[name]) for name in names})
+    plain = plain.sort_by([("as_of", "descending"), *((name, "ascending") for name in values)])
+    wanted = [*((name, "first") for name in values), *((name, "max") for name in maxima)]
+    latest = plain.group_by(keys, use_threads=False).aggregate(wanted)
+    return latest.rename_columns([*keys, *values, *maxima]).select(names).sort_by(keys[0])
+
+
+def latest_people(people: pa.Table, keys: Sequence[str] = ("customer", "email")) -> pa.Table:
+    """Reduce some columns of PEOPLE to a row for each key. Within a day, no beats yes."""
+    present = people.column_names
+    keys, maxima = [key for key in keys if key in present], ["recency"] * ("recency" in present)
+    if "consent" not in present:
+        return latest_values(people, keys, maxima)
+    days = pc.coalesce(*(people[name] for name in ("ticked_on", "as_of") if name in present))
+    ticks = pc.add(
+        pc.multiply(days.cast(pa.int32()), 2), pc.invert(people["consent"]).cast(pa.int32())
+    )
+    people = with_column(people.drop_columns("consent"), "ticked_on", ticks)
+    found = latest_values(people, keys, [*maxima, "ticked_on"])
+    ticks = found["ticked_on"]
+    found = with_column(found, "consent", pc.equal(pc.bit_wise_and(ticks, 1), 0))
+    return with_column(
+        found, "ticked_on", pc.shift_right(ticks, 1).cast(pa.int32()).cast(pa.date32())
+    )
+
+
+def as_people(rows: pa.Table) -> pa.Table:
+    """Return all the columns of PEOPLE and no others."""
+    if rows.schema.names == PEOPLE.names:
+        return rows
+    return stacked([PEOPLE.empty_table(), rows]).select(PEOPLE.names)
 
 
 def merge_people(old: pa.Table, new: pa.Table) -> pa.Table:
-    """Return one row a customer, with the latest known value of each fact."""
-    return latest_values(stacked([PEOPLE.empty_table(), old, new]).select(PEOPLE.names))
-
-
-def latest_values(facts: pa.Table) -> pa.Table:
-    """Return, for each value of the first column, every column's latest value by `as_of`.
-
-    Within a day the lowest value wins, so row order does not matter and a refusal beats a consent.
-    """
-    key, *others = names = facts.column_names
-    values = [name for name in others if name != "as_of"]
-    distinct = facts.unify_dictionaries().group_by([key, *values]).aggregate([("as_of", "max")])
-    distinct = distinct.rename_columns({"as_of_max": "as_of"})
-    plain = pa.table({name: decoded(distinct[name]) for name in names})
-    plain = plain.sort_by([("as_of", "descending"), *((name, "ascending") for name in values)])
-    latest = plain.group_by(key, use_threads=False).aggregate([(n, "first") for n in others])
-    return latest.rename_columns(names).sort_by(key)
-
-
-def merge_contacts(old: pa.Table, new: pa.Table) -> pa.Table:
-    """Return one row a person, with their latest choice and the newest of each other fact.
-
-    A list that does not date its choices makes one only where it differs from the last list, so
-    giving a list again changes nothing. Its yes cannot undo a no from a later list or, being
-    the first that is heard, an unsubscription from anywhere else.
-    """
-    if not len(new):
-        return old
-    old, new = _without_ended_accounts(old, new), new.filter(new["person"].is_valid())
-    before = old.take(_places(new["person"], old["person"]))
-    is_newer = pc.greater_equal(new["day"], before["day"]).fill_null(False)
-    is_news = pc.or_(is_newer, pc.invert(new["subscribed"]))
-    repeats = pc.equal(new["subscribed"], before["subscribed"]).fill_null(False)
-    now, long_ago = (pa.scalar(t, new["at"].type) for t in (datetime.now(UTC), BEFORE_ANY_CHOICE))
-    guessed = pc.if_else(repeats, before["at"], pc.if_else(is_news, now, long_ago))
-    both = stacked([old, with_column(new, "at", pc.coalesce(new["at"], guessed))])
-
-    choices = both.select(CHOICE).filter(both["subscribed"].is_valid())
-    # At the same moment, a no beats a yes.
-    choices = choices.sort_by(
-        [("at", "ascending"), ("subscribed", "descending"), ("day", "ascending")]
+    """Return one row a customer. `new` may have one for each address that their orders give."""
+    if not len(new) or (not len(old) and len(pc.unique(new["customer"])) == len(new)):
+        return new if len(new) else old
+    both = stacked([old, new])
+    merged = as_people(latest_people(both, ["customer"]))
+    counts = both.group_by("customer").aggregate([("email", "count_distinct"), ("former", "count")])
+    several = counts.filter((pc.field("email_count_distinct") > 1) | (pc.field("former_count") > 0))
+    claims = defaultdict[str, list[Person]](list)
+    for row in new.filter(pc.is_in(new["customer"], several["customer"])).to_pylist():
+        claims[row["customer"]].append(row)
+    ids = pa.array(claims, pa.string())
+    known = {row["customer"]: row for row in old.filter(pc.is_in(old["customer"], ids)).to_pylist()}
+    rows = merged.filter(pc.is_in(merged["customer"], ids)).to_pylist()
+    return _replaced(
+        merged, [_addressed(r, known.get(r["customer"]), claims[r["customer"]]) for r in rows]
     )
-    return _last_values(stacked([both.drop_columns(CHOICE[1:]), choices])).select(both.column_names)
 
 
-def _without_ended_accounts(old: pa.Table, new: pa.Table) -> pa.Table:
-    """End the consent of an address whose account was deleted, has another, or says yes no more."""
-    now = new.take(_places(old["shop_id"], new["shop_id"]))
-    is_same = pc.equal(now["person"], old["person"]).fill_null(False)
-    has_left = pc.and_not(now["shop_id"].is_valid(), is_same)
-    is_silent = pc.and_(pc.and_(is_same, now["subscribed"].is_null()), old["subscribed"])
-    ended = pc.or_(has_left, is_silent.fill_null(False))
-    long_ago = pa.scalar(BEFORE_ANY_CHOICE, old["at"].type)
-    old = with_column(old, "subscribed", pc.if_else(ended, False, old["subscribed"]))
-    old = with_column(old, "at", pc.if_else(ended, old["at"].fill_null(long_ago), old["at"]))
-    return with_column(old, "shop_id", pc.if_else(has_left, None, old["shop_id"]))
+def addresses_of(person: Person) -> set[str]:
+    return {*(person["former"] or "").split(), *filter(None, [person["email"]])}
 
 
-def _places(keys: pa.ChunkedArray, among: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.index_in(keys, among.combine_chunks(), skip_nulls=True)
+def _addressed(merged: Person, old: Person | None, new: list[Person]) -> Person:
+    """Choose the address of the newest order, as the newest source has it.
+
+    A corrected export may reach no further than the last, so an address that was never seen wins
+    a tie. Of two that nothing tells apart, neither is current. A tick box stays with its address.
+    """
+    known = addresses_of(old) if old else set()
+    floor = _recency_of(old) // _SEEN * _SEEN if old and known else -1
+    is_settled = floor % _DAY == _SETTLED
+
+    def rank(row: Person) -> tuple[int, bool, int]:
+        return _recency_of(row) // _SEEN, row["email"] not in known, _recency_of(row)
+
+    def is_news(row: Person) -> bool:
+        if row["email"] in known:
+            return _recency_of(row) >= floor + _SEEN
+        return _recency_of(row) >= floor - _SETTLED * is_settled
+
+    news = sorted((row for row in new if row["email"] and is_news(row)), key=rank, reverse=True)
+    current = news[0] if news else old or {"email": None, "recency": None}
+    email = current["email"]
+    if news and any(rank(row) == rank(current) and row["email"] != email for row in news):
+        email = None
+    rows = [*filter(None, [old]), *new]
+    ticks = [row for row in rows if row["consent"] is not None and row["email"] in (email, None)]
+    tick = max(ticks, key=lambda r: (r["ticked_on"] or r["as_of"], not r["consent"]), default={})
+    former = " ".join(sorted(set().union(*map(addresses_of, rows)) - {email})) or None
+    chosen = {"email": email, "recency": current["recency"], "former": former}
+    return merged | chosen | {name: tick.get(name) for name in ("consent", "ticked_on")}
 
 
-def _last_values(rows: pa.Table) -> pa.Table:
-    others = rows.column_names[1:]
-    last = rows.group_by("person", use_threads=False).aggregate([(name, "last") for name in others])
-    return last.rename_columns(rows.column_names).sort_by("person")
+def _recency_of(person: Person) -> int:
+    """Formats 1 and 2 kept none, and a list's address may stand where no order had one."""
+    if person["recency"] is not None:
+        return int(person["recency"])
+    days = day_numbers(pa.array([person["as_of"]], pa.date32()).fill_null(0))
+    return int(recency(days, 0)[0]) + _SETTLED
 
 
 def with_contacts(people: pa.Table, contacts: pa.Table) -> pa.Table:
-    """Return PEOPLE with the address, age and gender that their contact gives, where it does."""
-    places = (_places(people["customer"], contacts[name]) for name in ("person", "email"))
-    own = contacts.take(pc.coalesce(*places))
-    for name in ("email", "age", "gender"):
-        people = with_column(people, name, pc.coalesce(own[name], people[name]))
-    return people
+    """Return PEOPLE with the age and gender that their contact gives, and any new address.
 
-
-def shop_ids_of(people: pa.Table, contacts: pa.Table) -> pa.ChunkedArray:
-    """Return a connected shop's number for each of some PEOPLE, or null."""
-    accounts = contacts.filter(contacts["shop_id"].is_valid())
-    places = (_places(people[name], accounts["person"]) for name in ("customer", "email"))
-    return accounts["shop_id"].take(pc.coalesce(*places))
-
-
-def consent_of(people: pa.Table, contacts: pa.Table) -> pa.Table:
-    """Return `consent` and `unsubscribed` for each of some PEOPLE.
-
-    Their latest choice under their id or their address decides. Without one, or where an order
-    since a subscription had the box unticked, the last order's tick box does, unless a
-    connected shop tells their choice as it stands.
+    A contact that `has_moved` back to an earlier address may come from an old list, so then
+    neither address is current.
     """
-    choices = contacts.filter(contacts["subscribed"].is_valid())
-    choices = choices.sort_by([("at", "descending"), ("subscribed", "ascending")])
-    keys = people["customer"], lower_cased(people["customer"]), people["email"]
-    places = (_places(key, choices[name]) for key in keys for name in ("person", "email"))
-    latest = choices.take(pc.min_element_wise(*places))
-    unsubscribed = pc.invert(latest["subscribed"]).fill_null(False)
-    ordered_since = pc.greater_equal(people["as_of"], latest["day"]).fill_null(True)
-    ordered_since = pc.and_(ordered_since, shop_ids_of(people, contacts).is_null())
-    ticked = pc.if_else(ordered_since, people["consent"], None)
-    consent = pc.if_else(unsubscribed, False, pc.coalesce(ticked, latest["subscribed"]))
-    return pa.table({"consent": consent, "unsubscribed": unsubscribed})
+    own = contacts.take(
+        pc.coalesce(*(places(people["customer"], contacts[n]) for n in ("person", "email")))
+    )
+    for name in ("age", "gender"):
+        people = with_column(people, name, pc.coalesce(own[name], people[name]))
+    had_none = pc.and_(people["email"].is_null(), people["former"].is_null())
+    people = with_column(people, "email", pc.if_else(had_none, own["email"], people["email"]))
+    differs = pc.not_equal(own["email"], people["email"].fill_null("")).fill_null(False)
+    moved = []
+    for row, listed in zip(*(t.filter(differs).to_pylist() for t in (people, own)), strict=True):
+        is_new = listed["email"] not in addresses_of(row)
+        if is_new or listed.get("has_moved"):
+            former, settled = (
+                " ".join(sorted(addresses_of(row))),
+                _recency_of(row) // _DAY * _DAY + _SETTLED,
+            )
+            row |= {
+                "email": listed["email"] if is_new else None,
+                "former": former,
+                "recency": settled,
+            }
+            moved.append(row | {"consent": None, "ticked_on": None})
+    return _replaced(people, moved)
+
+
+def _replaced(people: pa.Table, rows: list[Person]) -> pa.Table:
+    if not rows:
+        return people
+    both = stacked([pa.Table.from_pylist(rows, PEOPLE), people])
+    return both.take(places(people["customer"], both["customer"]))
+
+
+def places(keys: pa.ChunkedArray, among: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return each key's first row, or null."""
+    return pc.index_in(keys, among.combine_chunks(), skip_nulls=True)

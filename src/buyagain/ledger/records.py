@@ -63,23 +63,25 @@ PEOPLE = pa.schema(
         ("age", pa.float32()),
         ("gender", pa.string()),
         ("as_of", pa.date32()),
+        ("ticked_on", pa.date32()),  # the day of the order with that tick box
+        ("recency", pa.int64()),  # of the address: see `people.recency`
+        ("former", pa.string()),  # their other addresses, with spaces between
     ]
 )
 
-# What lists of customers and the service say of a person, who need not have ordered.
+# What lists of customers and the service say of a person, who need not have ordered. A ledger
+# has one row of facts for each person, and after all those a row for each choice that counts.
 CONTACTS = pa.schema(
     [
         ("person", pa.string()),  # an id or an address
         ("email", pa.string()),
         ("subscribed", pa.bool_()),
-        ("at", pa.timestamp("us", "UTC")),  # when they chose; a list may not say
+        ("at", pa.timestamp("us", "UTC")),  # when they chose; midnight if only the day is known
         ("day", pa.date32()),  # the choice is newer than the orders before this day
+        ("is_doubted", pa.bool_()),  # `at` lay in the future when it was first read
         ("age", pa.float32()),
         ("gender", pa.string()),
-        (
-            "shop_id",
-            pa.int64(),
-        ),  # a connected shop's number for them; it keeps their choice current
+        ("shop_id", pa.int64()),  # a connected shop's number for them
     ]
 )
 

@@ -36,6 +36,14 @@ def people_of(ids: pa.StringArray, known: pa.Table) -> pa.Table:
     return people.set_column(0, "customer", ids)
 
 
+def people_in(table: pa.Table) -> pa.Table:
+    """Return a stored shard's PEOPLE and attributes. Formats 1 and 2 lack some of the columns."""
+    for field in PEOPLE:
+        if field.name not in table.column_names:
+            table = table.append_column(field, pa.nulls(len(table), field.type))
+    return table.select([*PEOPLE.names, *attribute_columns(table)])
+
+
 @dataclass
 class Shard:
     people: (
@@ -126,7 +134,7 @@ class Shard:
         def numbers(values: pa.Array) -> AnyArray:
             return np.array(values.to_numpy(), copy=True if copy else None)
 
-        people = table.select([*PEOPLE.names, *attribute_columns(table)])
+        people = people_in(table)
         starts = numbers(array("days").offsets) if len(table) else np.zeros(1, np.int64)
         products, days, quantities, amounts = (numbers(array(n).values) for n in PURCHASE_COLUMNS)
         histories = replace(

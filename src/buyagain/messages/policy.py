@@ -14,6 +14,7 @@ class LeftOut(StrEnum):
     """Why someone with a product due is not on the list."""
 
     UNSUBSCRIBED = "unsubscribed"
+    NO_ADDRESS = "two addresses, and neither is newer"
     NO_CONSENT = "no recorded marketing consent"
     SUPPRESSED = "on the suppression list"
     LAPSED = "lapsed"
@@ -24,6 +25,7 @@ class LeftOut(StrEnum):
     SUBSCRIBED = "subscribed to the product"
     UNAVAILABLE = "product unavailable or hidden"
     REMINDED = "already reminded about that purchase"
+    ASSUMED = "may have been reminded while the record was lost"
     OVER_LIMIT = "over the day's limit"
     HELD_OUT = "held out, to measure the lift"
 

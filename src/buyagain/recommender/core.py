@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from buyagain.output import notebook
 from buyagain.output.frames import FrameKind, as_frame
+from buyagain.progress import log
 from buyagain.recommender import describing
 from buyagain.recommender.answering.answers import Answers
 from buyagain.recommender.lifecycle import saving
@@ -102,7 +103,13 @@ class Recommender(Answers):
         if self.path is None:
             self._forgotten.ids.update(ids)
         else:
-            ids += forget(self.path, ids, self.database).removed
+            done = forget(self.path, ids, self.database)
+            ids += done.removed
+            if done.unknown:
+                log.warning(
+                    "Nothing was held under %d of the ids, which are barred all the same. If one "
+                    "was mistyped, `buyagain forget --undo` takes that back.", len(done.unknown),
+                )  # fmt: skip
         self.hold(saving.without(self.contents, ids))
         return self
 

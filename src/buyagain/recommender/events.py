@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from buyagain.ledger.building import ShardRecords
 from buyagain.ledger.copies import FIRST_EVENT
-from buyagain.ledger.people import merge_people
+from buyagain.ledger.people import as_people, latest_people
 from buyagain.ledger.records import PEOPLE, PRODUCTS
 from buyagain.ledger.spool import LineSpool, in_shard
 from buyagain.state.facts import lines_of, people_of, products_of
@@ -47,11 +47,11 @@ def read_events(state: "State | None", watermark: str = "") -> Events:
     for numbered in since(state, last):
         last, batch = numbered[-1][0], [event for _, event in numbered]
         events.lines.add(lines_of(batch, source))
-        people.append(people_of(batch))
+        people.append(people_of(batch, source - FIRST_EVENT))
         products |= products_of(batch)
         source += len(batch)
     if people:
-        events.people = merge_people(events.people, pa.concat_tables(people))
+        events.people = as_people(latest_people(pa.concat_tables(people)))
         events.products = pa.Table.from_pylist(list(products.values()), PRODUCTS)
     events.watermark = f"{state.identity}:{last}"
     return events

@@ -23,7 +23,7 @@ from buyagain.ledger.copies import (
 from buyagain.ledger.merge import as_rows, from_source
 from buyagain.ledger.records import Kind
 from buyagain.recommender.answering.lookup import CustomerLookup
-from buyagain.state import Event, Line
+from buyagain.state import Event, Line, erasures
 from buyagain.state import events as log
 from buyagain.state.facts import check_ids, rows_of
 from buyagain.state.store import Outcome, State
@@ -67,7 +67,7 @@ class _Recorder:
         check_ids(event.customer, event.id, event.refers_to)
         if event.customer.lower() in self.lookup.guests:
             return "ignored"
-        if self.state.forgotten_among(filter(None, [event.customer, event.email]), self.connection):
+        if self._is_erased(event):
             return "forgotten"
         reported = log.of_order(self.connection, event.order, self.lookup.after)
         copies = self._on_record(event, reported)
@@ -91,6 +91,15 @@ class _Recorder:
                 self._move(event, old, [copy for copy in copies if copy.is_refund])
         log.append(self.state, self.connection, event)
         return "recorded"
+
+    def _is_erased(self, event: Event) -> bool:
+        """An order with the box ticked, from after an erasure, brings its customer back."""
+        names, day = [*filter(None, [event.customer, event.email])], event.day or self.today
+        forgotten = self.state.forgotten(self.connection, *names)
+        if back := forgotten.returning(names, day, bool(event.consent)):
+            erasures.readmit(self.state, self.connection, back)
+            return False
+        return any(day <= one.out_through for one in forgotten.erasures.values())
 
     def _on_record(self, event: Event, reported: list[Event]) -> list[Copy]:
         """Return the copies of the event's order, and of its refunds, whoever holds them."""

@@ -3,8 +3,9 @@
 from buyagain.messages.policy import LeftOut, Policy
 from buyagain.messages.suppression import read_suppression_list
 from buyagain.reminders.lift import ReminderLift, reminder_lift
-from buyagain.reminders.listing import ReminderSummary, remind
+from buyagain.reminders.listing import remind
 from buyagain.reminders.planning import ReminderPlan, reminder_plan
+from buyagain.reminders.summary import ReminderSummary
 
 __all__ = [
     "LeftOut",

@@ -1,4 +1,4 @@
-"""Refuse to remind from orders that are old or have a hole: people have reordered unseen."""
+"""Refuse to remind by a wrong clock, or from orders that are old or have a hole."""
 
 import math
 from collections.abc import Collection, Iterable
@@ -24,10 +24,19 @@ HOLE_SHARE = 0.2
 MIN_LOG_LIKELIHOOD_RATIO = 12.0
 
 
-def today_for(newest: int) -> date:
+def today_for(model: Contents, last_list: int = 0) -> date:
     """Return this machine's date, or the next if a shop to the east has orders on that already."""
-    today = to_day(date.today())
-    return to_date(newest if newest == today + 1 else today)
+    today, newest = to_day(date.today()), model.statistics.day - 1
+    today += newest == today + 1
+    fetched = [to_day(own["fetched"]) - 1 for own in model.sources.values() if "fetched" in own]
+    known = {"an order": newest, "a list": last_list, "the shop's clock": max(fetched, default=0)}
+    for what, day in known.items():
+        if day > today:
+            raise DataError(
+                f"This machine's date is {date.today()}, but {what} shows that {to_date(day)} has "
+                "come. Set the clock right, or name the day with --at."
+            )
+    return to_date(today)
 
 
 def was_just_fetched(model: Contents, day: int, policy: Policy) -> bool:

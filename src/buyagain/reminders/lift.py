@@ -11,7 +11,7 @@ from buyagain.experiments.significance import Lift, lift
 from buyagain.ledger.histories import Histories
 from buyagain.progress import track
 from buyagain.recommender import Recommender
-from buyagain.state.facts import OWED, Message
+from buyagain.state.facts import OWED, Fate, Message
 from buyagain.state.messages import MessageLog
 
 WINDOW_DAYS = 14
@@ -61,8 +61,10 @@ def reminder_lift(
         outcomes, customers = [], shard.customers.to_pylist()
         reminded = record.of(customers)
         for row, customer in enumerate(customers):
-            own = reminded.get(customer, ())
-            if counted := [one for one in own if one.day in days and one.outcome not in OWED]:
+            own = (one for one in reminded.get(customer, ()) if one.customer == customer)
+            if counted := [
+                one for one in own if one.day in days and one.outcome not in (*OWED, Fate.ASSUMED)
+            ]:
                 history = shard.histories.part(row, row + 1)
                 history = history.where(history.days < end)
                 outcomes.append(_outcome(counted, history, numbers, window))

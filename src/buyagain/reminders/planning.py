@@ -9,13 +9,13 @@ from buyagain.experiments.power import Duration, Measure, check_lift, shortest
 from buyagain.messages.candidates import Proposer
 from buyagain.messages.kinds.kind import Period
 from buyagain.messages.policy import DEFAULT_POLICY, Policy
-from buyagain.messages.recipients import Audience
 from buyagain.messages.replay import replay
 from buyagain.messages.shoppers import Shoppers, map_shoppers
 from buyagain.numeric.arrays import FloatArray, owners_of
 from buyagain.progress import track
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import Recommender
+from buyagain.reminders.audience import audience_of
 from buyagain.reminders.lift import WINDOW_DAYS, check_window
 from buyagain.statistics.training_data import known_on
 
@@ -57,7 +57,7 @@ def reminder_plan(
         )
 
     statistics = recommender.statistics
-    audience = Audience(lookup.contacts(), policy, recommender.contents.reading)
+    audience = audience_of(recommender, lookup, policy)
     proposer = Proposer(statistics, timing, policy, lookup.rules(rules))
 
     def replayed(shoppers: Shoppers) -> list[FloatArray]:
@@ -67,7 +67,9 @@ def reminder_plan(
 
     parts: list[list[FloatArray]] = []
     for shard in track(lookup.shards(), "Replaying reminders", len(recommender.ledger)):
-        reachable = np.array([not one.exclusion for one in audience.of(shard.people)], bool)
+        reachable = np.array(
+            [not one.exclusion for one in audience.of(shard.customers.to_pylist())], bool
+        )
         known = known_on(shard.histories, end, statistics.settings, undo_returns=False)
         parts += map_shoppers(replayed, shard, known, timing, statistics, reachable)
     by_length = [np.hstack(own) for own in zip(*parts, strict=True)]

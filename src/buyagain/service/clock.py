@@ -1,6 +1,6 @@
 """Which day it is in the shop."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 
 from buyagain.days import to_day, zone_named
 from buyagain.errors import UsageError
@@ -37,6 +37,8 @@ class Clock:
             return now
         self.day_of_event(text)
         moment = datetime.fromisoformat(text)
+        if moment.tzinfo is None and moment.time() == time.min:  # midnight UTC stands for a day
+            return moment.replace(tzinfo=UTC)
         return min(
             now, (moment if moment.tzinfo else moment.replace(tzinfo=self.zone)).astimezone(UTC)
         )

@@ -32,6 +32,7 @@ from buyagain.recommender.lifecycle.saving import (
     check_same_shop,
     learn_from_feedback,
     prune_events,
+    refusals_in,
     stored_in,
 )
 from buyagain.settings import FITTED_MODES
@@ -48,6 +49,7 @@ from buyagain.spark.sessions import (
 from buyagain.state import open_state
 from buyagain.statistics.training_data import TrainingData
 from buyagain.storage import folder
+from buyagain.storage.safeguards import keep_refusals
 from buyagain.storage.version import ShardFile, checksum_of, shard_files, shard_name, write_version
 
 Result = TypeVar("Result")
@@ -112,6 +114,7 @@ def fit(
             )
             contents = learn(data, model, wanted, settings, due=due, promotions=days)
             note_origin(contents, builder, old)
+            keep_refusals(out, refusals_in(contents.ledger.contacts, state))
             write_version(contents, draft, files)
         prune_events(out, state)
         fitted = load(out, database, session=session)

@@ -22,8 +22,8 @@ from buyagain.ledger import moves
 from buyagain.ledger.building import Built, ShardBuilder, ShardRecords
 from buyagain.ledger.ids import customer_keys, encoded, shard_count, shard_of
 from buyagain.ledger.ledger import Ledger, NewRecords
-from buyagain.ledger.people import merge_people
-from buyagain.ledger.records import PEOPLE, stacked
+from buyagain.ledger.people import as_people, latest_people
+from buyagain.ledger.records import stacked
 from buyagain.ledger.shard import Shard
 from buyagain.numeric.arrays import order_by, starts_of
 from buyagain.output.frames import as_array, as_frame, decoded
@@ -153,7 +153,7 @@ def _joined(parts: list[ShardRecords]) -> ShardRecords:
     if not parts:
         return ShardRecords()
     lines, people = (stacked(own) for own in zip(*parts, strict=True))
-    return ShardRecords(lines, merge_people(PEOPLE.empty_table(), people))
+    return ShardRecords(lines, as_people(latest_people(people)))
 
 
 @contextmanager

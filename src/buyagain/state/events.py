@@ -1,5 +1,6 @@
 """The log of reported orders and refunds, and people's choices about e-mail."""
 
+import os
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -7,12 +8,14 @@ import msgspec
 import pyarrow as pa
 import sqlalchemy as sa
 
+from buyagain.ledger.choices import Choice
 from buyagain.ledger.records import CONTACTS
+from buyagain.state import erasures
 from buyagain.state.facts import Event, check_ids, microseconds
 from buyagain.state.store import ROWS_PER_BATCH, Outcome, State, decode_event
 from buyagain.state.tables import consents, events
+from buyagain.storage.safeguards import keep_refusals
 
-_DAY_MICROSECONDS = 86_400_000_000
 _APPEND = events.insert()
 _OF_ORDER = (
     sa.select(events.c.body)
@@ -58,34 +61,42 @@ def prune(state: State, through: int) -> None:
 
 
 def choose(state: State, person: str, subscribed: bool, at: datetime) -> Outcome:
-    """Record a subscription or its end, unless a later choice is known. On a tie, the end wins."""
+    """Record a subscription or its end, unless a later choice is known. In doubt, the end wins."""
     check_ids(person)
-    insert = state.insert(consents).values(
-        customer=person, subscribed=subscribed, at=microseconds(at)
-    )
-    new, old = insert.excluded, consents.c
-    is_later = (new.at > old.at) | ((new.at == old.at) & old.subscribed & ~new.subscribed)
-    upsert = insert.on_conflict_do_update(
-        index_elements=["customer"],
-        set_={"subscribed": new.subscribed, "at": new.at},
-        where=is_later,
-    )
+    new = Choice.timed(subscribed, microseconds(at))
     with state.writing() as connection:
-        if state.forgotten_among([person], connection):
+        forgotten = state.forgotten(connection, person)
+        if back := forgotten.returning([person], new.day - 1, subscribed):
+            erasures.readmit(state, connection, back)
+        elif (erasure := forgotten.of(person)) and new.day - 1 <= erasure.out_through:
             return "forgotten"
-        return "recorded" if connection.scalar(upsert.returning(old.customer)) else "duplicate"
+        if not subscribed and state.folder and os.access(state.folder, os.W_OK):
+            keep_refusals(state.folder, [(person, new)])
+        row = connection.execute(consents.select().filter_by(customer=person)).first()
+        if old := row and Choice.timed(row.subscribed, row.at):
+            stays = old.undoes(new) if old.subscribed else not new.undoes(old)
+            if new.at <= old.at if old.subscribed == subscribed else stays:
+                return "duplicate"
+        connection.execute(consents.delete().filter_by(customer=person))
+        connection.execute(
+            consents.insert(), {"customer": person, "subscribed": subscribed, "at": new.at}
+        )
+        state.count(connection, "consents")
+    return "recorded"
 
 
 def choices(state: State) -> pa.Table:
     """Return the recorded choices as CONTACTS."""
     with state.reading() as connection:
         rows = [
-            {
-                "person": person,
-                "subscribed": subscribed,
-                "at": at,
-                "day": at // _DAY_MICROSECONDS + 1,
-            }
-            for person, subscribed, at in connection.execute(consents.select())
+            {"person": person, **Choice.timed(*choice)._asdict()}
+            for person, *choice in connection.execute(consents.select())
         ]
     return pa.Table.from_pylist(rows, CONTACTS)
+
+
+def latest_yes(state: State) -> int:
+    with state.reading() as connection:
+        return (
+            connection.scalar(sa.select(sa.func.max(consents.c.at)).filter_by(subscribed=True)) or 0
+        )

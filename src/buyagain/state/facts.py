@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from buyagain.errors import UsageError
 from buyagain.ledger.copies import FIRST_EVENT
+from buyagain.ledger.people import recency
 from buyagain.ledger.records import LINES, PEOPLE, Kind
 
 # Two ids make one key, and PostgreSQL indexes no key above about 2,700 bytes.
@@ -70,14 +71,16 @@ class Fate(StrEnum):
 
     OWED = "owed"
     ATTEMPTED = "attempted"  # it may or may not have arrived, so it is still owed
+    DECLINED = "declined"  # by a receiver that may be at fault itself, so it is still owed
     SENT = "sent"
     LISTED = "listed"  # in a file that arrived
     HELD_OUT = "held out"
     REJECTED = "rejected"
     GIVEN_UP = "given up"  # attempted, and then no longer wanted
+    ASSUMED = "assumed"  # to have gone out, in days whose record was lost
 
 
-OWED = Fate.OWED, Fate.ATTEMPTED
+OWED = Fate.OWED, Fate.ATTEMPTED, Fate.DECLINED
 
 
 class Message(msgspec.Struct, frozen=True, gc=False):
@@ -87,7 +90,9 @@ class Message(msgspec.Struct, frozen=True, gc=False):
     held_out: bool
     items: list[Item]
     kind: str
+    address: str | None = None
     outcome: Fate = Fate.OWED
+    failures: int = 0  # runs in which it failed while others went through
 
 
 class CustomerState(NamedTuple):
@@ -145,11 +150,12 @@ def lines_of(events: Iterable[Event], first_source: int = FIRST_EVENT) -> pa.Tab
     return pa.Table.from_pylist(rows_of(events, first_source), _SOURCED_LINES)
 
 
-def people_of(events: Iterable[Event]) -> pa.Table:
+def people_of(events: Iterable[Event], first: int = 0) -> pa.Table:
     """Return a row of PEOPLE for each event that gives an address or a tick box."""
     rows = [
         {"customer": one.customer, "email": one.email, "consent": one.consent, "as_of": one.day}
-        for one in events
+        | {"recency": one.email and int(recency(one.day, one.seen or one.day, place))}
+        for place, one in enumerate(events, first)
         if one.email or one.consent is not None
     ]
     return pa.Table.from_pylist(rows, PEOPLE)

@@ -8,14 +8,47 @@ from filelock import FileLock
 
 from buyagain.errors import StorageError, UsageError
 from buyagain.progress import log
-from buyagain.state import location, tables
+from buyagain.state import erasures, location, tables
 from buyagain.state.database import Database, PostgreSQL, SQLite
-from buyagain.state.location import SQLITE_FILE, DatabaseUnavailableError, Pointer
+from buyagain.state.location import (
+    SQLITE_FILE,
+    DatabaseUnavailableError,
+    OtherDatabaseError,
+    Pointer,
+)
 from buyagain.state.schema import upgrade
 from buyagain.state.store import ROWS_PER_BATCH, State
+from buyagain.storage import safeguards
+from buyagain.storage.safeguards import WITNESS_FILE, Witness
 
 
 def open_database(folder: Path, url: str | None, create: bool) -> State:
+    with ExitStack() as on_failure:
+        state = on_failure.enter_context(_chosen(folder, url, create))
+        if _witness(folder).identity not in ("", state.identity):
+            raise OtherDatabaseError(
+                f"{state.database.name} is not the live database of {folder}, but another shop's. "
+                f"Put the right one in its place or, if that is lost, run: buyagain resume {folder}"
+            )
+        _notice_loss(state, folder)
+        erasures.mirror(state)
+        on_failure.pop_all()
+    return state
+
+
+def _witness(folder: Path) -> Witness:
+    return safeguards.read(folder / WITNESS_FILE, Witness)
+
+
+def _notice_loss(state: State, folder: Path) -> None:
+    """A folder of release 1.1, or a copy of a model alone, names its database in the model only."""
+    if (used := location.identity_in_model(folder)) not in ("", state.identity):
+        with erasures.witness_of(state) as witness:
+            if not witness.identity and used:
+                witness.serial = state.counter("lists") + 1
+
+
+def _chosen(folder: Path, url: str | None, create: bool) -> State:
     pointer = location.read_pointer(folder)
     if url:
         return _open_postgresql(folder, url, pointer, create)
@@ -40,7 +73,7 @@ def _open_sqlite(folder: Path) -> State:
             path.touch(mode=0o600)  # the log files inherit this mode
         database = on_failure.enter_context(closing(SQLite(path)))
         upgrade(database)
-        state = State(database)
+        state = State(database, folder, _witness(folder))
         on_failure.pop_all()
     return state
 
@@ -51,13 +84,12 @@ def _open_postgresql(folder: Path, url: str, pointer: Pointer | None, create: bo
         upgrade(database)
         if pointer is None and (folder / SQLITE_FILE).exists():
             _move(folder, database)
-        state = State(database)
+        state = State(database, folder, None if pointer else _witness(folder))
         if pointer and pointer.identity != state.identity:
-            raise StorageError(
+            raise OtherDatabaseError(
                 f"{folder} keeps its live state in {pointer.url}, and {database.name} does not "
-                f"hold that state. Use that database or a restored copy of it. To give up its "
-                "orders, reminders and forgotten customers, delete "
-                f"{folder / location.POINTER_FILE}."
+                "hold that state. Use that database or a restored copy of it. If it is lost, give "
+                f"an empty one and run: buyagain resume {folder}"
             )
         current = Pointer(database.name, state.identity)
         if pointer is None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import sqlalchemy as sa
 
-from buyagain.state.store import State
+from buyagain.state.store import IS_BARRED, State
 from buyagain.state.tables import forgotten, published
 
 UNCONFIRMED = ""  # as a digest: the value may or may not have arrived
@@ -40,7 +40,7 @@ def drop(state: State, destination: str, addresses: Iterable[str]) -> None:
 def owed_erasures(state: State) -> dict[str, list[str]]:
     """Return, by destination, the addresses that still hold a forgotten customer's values."""
     query = sa.select(published.c.destination, published.c.address).join(
-        forgotten, forgotten.c.digest == published.c.person
+        forgotten, (forgotten.c.digest == published.c.person) & IS_BARRED
     )
     owed: dict[str, list[str]] = {}
     with state.reading() as connection:

@@ -3,18 +3,20 @@
 import itertools
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, cast
 
 import msgspec
 import sqlalchemy as sa
 
 from buyagain.errors import UsageError
-from buyagain.ledger.forgotten import ForgottenIds
+from buyagain.ledger.forgotten import BARRED, Erasure, ForgottenIds, Standing
 from buyagain.state import tables
 from buyagain.state.database import Database, SQLite
 from buyagain.state.facts import CustomerState, Event, check_ids, is_storable
+from buyagain.storage.safeguards import Witness
 
 Value = TypeVar("Value")
 Outcome = Literal["recorded", "duplicate", "forgotten", "ignored"]
@@ -26,6 +28,7 @@ MAX_HIDDEN = 1_000
 decode_event = msgspec.json.Decoder(Event).decode
 _EVENT, _HIDDEN, _FORGOTTEN, _REVISION = range(4)
 _value, _now = tables.counters.c.value, sa.bindparam("now", type_=sa.BigInteger)
+IS_BARRED = tables.forgotten.c.standing.in_([sa.literal_column(f"'{one}'") for one in BARRED])
 _RAISE_COUNTER = (
     tables.counters.update()
     .filter_by(name=sa.bindparam("counter"))
@@ -44,13 +47,16 @@ def chunks(items: Iterable[Value]) -> Iterator[list[Value]]:
 class State:
     """One shop's live database. Threads may share it; processes each open their own."""
 
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    def __init__(
+        self, database: Database, folder: Path | None = None, like: Witness | None = None
+    ) -> None:
+        """A new database becomes the one that it is `like`, so that erasures can be put back."""
+        self.database, self.folder, like = database, folder, like or Witness()
         self.is_local = isinstance(database, SQLite)
         self.reading, self.insert = database.reading, database.insert
-        self.identity = self.secret("identity").hex()
-        self._key = self.secret("forgotten")
-        self.digest = ForgottenIds(key=self._key).digest
+        self.identity = self.secret("identity", like.identity).hex()
+        self.key = self.secret("forgotten", like.key)
+        self.digest = ForgottenIds(key=self.key).digest
         self._cache: dict[object, tuple[int, Any]] = {}
         self._customer_sql, self._revision_sql = (
             str(query.compile(database.engine)) for query in _frequent_queries()
@@ -73,18 +79,25 @@ class State:
                 self.count(connection, "revision")
             yield connection
 
-    def secret(self, name: str) -> bytes:
-        """Return 32 random bytes that are made once and are the same for every replica."""
-        settings = tables.settings
-        query = sa.select(settings.c.value).where(settings.c.name == name)
+    def setting(self, name: str) -> str | None:
         with self.reading() as connection:
-            value = connection.scalar(query)
-        if value is None:
+            value: str | None = connection.scalar(
+                sa.select(tables.settings.c.value).filter_by(name=name)
+            )
+        return value
+
+    def store(self, name: str, value: str) -> None:
+        with self.writing() as connection:
+            connection.execute(tables.settings.delete().filter_by(name=name))
+            connection.execute(tables.settings.insert(), {"name": name, "value": value})
+
+    def secret(self, name: str, first: str = "") -> bytes:
+        """Return 32 bytes that are made once, at random, and are the same for every replica."""
+        if (value := self.setting(name)) is None:
             with self.writing() as connection:
-                made = {"name": name, "value": secrets.token_hex(32)}
-                connection.execute(self.insert(settings).on_conflict_do_nothing(), made)
-                value = connection.execute(query).scalar_one()
-        return bytes.fromhex(value)
+                made = {"name": name, "value": first or secrets.token_hex(32)}
+                connection.execute(self.insert(tables.settings).on_conflict_do_nothing(), made)
+        return bytes.fromhex(value or self.setting(name) or "")
 
     def customer(self, customer: str, after: int = 0) -> CustomerState:
         """Return a customer's hidden products, and their events after a sequence number."""
@@ -152,48 +165,33 @@ class State:
                 products.setdefault(customer, set()).add(product)
         return products
 
-    def forgotten(self) -> ForgottenIds:
-        with self.reading() as connection:
-            digests = frozenset(connection.scalars(tables.forgotten.select()))
-        return ForgottenIds(digests, self._key)
+    def forgotten(self, connection: sa.Connection | None = None, *names: str) -> ForgottenIds:
+        """Return all erasures or, within a transaction, those of some ids and addresses."""
+        query = tables.forgotten.select()
+        with nullcontext(connection) if connection else self.reading() as own:
+            some = (
+                query.where(query.selected_columns.digest.in_(c))
+                for c in chunks(map(self.digest, names))
+            )
+            rows = [row for one in (some if connection else [query]) for row in own.execute(one)]
+        return ForgottenIds(
+            {key: Erasure(Standing(how), *rest) for key, how, *rest in rows}, self.key
+        )
 
-    def forgotten_among(self, customers: Iterable[str], connection: sa.Connection) -> set[str]:
-        column = tables.forgotten.c.digest
-        by_digest = {self.digest(customer): customer for customer in customers}
-        return {
-            by_digest[digest]
-            for chunk in chunks(by_digest)
-            for digest in connection.scalars(sa.select(column).where(column.in_(chunk)))
-        }
-
-    def bar(self, customers: Sequence[str]) -> set[str]:
-        """Delete the customers from every table and keep them out. Return those who had rows."""
-        deleted: set[str] = set()
-        with self.writing() as connection:
-            for chunk in chunks(customers):
-                digests = [{"digest": self.digest(customer)} for customer in chunk]
-                connection.execute(self.insert(tables.forgotten).on_conflict_do_nothing(), digests)
-                stored = [customer for customer in chunk if is_storable(customer)]
-                for table in tables.metadata.sorted_tables:
-                    if "customer" in table.c:
-                        theirs = table.delete().where(table.c.customer.in_(stored))
-                        deleted.update(connection.scalars(theirs.returning(table.c.customer)))
-        return deleted
-
-    def forget(self, customers: Sequence[str]) -> set[str]:
-        """As `bar`, and leave no trace. It waits for a list in the making, which may name them."""
-        with self.database.exclusive("remind"):
-            deleted = self.bar(customers)
-        self.database.scrub()
-        return deleted
+    def forgotten_among(self, customers: Collection[str], connection: sa.Connection) -> set[str]:
+        return set(filter(self.forgotten(connection, *customers).__contains__, customers))
 
     def check_writable(self) -> None:
         with self.writing() as connection:
             self.count(connection, "events")
 
-    def count(self, connection: sa.Connection, name: str) -> int:
+    def counter(self, name: str) -> int:
+        with self.reading() as connection:
+            return int(connection.execute(sa.select(_value).filter_by(name=name)).scalar_one())
+
+    def count(self, connection: sa.Connection, name: str, at_least: int = 0) -> int:
         """Raise a counter, at least to the clock, so that a restored backup reuses no number."""
-        asked = {"counter": name, "now": time.time_ns() // 1000}
+        asked = {"counter": name, "now": max(time.time_ns() // 1000, at_least)}
         return int(connection.execute(_RAISE_COUNTER, asked).scalar_one())
 
 
@@ -222,7 +220,7 @@ def _frequent_queries() -> tuple[sa.ClauseElement, sa.ClauseElement]:
             events.sequence > sa.bindparam("after"),
         ),
         part(_HIDDEN, hidden.product, hidden.customer == customer),
-        part(_FORGOTTEN, digest, digest == sa.bindparam("digest")),
+        part(_FORGOTTEN, digest, digest == sa.bindparam("digest"), IS_BARRED),
         revision,
     )
     return everything, revision

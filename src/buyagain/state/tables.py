@@ -69,8 +69,15 @@ hidden = Table(
     sqlite_with_rowid=False,
 )
 
+# A row is an `Erasure`.
 forgotten = Table(
-    "forgotten", metadata, Column("digest", Text, primary_key=True), sqlite_with_rowid=False
+    "forgotten",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("standing", Text, nullable=False, server_default="erased"),
+    Column("day", Integer, nullable=False, server_default="0"),
+    Column("changed", BigInteger, nullable=False, server_default="0"),
+    sqlite_with_rowid=False,
 )
 
 # A day is here once its whole list is in `reminders`. `staged` is where its file is being made.
@@ -92,6 +99,8 @@ reminders = Table(
     Column("items", Text, nullable=False),
     Column("outcome", Text),  # a `Fate`
     Column("kind", Text, nullable=False, server_default="refill"),
+    Column("address", Text, index=True),
+    Column("failures", Integer, nullable=False, server_default="0"),
 )
 
 # What each destination holds. `person` is the customer's keyed hash, so that a row outlasts

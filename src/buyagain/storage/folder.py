@@ -67,13 +67,19 @@ def writer_lock(path: Path) -> Iterator[None]:
         yield
 
 
+def create(path: Path) -> None:
+    """Make a model folder, unless it is one."""
+    if not (path / MARK).exists():
+        check_destination(path)
+        path.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
+        (path / MARK).touch(0o600)
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Hold the writer's lock on a model folder, making the folder if need be."""
-    check_destination(path)
-    path.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
+    create(path)
     path.chmod(OWNER_ONLY)
-    (path / MARK).touch(0o600)
     with writer_lock(path):
         yield
 

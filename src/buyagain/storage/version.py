@@ -26,11 +26,11 @@ from buyagain.similarity.cooccurrence import BoughtTogether
 from buyagain.statistics.products import ProductStatistics
 from buyagain.statistics.sums import COLUMN_NAMES
 from buyagain.statistics.training_data import TrainingData
-from buyagain.storage import folder, format_1
+from buyagain.storage import folder, format_1, format_2
 from buyagain.storage.parts import read_part, write_part
 from buyagain.timing.model import REVISION, Timing, Unlearned
 
-FORMAT = 2
+FORMAT = 3
 CATALOGUE = "products.arrow"
 CONTACTS = "contacts.arrow"
 
@@ -181,6 +181,8 @@ def _read(path: Path, directory: Path, verify: bool, models: bool) -> Contents:
             file.checked()
     day, shards = to_day(manifest["day"]), [files[name].table for name in names]
     contacts = files[CONTACTS].table if CONTACTS in files else partial(format_1.contacts, shards)
+    if manifest["format"] < 3:
+        contacts = partial(format_2.contacts, contacts)
     ledger = Ledger(shards, manifest["ledger"]["lines"], day - 1, contacts)
     catalogue = Catalogue(files[CATALOGUE].table())
     settings = read_part(manifest["settings"], directory)

@@ -1,7 +1,7 @@
 """The nightly run: update, refit when that is due, remind and publish."""
 
 import fcntl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -18,6 +18,7 @@ from buyagain.storage.folder import CURRENT
 from buyagain.storage.version import Contents
 from buyagain.workflows.fitting import fit_folder, refitted, update
 from buyagain.workflows.publishing import publish_all
+from buyagain.workflows.record import check_name, second_copy
 from buyagain.workflows.settings import Shop
 from buyagain.workflows.settings_file import DEFAULT_FILE, SettingsFile
 
@@ -45,12 +46,8 @@ def nightly(config: str | Path | Shop = DEFAULT_FILE, *, at: DateLike | None = N
     """Run a night on a settings file, or on what `read_settings` gave. Say how each step went."""
     shop = config if isinstance(config, Shop) else read_settings(config)
     night = _Night(shop, at)
-    with _alone(shop.path):
-        if model := night.take_in_orders():
-            night.remind(model)
-            night.publish(model)
-        else:
-            night.skip_the_rest()
+    with _alone(shop.record.config):
+        night.run()
     return night.steps
 
 
@@ -66,64 +63,84 @@ def _alone(config: Path) -> Iterator[None]:
 
 
 class _Night:
+    model: Recommender
+
     def __init__(self, shop: Shop, at: DateLike | None) -> None:
         self.shop, self.at, self.steps = shop, at, list[Step]()
 
-    @contextmanager
-    def step(self, name: str) -> Iterator[None]:
-        """A failure ends the step, and the night goes on."""
-        try:
-            yield
-        except (BuyAgainError, OSError) as error:
-            self.steps.append(Step(name, "failed", str(error)))
-
-    def take_in_orders(self) -> Recommender | None:
-        own, model = self.shop.update, None
-        name = "update" if (own.folder / CURRENT).exists() else "fit"
-        with self.step(name):
-            if name == "fit":
-                model = fit_folder(self.shop.fit)
-            else:
-                options = own.sources.keywords
-                model = update(own.folder, own.orders or None, own.database, self.refit, **options)
-            text = f"Saved the model in {own.folder}, with orders through {to_date(model.day - 1)}."
-            self.steps.insert(0, Step(name, "ok", text))
-        if model and name == "update":
-            with self.step("feedback"):  # as a fit does
-                learn_from_feedback(model.contents, model.state, None)
-        return model
-
-    def refit(self, contents: Contents) -> Contents:
-        (day, lines), ledger = contents.fitted_on, contents.ledger
-        if contents.statistics.day - day >= REFIT_DAYS or ledger.line_count > lines * REFIT_GROWTH:
-            with self.step("refit"):
-                contents = refitted(contents, self.shop.fit)
-                self.steps.append(Step("refit", "ok", "Learned again from the stored orders."))
-        return contents
-
-    def remind(self, model: Recommender) -> None:
-        own = self.shop.remind
-        with self.step("remind"):
-            summary = remind(
-                model, own.out, own.policy, at=self.at or own.at, rules=own.rules, send=own.send,
-                shop_url=own.shop_url, dry_run=own.dry_run or not (own.send or own.out),
-                quiet=True,  # a list that has no file to go to must not end up in cron's mail
-            )  # fmt: skip
-            self.steps.append(Step("remind", "ok", str(summary)))
-
-    def publish(self, model: Recommender) -> None:
+    def run(self) -> None:
+        is_first = not (self.shop.update.folder / CURRENT).exists()
+        if not (self.step("fit", self.fit) if is_first else self.step("update", self.update)):
+            self.skip_the_rest()
+            return
+        if not is_first:  # a fit does this itself
+            self.step(
+                "feedback", lambda: learn_from_feedback(self.model.contents, self.model.state, None)
+            )
+        if not self.step("remind", self.remind):
+            self.set_list_aside()
         if self.shop.publish.to:
-            with self.step("publish"):
-                text = publish_all(model, self.shop.publish, self.shop.remind.rules, self.at)
-                self.steps.append(Step("publish", "ok", text))
+            self.step("publish", self.publish)
+
+    def step(self, name: str, work: Callable[[], str | None]) -> bool:
+        """Do a step and note what it says. A failure ends the step, and the night goes on."""
+        place = len(self.steps)
+        try:
+            with second_copy(self.shop.record, self.shop.update.folder):
+                text = work()
+        except (BuyAgainError, OSError) as error:
+            self.steps.insert(place, Step(name, "failed", str(error)))
+            return False
+        if text:
+            self.steps.insert(place, Step(name, "ok", text))
+        return True
+
+    def fit(self) -> str:
+        self.model = fit_folder(self.shop.fit)
+        return f"Saved {self.model.path}, with orders through {to_date(self.model.day - 1)}."
+
+    def update(self) -> str:
+        own = self.shop.update
+        self.model = update(
+            own.folder, own.orders or None, own.database, self.refit, **own.sources.keywords
+        )
+        return f"Updated {own.folder}, with orders through {to_date(self.model.day - 1)}."
+
+    def refit(self, old: Contents) -> Contents:
+        """Return the contents to save: learned again if that is due, unless it fails."""
+        (day, lines), contents = old.fitted_on, [old]
+
+        def learn() -> str:
+            contents.append(refitted(old, self.shop.fit))
+            return "Learned again from the stored orders."
+
+        if old.statistics.day - day >= REFIT_DAYS or old.ledger.line_count > lines * REFIT_GROWTH:
+            self.step("refit", learn)
+        return contents[-1]
+
+    def remind(self) -> str:
+        own = self.shop.remind
+        if not (dry_run := own.dry_run or not (own.send or own.out)):
+            check_name(self.shop.record, self.model)
+        summary = remind(
+            self.model, own.out, own.policy, at=self.at or own.at, rules=own.rules, send=own.send,
+            shop_url=own.shop_url, dry_run=dry_run, nightly=True,
+        )  # fmt: skip
+        return str(summary)
+
+    def publish(self) -> str:
+        shop = self.shop
+        return publish_all(self.model, shop.publish, shop.remind.rules, shop.record, self.at)
 
     def skip_the_rest(self) -> None:
-        why, own = (
-            "Without tonight's orders, it would miss who has reordered or unsubscribed.",
-            self.shop.remind,
-        )
+        why = "Without tonight's orders, it would miss who has reordered or unsubscribed."
         self.steps.append(Step("remind", "skipped", why))
         if self.shop.publish.to:
             self.steps.append(Step("publish", "skipped", "What was published stays."))
+        self.set_list_aside()
+
+    def set_list_aside(self) -> None:
+        """Keep the last list from whatever picks the file up."""
+        own = self.shop.remind
         if not (own.send or own.dry_run) and (out := file_of(own.out)) and out.is_file():
             set_aside(out)

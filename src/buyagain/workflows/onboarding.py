@@ -1,6 +1,7 @@
 """Set a shop up: test each connection, and write the settings that `nightly` runs on."""
 
 import json
+import secrets
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from buyagain.ingest.connectors import connect, is_shop
 from buyagain.ingest.sources import matching_paths
 from buyagain.progress import log
 from buyagain.storage.folder import check_destination
+from buyagain.storage.safeguards import changing
+from buyagain.workflows.record import SecondCopy, copy_beside
 
 LIST_FILE = "reminders.csv"
 
@@ -28,8 +31,8 @@ def init(
 ) -> Path:
     """Test every connection and permission and, if all pass, write the settings file.
 
-    `orders` is a shop's URL, perhaps with exports that supply older orders. No reminder is sent
-    unless `live` is set. Publishing to Shopify also puts the theme's section beside the file.
+    `orders` is a shop's URL, perhaps with exports that supply older orders. Nothing is sent or
+    published unless `live` is set. For Shopify, the theme's section is put beside the file.
     """
     config = Path(config)
     check_settings_file(config, force)
@@ -55,6 +58,10 @@ def init(
 
     lines = ["# `buyagain nightly` runs on these. Secrets stay in the environment."]
     lines += [_setting("folder", str(folder)), _setting("orders", shops or sources)]
+    with changing(copy_beside(config), SecondCopy) as kept:
+        kept.name = kept.name or secrets.token_hex(8)
+    lines += ["# Names this shop's record of reminders, so that a fresh folder sends none twice."]
+    lines.append(_setting("record", kept.name))
     if consent_checked_elsewhere:
         lines.append(_setting("consent-checked-elsewhere", True))
     lines += [
@@ -69,7 +76,10 @@ def init(
         _setting("out", LIST_FILE),
         *([_setting("send", send)] if send else []),
     ]
-    lines += ["# While this is true, nothing is sent or recorded.", _setting("dry-run", not live)]
+    lines += [
+        "# While this is true, nothing is sent, recorded or published.",
+        _setting("dry-run", not live),
+    ]
     if publish:
         lines += ["", "[publish]", _setting("to", publish)]
     if "shopify" in publish and not (section := config.with_name(SECTION.name)).exists():

@@ -14,15 +14,15 @@ from buyagain.destinations.destination import Person, Publisher
 from buyagain.destinations.syncing import Sync, Value
 from buyagain.errors import BuyAgainError, UsageError
 from buyagain.ledger.histories import Histories
-from buyagain.ledger.people import shop_ids_of
 from buyagain.messages.candidates import Proposer
 from buyagain.messages.policy import DEFAULT_POLICY, Policy
-from buyagain.messages.recipients import Audience
 from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import Recommender
-from buyagain.reminders.freshness import today_for
-from buyagain.state import open_state
-from buyagain.workflows.settings import Publish
+from buyagain.reminders.audience import audience_of
+from buyagain.reminders.listing import day_for, record_of
+from buyagain.state.store import chunks
+from buyagain.workflows.record import check_name
+from buyagain.workflows.settings import Publish, Record
 
 MAX_SHELF = 20  # a Shopify page can look up no more products
 # Rounded, so that a profile is not written again every night.
@@ -47,10 +47,16 @@ class PublishSummary:
 
 
 def publish_all(
-    model: Recommender, own: Publish, reminded: Rules, at: DateLike | None = None
+    model: Recommender,
+    own: Publish,
+    reminded: Rules,
+    record: Record | None,
+    at: DateLike | None = None,
 ) -> str:
     """Publish to each destination, even if another fails. `reminded` are the rules of `remind`."""
     lines, has_failed = [], False
+    if not own.dry_run:
+        check_name(record, model)
     for name in dict.fromkeys(name.lower() for name in own.to):
         rules = own.rules if name.startswith("shopify") else own.rules.within(reminded)
         try:
@@ -62,6 +68,8 @@ def publish_all(
         except BuyAgainError as error:
             lines.append(str(error))
             has_failed = True
+    if own.dry_run:
+        lines.append("Nothing was published, as dry-run is set.")
     if has_failed:
         raise BuyAgainError("\n".join(lines))
     return "\n".join(lines)
@@ -83,17 +91,12 @@ def publish(
     Shopify gets each customer's `k` products to buy again. Klaviyo gets profile properties for
     those whom `policy` allows to be written to. `rewrite` also writes what has not changed.
     """
-    if recommender.path is None:
-        raise UsageError("Save the model first: its folder records what has been published.")
     if not 1 <= k <= MAX_SHELF:
         raise UsageError(f"A list cannot hold {k} products. Give -k from 1 to {MAX_SHELF}.")
     target = destinations.target_of(to, recommender.contents.sources)
     publisher = destinations.publisher(target)
-    day = recommender.answer_day(today_for(recommender.day - 1) if at is None else at)
-    with (
-        open_state(recommender.path, recommender.database) as state,
-        state.database.exclusive("remind"),
-    ):
+    day = day_for(recommender, at)
+    with record_of(recommender, dry_run) as state:
         if publisher.content == "shelf":  # it is shown to them alone, so it needs no consent
             addresses = _addresses(recommender, publisher, None)
             contents = _shelves(recommender, day, k, rules)
@@ -101,6 +104,10 @@ def publish(
             addresses = _addresses(recommender, publisher, policy)
             contents = _outlooks(recommender, max(day, recommender.day), policy, rules)
         values = (Value(id, addresses[id], content) for id, content in contents if id in addresses)
+        if state is None:  # a dry run, and nothing was ever published
+            return PublishSummary(
+                publisher.name, len({one.address for one in values}), dry_run=True
+            )
         sync = Sync(state, target, publisher)
         sync.run(values, rewrite, dry_run)
     return PublishSummary(publisher.name, dry_run=dry_run, **sync.counts)
@@ -111,11 +118,10 @@ def _addresses(
 ) -> dict[str, str]:
     """Return the address of each customer whom the destination can know, and the policy allows."""
     lookup, found = recommender.lookup, {}
-    audience = Audience(lookup.contacts(), policy or DEFAULT_POLICY, recommender.contents.reading)
-    for shard in lookup.shards():
-        shop_ids = shop_ids_of(shard.people, audience.contacts).to_pylist()
-        for one, shop_id in zip(audience.of(shard.people), shop_ids, strict=True):
-            address = publisher.address(Person(one.customer, one.email, one.phone, shop_id))
+    audience = audience_of(recommender, lookup, policy or DEFAULT_POLICY)
+    for customers in chunks(audience.people["customer"].to_pylist()):
+        for one in audience.of(customers):
+            address = publisher.address(Person(one.customer, one.email, one.phone, one.shop_id))
             if address and not (policy and one.exclusion):
                 found[one.customer] = address
     return found

@@ -163,10 +163,18 @@ class Publish(OnModel):
 
 
 @dataclass(frozen=True)
-class Shop:
-    """The settings of each step of a night. `path` is the file that they were read from."""
+class Record:
+    """What a settings file knows of its model's record of messages."""
 
-    path: Path
+    config: Path
+    name: str | None
+
+
+@dataclass(frozen=True)
+class Shop:
+    """The settings of each step of a night."""
+
+    record: Record
     fit: Fit
     update: Update
     remind: Remind

@@ -13,19 +13,29 @@ from typing import Any
 
 from buyagain.errors import UsageError
 from buyagain.keys import Key, built, keys_in, keys_of
-from buyagain.workflows.settings import DuePolicy, Fit, ProfilePolicy, Publish, Remind, Shop, Update
+from buyagain.workflows.settings import (
+    DuePolicy,
+    Fit,
+    ProfilePolicy,
+    Publish,
+    Record,
+    Remind,
+    Shop,
+    Update,
+)
 
 DEFAULT_FILE = Path("buyagain.toml")
 STEPS = {"fit": Fit, "update": Update, "remind": Remind, "publish": Publish}
 # Only the command line reads these. They are named here so that any other key is a mistake.
-OTHER_TABLES = """customers demo due evaluate experiment forget inspect products recommend serve
-    simulate together"""
+OTHER_TABLES = """customers demo due evaluate experiment forget inspect products recommend
+    resume serve simulate together"""
 OTHER_KEYS = """against against-date by-customer calendar catalogue control customer customers days
-    folds goal history horizon host json learn lift log-requests models name origin plan port
-    product public report run-outs seed serve share shuffle since sparse start storefront treatment
-    web-shop window within workers"""
+    folds force goal history horizon host json learn lift log-requests models name origin plan
+    port product public report run-outs seed serve share shuffle since sparse start storefront
+    treatment undo web-shop window within workers"""
 # These say what a reminder would hold, or to whom it may go, so they go by [remind] as well.
-LIKE_REMIND = {"publish": ProfilePolicy, "customers": DuePolicy, "products": DuePolicy}
+LIKE_REMIND = dict.fromkeys(["customers", "products", "resume"], keys_of(DuePolicy))
+LIKE_REMIND["publish"] = keys_of(ProfilePolicy, "dry-run")
 
 
 def as_texts(value: Any) -> list[str]:
@@ -43,7 +53,19 @@ class SettingsFile:
             self.top = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
         except (OSError, ValueError) as error:
             raise UsageError(f"Cannot read the settings in {path}: {error}.") from None
-        self.check([], keys_of(*STEPS.values(), OTHER_KEYS), [*STEPS, *OTHER_TABLES.split()])
+        self.check(
+            [], keys_of(*STEPS.values(), OTHER_KEYS, "record"), [*STEPS, *OTHER_TABLES.split()]
+        )
+
+    @property
+    def record(self) -> Record:
+        return Record(self.path, str(self.top.get("record", "")) or None)
+
+    def record_of(self, folder: Path) -> Record | None:
+        """Return what the file knows of a folder's record, if that is the folder that it names."""
+        named = self.values("remind").get("folder")
+        is_it = named is not None and Path(self._located(str(named))).resolve() == folder.resolve()
+        return self.record if is_it else None
 
     def _table(self, names: Sequence[str]) -> dict[str, Any]:
         table = self.top
@@ -66,7 +88,7 @@ class SettingsFile:
         top = self._table([]).items()
         found = {k: v for k, v in top if not (k in OTHER_TABLES.split() and isinstance(v, dict))}
         if shared := LIKE_REMIND.get(command[0]):
-            found |= {k: v for k, v in self.values("remind").items() if k in keys_of(shared)}
+            found |= {k: v for k, v in self.values("remind").items() if k in shared}
         suppressed = as_texts(found.get("suppress", [])) if shared else []
         for depth in range(len(command)):
             found |= self._table(command[: depth + 1])
@@ -82,7 +104,7 @@ class SettingsFile:
         shared = {key: own[key] for own in steps for key in ("database", "folder") if key in own}
         if "folder" not in shared:
             raise UsageError(f'{self.path} names no model folder. Add the line: folder = "model"')
-        return Shop(self.path, *map(self.typed, STEPS.values(), (own | shared for own in steps)))
+        return Shop(self.record, *map(self.typed, STEPS.values(), (own | shared for own in steps)))
 
     def typed(self, group: Any, values: Mapping[str, Any]) -> Any:
         given = (one for one in keys_in(group) if one.key in values)

@@ -18,7 +18,7 @@ from buyagain.numeric.arrays import BoolArray
 #   payment_status, status_or_region, void     whether it counts, beside `status`
 #   date, instant (a UTC stamp, used with a time zone), cancelled_at     when
 #   quantity, amount, price, discount     how much
-#   order, shop_id, status, refers_to, returned, subscription, consent, age, gender
+#   order, shop_id, status, refers_to, returned, subscription, consent, refusal, age, gender
 NUMBERS = ("quantity", "amount", "price", "discount", "cancelled", "refunded", "total", "age")
 DATES = ("date", "instant", "cancelled_at")
 PHONES = ("phone", "other_phone", "shipping_phone")

@@ -78,7 +78,9 @@ FORMAT = Format(
         # In an address, these name a region.
         "status_or_region": "state|estado|état|stato",
         "subscription": "subscription|is_subscription",
-        "consent": "accepts_marketing|accepts_email_marketing|marketing_consent|consent",
+        "consent": "accepts_marketing|accepts_email_marketing|marketing_consent|consent"
+        "|email_marketing_consent",
+        "refusal": "unsubscribed|is_unsubscribed|opted_out|opt_out|email_opt_out|do_not_email",
         "age": "age|customer_age",
         "gender": "gender|customer_gender|sex",
     },

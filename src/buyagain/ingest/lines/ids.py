@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from buyagain.ingest.customers import identity
+from buyagain.ingest.customers import consent, identity
 from buyagain.ingest.inference import TableProfile
 from buyagain.ingest.parsing.cells import (
     Cells,
@@ -19,7 +19,6 @@ from buyagain.ingest.parsing.cells import (
     map_distinct,
     matches,
     null_where,
-    parse_booleans,
     to_mask,
 )
 from buyagain.numeric.arrays import BoolArray
@@ -68,9 +67,10 @@ def person_attributes(cells: Cells, profile: TableProfile) -> Cells:
     if "email" in cells:
         attributes["email"] = profile.shared.customers.personal(cells["email"], "email")
     if "consent" in cells:
-        attributes["consent"] = parse_booleans(
-            cells, "consent", yes="subscribed", no="(un|not.)subscribed"
-        )
+        attributes["consent"] = consent.answers(cells, "consent")
+    if "refusal" in cells:
+        ticks = attributes.get("consent", pa.nulls(len(cells["row"]), pa.bool_()))
+        attributes["consent"] = pc.if_else(consent.is_marked(cells, "refusal"), False, ticks)
     if "age" in cells:
         human = pc.and_(pc.greater(cells["age"], 0), pc.less(cells["age"], 120))
         attributes["age"] = pc.if_else(human, cells["age"], None).cast(pa.float32())

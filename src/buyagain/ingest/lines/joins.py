@@ -19,7 +19,7 @@ from buyagain.output.frames import as_array, decoded
 
 ORDER_NOT_FOUND = "order not found"
 _ORDER_ROLES = {"customer", "email", *PHONES, "buyer_name", "date", *STATUSES, "cancelled_at"}
-_ORDER_ROLES |= {"consent", "subscription", "age", "gender"}
+_ORDER_ROLES |= {"consent", "refusal", "subscription", "age", "gender"}
 # Words in the names of files and sheets, which tell these tables from payments or returns.
 _ORDERS = r"order|sale|invoice|purchase|transaction|bestel|pedido|command|ordin|venta|venda"
 _LINES = r"item|line|detail|product|position|regel|ligne|righe"

@@ -12,7 +12,8 @@ from buyagain.ingest.inference import TableProfile
 from buyagain.ledger.copies import FIRST_FILE
 from buyagain.ledger.ids import shard_count
 from buyagain.ledger.moves import merge_shard, shared_orders
-from buyagain.ledger.records import LINES, Kind, kinds_of, standing
+from buyagain.ledger.people import recency
+from buyagain.ledger.records import LINES, Kind, column_of, day_numbers, kinds_of, standing
 from buyagain.ledger.spool import LineSpool
 from buyagain.numeric.arrays import BoolArray
 from buyagain.output.frames import as_array
@@ -50,6 +51,17 @@ class Overlaps:
             "counted_in": np.where(fresh, self._profiles.index(profile), UNCOUNTED),
         }
         return pa.table(dict(zip(lines.column_names, lines.columns, strict=True)) | marks)
+
+    def with_recency(self, lines: pa.Table, profile: TableProfile) -> pa.Table:
+        """Add how new each line's address is, so that a customer's newest can be told."""
+        if "email" not in lines.column_names:
+            return lines
+        minutes = np.asarray(as_array(column_of(lines, "minute").fill_null(0)), np.int64)
+        tie_break = self._ranks[profile] * 24 * 60 + minutes
+        found = recency(day_numbers(lines["date"]), self._reach[profile], tie_break)
+        return lines.append_column(
+            "recency", pa.array(found, mask=np.asarray(lines["email"].is_null()))
+        )
 
     def resolved(self, spool: LineSpool) -> LineSpool:
         if not self.possible:

@@ -18,8 +18,8 @@ Cells: TypeAlias = dict[str, pa.Array]
 # What databases, spreadsheets and analytics tools write in place of nothing.
 NULL_VALUES = pa.array(["", "NULL", "\\N", "#N/A", "(not set)"])
 
-_YES = "yes|y|true|t|1|1.0|x|on|ja|oui|si|sí|wahr|vrai"
-_NO = "no|n|false|f|0|0.0|off|nein|non|falsch|faux"
+YES = "yes|y|true|t|1|1.0|x|on|ja|oui|si|sí|wahr|vrai"
+NO = "no|n|false|f|0|0.0|off|nein|non|falsch|faux"
 
 
 def as_cells(table: pa.Table) -> Cells:
@@ -158,9 +158,9 @@ def is_among(column: pa.DictionaryArray, values: Collection[str] | pa.Array) -> 
     return to_mask(pc.is_in(column.dictionary, choices).take(column.indices))
 
 
-def parse_booleans(cells: Cells, role: str, *, yes: str = _YES, no: str = _NO) -> pa.Array:
+def parse_booleans(cells: Cells, role: str, *, yes: str = YES, no: str = NO) -> pa.Array:
     """Read the usual words for yes and no; anything else is null."""
-    true, false = matches(cells, role, f"{_YES}|{yes}"), matches(cells, role, f"{_NO}|{no}")
+    true, false = matches(cells, role, f"{YES}|{yes}"), matches(cells, role, f"{NO}|{no}")
     return pa.array(true & ~false, mask=~(true | false))
 
 

@@ -17,6 +17,7 @@ from buyagain.ledger.building import ShardBuilder, ShardRecords
 from buyagain.ledger.calendar import newest_day
 from buyagain.ledger.forgotten import ForgottenIds
 from buyagain.ledger.histories import Histories
+from buyagain.ledger.people import merge_people
 from buyagain.ledger.records import CONTACTS, Kind, day_numbers, stacked
 from buyagain.ledger.shard import Shard
 from buyagain.ledger.spelling import WRITTEN_PHONE, lower_case
@@ -191,6 +192,11 @@ class CustomerLookup:
         from buyagain.state.events import choices
 
         return stacked([self.ledger.contacts, choices(self.state)])
+
+    def people(self) -> pa.Table:
+        """Return everyone who has an order, live ones included, as PEOPLE."""
+        people = merge_people(self.ledger.people(), self.events().people)
+        return people.filter(~self.state.forgotten().among(people)) if self.state else people
 
     def shards(self) -> Iterator[Shard]:
         """Yield the ledger's shards with the live events, less forgotten customers."""

@@ -15,17 +15,15 @@ from buyagain.errors import DataError
 from buyagain.ledger.attributes import only_attributes
 from buyagain.ledger.building import Built, ShardBuilder, ShardRecords, renamed_products
 from buyagain.ledger.catalogue import Catalogue, ProductSubset
-from buyagain.ledger.forgotten import ForgottenIds
 from buyagain.ledger.histories import LONG_AGO
 from buyagain.ledger.ids import shard_count
 from buyagain.ledger.ledger import Ledger, NewRecords, build_shards
-from buyagain.ledger.people import merge_contacts
-from buyagain.ledger.records import with_column
 from buyagain.ledger.scratch import TableLoader
 from buyagain.ledger.shard import Shard
 from buyagain.models.base import Model
 from buyagain.progress import log
 from buyagain.recommender.events import Events, read_events
+from buyagain.recommender.lifecycle.people import all_contacts, bar_too, current_erasures
 from buyagain.settings import Mode, Settings
 from buyagain.statistics.training_data import TrainingData
 from buyagain.storage.parts import parts_within
@@ -104,15 +102,8 @@ class LedgerBuilder:
         described = [*_as_listed(new.catalogue, sold, known), *described]
         catalogue = Catalogue.of(sold, products, *described, *_successors(known, renamed))
 
-        forgotten = (state.forgotten() if state else ForgottenIds()).including(without)
-        # Whoever was forgotten under one id stays so under the id that it was joined to.
-        if barred := [
-            to for id, to in new.joined.items() if id in forgotten and to not in forgotten
-        ]:
-            forgotten = forgotten.including(barred)
-            if state:
-                state.forget(barred)
-        contacts = _all_contacts(ledger, new, forgotten)
+        forgotten = current_erasures(state, new).including(without)
+        contacts = all_contacts(ledger, new, forgotten, state)
         if reading and "features" in reading:
             contacts = only_attributes(contacts, reading["features"])
         count = max(
@@ -139,11 +130,16 @@ class LedgerBuilder:
     def finish(self, shards: Sequence[Shard | TableLoader], built: Sequence[Built]) -> Ledger:
         forgotten, contacts = self.shards.forgotten, self.contacts
         # An id that turned up with a forgotten address stays out, with the address or without.
-        found = [id for one in built for id in one.forgotten if id not in forgotten]
+        found = {
+            id: day for one in built for id, day in one.forgotten.items() if id not in forgotten
+        }
         if found and self.state:
-            self.state.forget(found)
+            bar_too(self.state, found)
             contacts = contacts.filter(~forgotten.including(found).among(contacts))
-        self.ledger = Ledger.of(shards, built, contacts, self.until)
+        contacts = contacts.drop_columns(
+            [name for name in ["has_moved"] if name in contacts.column_names]
+        )
+        self.ledger = Ledger.of(shards, built, contacts, self.until, self.old.last_day)
         newest = max((day for one in built for day in one.purchases), default=LONG_AGO)
         if self.until is None and newest > self.ledger.last_day + 1:
             log.warning(
@@ -231,15 +227,6 @@ def _successors(known: pa.Table | None, renamed: Mapping[str, str]) -> list[pa.T
     return [renamed_products(known.select(["product", "name", "category"]), renamed)]
 
 
-def _all_contacts(ledger: Ledger, new: NewRecords, forgotten: ForgottenIds) -> pa.Table:
-    contacts = ledger.contacts
-    if len(new.contacts):  # a list that came without orders is as new as the ledger
-        after = pa.scalar(max(ledger.last_day + 1, 0), pa.date32())
-        dated = with_column(new.contacts, "day", new.contacts["day"].fill_null(after))
-        contacts = merge_contacts(contacts, dated)
-    return contacts.filter(~forgotten.among(contacts)) if forgotten else contacts
-
-
 def _cutoff(until: int | None, ledger: Ledger, new: NewRecords) -> int | None:
     """Return the first day whose new orders are left out."""
     if not new.line_count:
@@ -250,7 +237,8 @@ def _cutoff(until: int | None, ledger: Ledger, new: NewRecords) -> int | None:
             f"No orders to learn from before the cutoff {to_date(until)}: the first is on "
             f"{to_date(first)}. Choose a later cutoff or supply older orders."
         )
-    if until is None and LONG_AGO < ledger.last_day <= today and last > today + WEEK:
+    # Orders that go on from the ledger's show a slow clock, and not a wrong date.
+    if until is None and LONG_AGO < ledger.last_day <= today and first > today + WEEK:
         log.warning(
             "Left out orders dated in the future, up to %s. Correct their date.", to_date(last)
         )

@@ -46,7 +46,7 @@ class Erasures:
         """Before saving there. A folder can bar only those whose ids are known."""
         if self.hashed and (stored := stored_in(path, verify=False)):
             self.recognise(stored.ledger)
-        if unnamed := self.hashed.digests.difference(map(self.hashed.digest, self.ids)):
+        if unnamed := self.hashed.erasures.keys() - map(self.hashed.digest, self.ids):
             log.warning(
                 "%d id(s) were forgotten before this model was pickled. They are not in it, but to "
                 "keep them out of later orders too, run: buyagain forget %s ID", len(unnamed), path,

@@ -1,7 +1,7 @@
 """Writing a model into its folder: no order that is there is lost, and nobody forgotten returns."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import chain
@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from buyagain.errors import DamagedModelError, UsageError
 from buyagain.ledger.catalogue import Catalogue
+from buyagain.ledger.choices import Choice, choices_in
 from buyagain.ledger.forgotten import ForgottenIds
 from buyagain.ledger.ledger import Ledger, NewRecords
 from buyagain.ledger.records import stacked
@@ -21,6 +23,7 @@ from buyagain.recommender.lifecycle.builder import LedgerBuilder
 from buyagain.state import open_state
 from buyagain.statistics.training_data import TrainingData
 from buyagain.storage import folder
+from buyagain.storage.safeguards import keep_refusals
 from buyagain.storage.version import Contents, read_manifest, read_version, write_version
 
 if TYPE_CHECKING:
@@ -65,15 +68,27 @@ def save(
         open_state(path, database, create=bool(forgotten)) or nullcontext() as state,
     ):
         if state and forgotten:
-            state.forget(sorted(forgotten))
+            from buyagain.state import erasures
+
+            erasures.forget(state, sorted(forgotten))
         if _fingerprint(path) != contents.ancestor and (stored := stored_in(path, replacing)):
             contents = _joined(stored, contents, state)
         if state and (gone := forgotten_in(contents.ledger, state.forgotten())):
             contents = without(contents, gone)
+        keep_refusals(path, refusals_in(contents.ledger.contacts, state))
         with folder.new_version(path) as directory:
             write_version(contents, directory)
         prune_events(path, state)
         return Saved(replace(contents, ancestor=_fingerprint(path)), folder.current_version(path))
+
+
+def refusals_in(contacts: pa.Table, state: "State | None") -> Iterator[tuple[str, Choice]]:
+    if state:
+        from buyagain.state.events import choices
+
+        contacts = stacked([contacts, choices(state)])
+    for person, email, choice in choices_in(contacts.filter(~pc.field("subscribed"))):
+        yield from ((name, choice) for name in {person, email or person})
 
 
 def _fingerprint(path: Path) -> str:
@@ -93,7 +108,7 @@ def _joined(stored: Contents, ours: Contents, state: "State | None") -> Contents
         ours.event_watermark, stored.event_watermark, key=lambda w: last_taken(w, state)
     )
     old = replace(stored, event_watermark=watermark)
-    return LedgerBuilder.of(new, ours.statistics.catalogue, old=old).renewed(ours)
+    return LedgerBuilder.of(new, ours.statistics.catalogue, state, old=old).renewed(ours)
 
 
 def check_same_shop(stored: Ledger, new: NewRecords) -> None:

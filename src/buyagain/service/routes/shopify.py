@@ -21,6 +21,7 @@ from buyagain.service.logs import log_event
 from buyagain.service.routes.events import record, record_choice
 from buyagain.service.schemas import Receipt, When
 from buyagain.service.shopify_orders import buyer_of, events_of
+from buyagain.state import erasures
 
 # The topics whose payload is a whole order, and those that hold a choice about e-mail.
 ORDER_TOPICS = r"orders/(create|updated|paid|cancelled|fulfilled|partially_fulfilled)"
@@ -96,7 +97,7 @@ async def _redact(context: Context, customer: Contact) -> Receipt:
     )
     if not ids:
         return IGNORED
-    await context.database(lambda state: state.bar(ids), seconds=ANSWER_SECONDS)
+    await context.database(lambda state: erasures.bar(state, ids), seconds=ANSWER_SECONDS)
 
     def erase() -> None:
         try:
