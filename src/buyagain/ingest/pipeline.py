@@ -18,7 +18,7 @@ from buyagain.ingest.customers.contacts import (
     note_on_list,
     read_contacts,
 )
-from buyagain.ingest.formats import ColumnMapping, recognise
+from buyagain.ingest.formats import ColumnMapping, describe_columns, recognise
 from buyagain.ingest.inference import SharedLookups, TableProfile
 from buyagain.ingest.lines.cleaning import clean
 from buyagain.ingest.lines.latest_values import LatestValues
@@ -107,26 +107,34 @@ class ReadPipeline:
         """Deal with a table that does not hold orders, unless it was plainly meant to."""
         roles, error = mapping.positions.keys(), mapping.error(table)
         nearly_orders = len(mapping.missing) <= 1 and "quantity" in roles
-        if is_list_of_customers(table, mapping) and self._took_list(table, mapping):
-            self.report.notes.append(note_on_list(table, mapping, self._options))
-        elif not table.optional or nearly_orders or may_hold_refusals(table):
+        is_list = is_list_of_customers(table, mapping)
+        if is_list and (contacts := self._as_list(table, mapping)) is not None:
+            self.report.notes.append(note_on_list(table, mapping, self._options, contacts))
+        elif not table.optional or nearly_orders:
             raise error
+        elif may_hold_refusals(table) and "product" not in roles:
+            raise DataError(
+                f"{table.label} may say who has unsubscribed, but is no list with one row a person "
+                "and a column 'email' or 'customer'. Mend it, or move it. "
+                + describe_columns(table)
+            )
         elif any(table.names):
             lacking = " or ".join(mapping.missing or mapping.not_found)
             self.report.notes.append(f"Skipped {table.label}: it has no {lacking} column.")
         self._skipped.append((len(roles), error))
 
-    def _took_list(self, table: RawTable, mapping: ColumnMapping) -> bool:
-        contacts = read_contacts(table, mapping, self._options)
-        if not has_facts(table, mapping, self._options) and not contacts["subscribed"].drop_null():
-            if mapping.not_found or mapping.positions.keys() & {"amount", "price"}:
-                return False
-            # If people repeat, it is more likely orders under unusual names.
-            if len(contacts["person"].unique()) <= MOSTLY * len(contacts):
-                return False
-            contacts = contacts.filter(pc.field("person") != pc.field("email"))
-        self._lists += [contacts] * bool(len(contacts) or has_facts(table, mapping, self._options))
-        return True
+    def _as_list(self, table: RawTable, mapping: ColumnMapping) -> pa.Table | None:
+        """Take a table as a list of customers, unless it is more likely orders under odd names."""
+        contacts, roles = read_contacts(table, mapping, self._options), mapping.positions.keys()
+        tells = has_facts(table, mapping, self._options) or len(contacts["subscribed"].drop_null())
+        if not tells and (mapping.not_found or roles & {"amount", "price"}):
+            return None
+        is_doubtful = not tells or "order" in roles or "product" not in mapping.missing
+        if is_doubtful and len(contacts["person"].unique()) <= MOSTLY * len(contacts):
+            return None
+        if tells or len(contacts := contacts.filter(pc.field("person") != pc.field("email"))):
+            self._lists.append(contacts)
+        return contacts
 
     def clean(self) -> None:
         if not self._profiles and not self._lists:

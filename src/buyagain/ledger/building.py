@@ -13,7 +13,7 @@ from buyagain.days import to_date
 from buyagain.ledger.attributes import with_attributes
 from buyagain.ledger.calendar import purchases_by_day
 from buyagain.ledger.copies import FIRST_FILE, LEDGER
-from buyagain.ledger.forgotten import FOR_EVER, ForgottenIds, names_in
+from buyagain.ledger.forgotten import FOR_EVER, Erasure, ForgottenIds, Standing, names_in
 from buyagain.ledger.histories import LONG_AGO
 from buyagain.ledger.ids import codes_in, encoded, ids_in
 from buyagain.ledger.merge import from_source
@@ -44,7 +44,7 @@ class Built(NamedTuple):
 
     lines: int  # that stand
     purchases: dict[int, int]  # by day
-    forgotten: dict[str, int]  # the customers who were left out, with the day of their erasure
+    forgotten: dict[str, Erasure]  # the customers who were left out, and by which erasure
 
 
 @dataclass(frozen=True)
@@ -105,14 +105,15 @@ class ShardBuilder:
         if len(contacts):
             people = with_contacts(people, contacts)
         people = with_attributes(people, contacts, *self.listed)
-        is_gone, gone = self.forgotten.among(people), dict[str, int]()
+        is_gone, gone = self.forgotten.among(people), dict[str, Erasure]()
         if is_gone.any():
             left, people = people.filter(is_gone), people.filter(~is_gone)
             lines = lines.filter(codes_in(lines["customer"], left["customer"].combine_chunks()) < 0)
             for row, name in names_in(left):
-                if erasure := self.forgotten.of(name):
+                if name in self.forgotten and (erasure := self.forgotten.of(name)):
                     id = left["customer"][row].as_py()
-                    gone[id] = max(erasure.day, gone.get(id, LONG_AGO))
+                    both = erasure, gone.get(id, erasure)
+                    gone[id] = max(both, key=lambda e: (e.standing == Standing.ERASED, e.day))
         shard = Shard.build(lines, people, self.products)
         replaced = len(lines) - lines["replaced"].null_count if "replaced" in used else 0
         return shard, Built(len(lines) - replaced, purchases_by_day(shard.histories.days), gone)

@@ -121,9 +121,7 @@ class Gate:
         if not (named := self.proposer.composed(candidates, day)):
             return Decision(id, in_order(candidates, day)[0].reason)
         # The first id to be written to decides for the address, so a new id changes nothing.
-        held_out = in_share(
-            HOLDOUT_SALT, past[0].customer if past else recipient.ids[0], self.policy.holdout
-        )
+        held_out = in_share(HOLDOUT_SALT, past[0].customer if past else id, self.policy.holdout)
         items, kind = [one.item for one in named], named[0].kind
         return _listing(
             Message(message_id(kind, id, items), id, day, held_out, items, kind),

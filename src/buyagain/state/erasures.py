@@ -1,15 +1,13 @@
 """Erasures, which the database and the model folder both keep, so that either can be lost."""
 
-import os
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import date
 
 import sqlalchemy as sa
 
 from buyagain.days import to_day
-from buyagain.errors import StorageError
 from buyagain.ledger.forgotten import Erasure, Standing
 from buyagain.state import tables
 from buyagain.state.facts import is_storable
@@ -40,7 +38,7 @@ def bar(
             old = known.of(name) or Erasure(Standing.LIFTED, day, 0)
             is_unseen = held is not None and name not in held
             is_unseen &= old.standing in (Standing.UNSEEN, Standing.LIFTED)
-            changes[name] = old._replace(
+            changes[state.digest(name)] = old._replace(
                 standing=Standing.UNSEEN if is_unseen else Standing.ERASED, day=max(day, old.day)
             )
         _store(state, connection, changes)
@@ -55,30 +53,47 @@ def forget(
 ) -> None:
     """As `bar`, which stops a send under way at once, and then leave no trace."""
     bar(state, names, day, held)
+    _leave_no_trace(state, names)
+
+
+def extend(state: State, erasures: Mapping[str, Erasure]) -> None:
+    """Have erasures cover ids that turned out to be the same people's. Each id gets a copy."""
+    if not erasures:
+        return
+    with state.writing() as connection:
+        known, copies = state.forgotten(connection, *erasures), {}
+        for id, one in erasures.items():
+            after = old.changed + 1 if (old := known.of(id)) else 0
+            copies[state.digest(id)] = one._replace(changed=max(one.changed, after))
+        _upsert(state, connection, copies)
+    mirror(state)
+    _leave_no_trace(state, erasures)
+
+
+def lift(state: State, bars: Collection[Erasure]) -> None:
+    """Take bars back, with the copies that `extend` has made of them."""
+    own = {key: one for key, one in state.forgotten().erasures.items() if one in bars}
+    with state.writing() as connection:
+        _store(state, connection, {k: e._replace(standing=Standing.LIFTED) for k, e in own.items()})
+    mirror(state)
+
+
+def _leave_no_trace(state: State, names: Collection[str]) -> None:
     with state.database.exclusive("remind"), state.writing() as connection:
         _delete(connection, names)  # a list that was in the making may have named them
     state.database.scrub()
 
 
-def readmit(
-    state: State,
-    connection: sa.Connection,
-    names: Collection[str],
-    standing: Standing = Standing.RETURNED,
-) -> None:
-    known = state.forgotten(connection, *names)
-    _store(
-        state,
-        connection,
-        {n: one._replace(standing=standing) for n in names if (one := known.of(n))},
-    )
+def readmit(state: State, connection: sa.Connection, names: Collection[str]) -> None:
+    own = state.forgotten(connection, *names).erasures
+    _store(state, connection, {k: e._replace(standing=Standing.RETURNED) for k, e in own.items()})
 
 
 def _store(state: State, connection: sa.Connection, changes: Mapping[str, Erasure]) -> None:
-    now = time.time_ns() // 1000
+    """Each change gets a number of its own, by which its copies are known."""
     numbered = {
-        state.digest(n): one._replace(changed=max(now, one.changed + 1))
-        for n, one in changes.items()
+        key: one._replace(changed=max(now, one.changed + 1))
+        for now, (key, one) in enumerate(changes.items(), time.time_ns() // 1000)
     }
     _upsert(state, connection, numbered)
 
@@ -111,14 +126,11 @@ def _delete(connection: sa.Connection, names: Collection[str]) -> None:
 
 @contextmanager
 def witness_of(state: State) -> Iterator[Witness]:
-    """Yield what the folder knows of its database, and keep any change. A replica's cannot."""
+    """Yield what the folder knows of its database, and keep any change."""
     if state.folder is None or not is_model(state.folder):
         yield Witness()
         return
-    with (
-        suppress(*[StorageError] * (not os.access(state.folder, os.W_OK))),
-        safeguards.changing(state.folder / WITNESS_FILE, Witness) as witness,
-    ):
+    with safeguards.changing(state.folder / WITNESS_FILE, Witness) as witness:
         yield witness
         if witness != Witness():
             witness.identity, witness.key = state.identity, state.key.hex()

@@ -1,6 +1,5 @@
 """The log of reported orders and refunds, and people's choices about e-mail."""
 
-import os
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -70,7 +69,7 @@ def choose(state: State, person: str, subscribed: bool, at: datetime) -> Outcome
             erasures.readmit(state, connection, back)
         elif (erasure := forgotten.of(person)) and new.day - 1 <= erasure.out_through:
             return "forgotten"
-        if not subscribed and state.folder and os.access(state.folder, os.W_OK):
+        if not subscribed and state.folder:
             keep_refusals(state.folder, [(person, new)])
         row = connection.execute(consents.select().filter_by(customer=person)).first()
         if old := row and Choice.timed(row.subscribed, row.at):

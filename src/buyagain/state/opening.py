@@ -84,13 +84,13 @@ def _open_postgresql(folder: Path, url: str, pointer: Pointer | None, create: bo
         upgrade(database)
         if pointer is None and (folder / SQLITE_FILE).exists():
             _move(folder, database)
-        state = State(database, folder, None if pointer else _witness(folder))
-        if pointer and pointer.identity != state.identity:
+        if pointer and pointer.identity != _identity_of(database):
             raise OtherDatabaseError(
                 f"{folder} keeps its live state in {pointer.url}, and {database.name} does not "
                 "hold that state. Use that database or a restored copy of it. If it is lost, give "
                 f"an empty one and run: buyagain resume {folder}"
             )
+        state = State(database, folder, _witness(folder))
         current = Pointer(database.name, state.identity)
         if pointer is None:
             # An empty folder that a fit is about to fill must stay empty, or it would be refused.
@@ -101,6 +101,14 @@ def _open_postgresql(folder: Path, url: str, pointer: Pointer | None, create: bo
                 location.write_pointer(folder, current)
         on_failure.pop_all()
     return state
+
+
+def _identity_of(database: Database) -> str | None:
+    """An empty database has none, and is left empty so that `resume` can take it."""
+    with database.reading() as connection:
+        if _is_unused(connection):
+            return None
+    return State(database).identity
 
 
 def _parse(text: str) -> sa.URL:

@@ -5,13 +5,12 @@ its record of messages had come, and who was erased. The other holds every refus
 only grow, so an older copy can always be merged with a newer one.
 """
 
-import fcntl
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from hashlib import blake2b
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import msgspec
 
@@ -22,12 +21,18 @@ from buyagain.ledger.spelling import lower_case
 from buyagain.output.files import whole_file
 from buyagain.storage.folder import flush
 
-Kept = TypeVar("Kept", bound=msgspec.Struct)
-
 WITNESS_FILE, REFUSALS_FILE = "witness.json", "refusals.json"
 
 
-class Witness(msgspec.Struct):
+class Safeguard(msgspec.Struct):
+    def merge(self, other: Self) -> None:
+        raise NotImplementedError
+
+
+Kept = TypeVar("Kept", bound=Safeguard)
+
+
+class Witness(Safeguard):
     identity: str = ""
     key: str = ""  # of the erasures' hashes
     # The database's count of lists when the last was recorded, and that list's day.
@@ -35,7 +40,7 @@ class Witness(msgspec.Struct):
     day: int = 0
     erasures: dict[str, Erasure] = {}
 
-    def merge(self, other: "Witness") -> None:
+    def merge(self, other: Self) -> None:
         self.identity, self.key = self.identity or other.identity, self.key or other.key
         self.serial, self.day = max(self.serial, other.serial), max(self.day, other.day)
         self.erasures |= newer(other.erasures, self.erasures)
@@ -45,7 +50,7 @@ def newer(these: dict[str, Erasure], than: dict[str, Erasure]) -> dict[str, Eras
     return {k: one for k, one in these.items() if k not in than or one.changed > than[k].changed}
 
 
-class Refusals(msgspec.Struct):
+class Refusals(Safeguard):
     """By a hash of the id or address: the latest with a time of day, and the latest without."""
 
     latest: dict[str, list[Choice]] = {}
@@ -53,7 +58,7 @@ class Refusals(msgspec.Struct):
     def add(self, refusals: Iterable[tuple[str, Choice]]) -> None:
         self._add((_digest(name), one) for name, one in refusals)
 
-    def merge(self, other: "Refusals") -> None:
+    def merge(self, other: Self) -> None:
         self._add((key, one) for key, own in other.latest.items() for one in own)
 
     def _add(self, refusals: Iterable[tuple[str, Choice]]) -> None:
@@ -80,27 +85,22 @@ def read(path: Path, kind: type[Kept]) -> Kept:
 
 @contextmanager
 def changing(path: Path, kind: type[Kept]) -> Iterator[Kept]:
-    """Yield a file's contents, and have any change to them on disk when the block ends."""
-    with locked(path.parent):
-        before = msgspec.json.encode(kept := read(path, kind))
-        yield kept
-        if (after := msgspec.json.encode(kept)) != before:
+    """Yield a file's contents, and merge any change to them into it when the block ends.
+
+    Nothing is kept where nothing can be written, as in a replica's folder.
+    """
+    before = msgspec.json.encode(kept := read(path, kind))
+    yield kept
+    if msgspec.json.encode(kept) != before and os.access(path.parent, os.W_OK):
+        from filelock import FileLock
+
+        with FileLock(path.with_name(f".{path.name}.lock"), mode=0o600):
+            kept.merge(read(path, kind))
             with whole_file(path) as file:
-                file.write(after)
+                file.write(msgspec.json.encode(kept))
                 file.flush()
                 os.fsync(file.fileno())
-            flush(path.parent)
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Lock the folder itself, which needs no file and works where nothing can be written."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+        flush(path.parent)
 
 
 def keep_refusals(folder: Path, refusals: Iterable[tuple[str, Choice]]) -> None:

@@ -4,17 +4,18 @@ A file beside the settings holds a second copy of the folder's safeguards. The s
 name the record, which tells a shop's first night from one in a fresh checkout.
 """
 
+import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Self
 
 import msgspec
 
 from buyagain.days import DateLike, to_date
-from buyagain.errors import StorageError
 from buyagain.messages.candidates import Proposer
 from buyagain.messages.policy import DEFAULT_POLICY, Policy
 from buyagain.messages.record import LostRecordError, check_record, note_list, possible_messages
@@ -26,20 +27,31 @@ from buyagain.reminders.listing import day_for
 from buyagain.state import open_state
 from buyagain.state.erasures import witness_of
 from buyagain.state.facts import Message
-from buyagain.state.location import POINTER_FILE, SQLITE_FILE, OtherDatabaseError
+from buyagain.state.location import (
+    POINTER_FILE,
+    SQLITE_FILE,
+    OtherDatabaseError,
+    read_pointer,
+    write_pointer,
+)
 from buyagain.state.messages import MessageLog, assume_sent
 from buyagain.state.store import State
 from buyagain.statistics.training_data import known_on
 from buyagain.storage import folder as folders
 from buyagain.storage import safeguards
-from buyagain.storage.safeguards import REFUSALS_FILE, WITNESS_FILE, Refusals, Witness
+from buyagain.storage.safeguards import REFUSALS_FILE, WITNESS_FILE, Refusals, Safeguard, Witness
 from buyagain.workflows.settings import Record
 
 
-class SecondCopy(msgspec.Struct):
+class SecondCopy(Safeguard):
     name: str = ""  # of the record, where `init` has begun one
     witness: Witness = msgspec.field(default_factory=Witness)
     refusals: Refusals = msgspec.field(default_factory=Refusals)
+
+    def merge(self, other: Self) -> None:
+        self.name = self.name or other.name
+        self.witness.merge(other.witness)
+        self.refusals.merge(other.refusals)
 
 
 def copy_beside(config: Path) -> Path:
@@ -67,14 +79,13 @@ def _exchange(record: Record, folder: Path) -> None:
     kept = safeguards.read(path, SecondCopy)
     if kept.witness.identity or kept.refusals.latest:
         folders.create(folder)
+        with safeguards.changing(folder / REFUSALS_FILE, Refusals) as refusals:
+            refusals.merge(kept.refusals)
         with safeguards.changing(folder / WITNESS_FILE, Witness) as witness:
             if len({witness.identity, kept.witness.identity} - {""}) > 1:
                 raise LostRecordError("is another shop's", _resume_command(record, folder))
             witness.merge(kept.witness)
-        with safeguards.changing(folder / REFUSALS_FILE, Refusals) as refusals:
-            refusals.merge(kept.refusals)
-    # The settings may lie where nothing can be written.
-    with suppress(StorageError), safeguards.changing(path, SecondCopy) as kept:
+    with safeguards.changing(path, SecondCopy) as kept:
         kept.witness.merge(safeguards.read(folder / WITNESS_FILE, Witness))
         kept.refusals.merge(safeguards.read(folder / REFUSALS_FILE, Refusals))
 
@@ -108,8 +119,8 @@ def resume(
             pass
     except LostRecordError:
         assert record is not None
-        with safeguards.changing(copy_beside(record.config), SecondCopy) as kept:
-            kept.witness, is_lost = Witness(), True
+        copy_beside(record.config).unlink()  # its refusals have been taken over
+        is_lost = True
     with _reopened(path, database) as state, state.database.exclusive("remind"):
         model = load(path, database)
         try:
@@ -139,7 +150,13 @@ def _reopened(path: Path, database: str | None) -> State:
     """Open the folder's database, giving up the one that it had if that is not to be had."""
     with suppress(OtherDatabaseError):
         return open_state(path, database)
-    (path / POINTER_FILE).unlink(missing_ok=True)
+    if pointer := read_pointer(path):
+        (path / POINTER_FILE).unlink()
+        try:
+            return open_state(path, database or os.environ.get("BUYAGAIN_DATABASE") or pointer.url)
+        except BaseException:
+            write_pointer(path, pointer)
+            raise
     for file in path.glob(f"{SQLITE_FILE}*"):
         log.warning(
             "Set another shop's database aside as %s.", file.rename(path / f"other-{file.name}")

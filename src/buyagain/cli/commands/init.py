@@ -95,7 +95,7 @@ def _next_steps(config: Path, answers: dict[str, Any], live: bool) -> str:
     if live:
         steps[0] += " It also sends them." * bool(answers["send"])
     else:
-        steps.append(f"When that list looks right, set dry-run = false in {config}.")
+        steps.append(f"To send and publish, set dry-run = false in {config}.")
     if answers["send"] == "klaviyo":
         steps.append('In Klaviyo, start a flow from the metric "Reorder Due".')
     if "shopify" in answers["publish"]:

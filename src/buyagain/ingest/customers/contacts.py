@@ -67,7 +67,9 @@ def has_facts(table: RawTable, mapping: ColumnMapping, options: Options) -> bool
     )
 
 
-def note_on_list(table: RawTable, mapping: ColumnMapping, options: Options) -> str:
+def note_on_list(
+    table: RawTable, mapping: ColumnMapping, options: Options, contacts: pa.Table
+) -> str:
     """Say that a list was read, and which of its columns were not."""
     others = [
         table.names[at]
@@ -75,6 +77,8 @@ def note_on_list(table: RawTable, mapping: ColumnMapping, options: Options) -> s
         if role.startswith(OTHER)
     ]
     note = f"Read {table.label} as a list of customers."
+    if refusing := pc.count_distinct(contacts.filter(~pc.field("subscribed"))["person"]).as_py():
+        note += f" It has a no, or what may be one, for {refusing:,} of them."
     if unused := [name for name in others if name and not consent.is_refusal(name)]:
         note += f" Not used: {listed_names(unused)}. To learn from any, fit with --features A,B."
     return note

@@ -23,7 +23,7 @@ from buyagain.ledger.shard import Shard
 from buyagain.models.base import Model
 from buyagain.progress import log
 from buyagain.recommender.events import Events, read_events
-from buyagain.recommender.lifecycle.people import all_contacts, bar_too, current_erasures
+from buyagain.recommender.lifecycle.people import all_contacts, current_erasures
 from buyagain.settings import Mode, Settings
 from buyagain.statistics.training_data import TrainingData
 from buyagain.storage.parts import parts_within
@@ -131,10 +131,12 @@ class LedgerBuilder:
         forgotten, contacts = self.shards.forgotten, self.contacts
         # An id that turned up with a forgotten address stays out, with the address or without.
         found = {
-            id: day for one in built for id, day in one.forgotten.items() if id not in forgotten
+            id: why for one in built for id, why in one.forgotten.items() if id not in forgotten
         }
         if found and self.state:
-            bar_too(self.state, found)
+            from buyagain.state import erasures
+
+            erasures.extend(self.state, found)
             contacts = contacts.filter(~forgotten.including(found).among(contacts))
         contacts = contacts.drop_columns(
             [name for name in ["has_moved"] if name in contacts.column_names]

@@ -103,9 +103,7 @@ def lift_bar(path: str | Path, customers: str | Iterable[str], database: str | N
                     f"orders, once they opt in after {to_date(erased[0].day)}: by an order's tick "
                     "box, in a list with consent_updated_at, or through the shop or the service."
                 )
-        with state.writing() as connection:
-            erasures.readmit(state, connection, ids, Standing.LIFTED)
-        erasures.mirror(state)
+        erasures.lift(state, set(ids.values()))
 
 
 def _names(customers: str | Iterable[str]) -> list[str]:

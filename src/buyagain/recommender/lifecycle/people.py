@@ -1,6 +1,6 @@
 """What new records say of people: their choices, who stays forgotten, and who has come back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -27,7 +27,7 @@ def current_erasures(state: "State | None", new: NewRecords) -> ForgottenIds:
 
     # Whoever was forgotten under one id stays so under the id that it was joined to.
     joined = ((to, forgotten.of(id)) for id, to in new.joined.items() if id in forgotten)
-    bar_too(state, {to: erasure.day for to, erasure in joined if erasure and to not in forgotten})
+    erasures.extend(state, {to: one for to, one in joined if one and to not in forgotten})
     for signs in (_opt_ins, _orders):
         forgotten, today = state.forgotten(), to_day(date.today())
         found = (own for own in signs(new, forgotten) if own[1] <= today + 1)
@@ -50,14 +50,6 @@ def _orders(new: NewRecords, forgotten: ForgottenIds) -> Iterator[tuple[list[str
         yield names, to_day(row["as_of"]), False
         if row["consent"]:
             yield names, to_day(row["ticked_on"] or row["as_of"]), True
-
-
-def bar_too(state: "State", days: Mapping[str, int]) -> None:
-    """Bar ids that turned out to be those of someone forgotten, as of the same day."""
-    from buyagain.state import erasures
-
-    for day in set(days.values()):
-        erasures.forget(state, [id for id in days if days[id] == day], day)
 
 
 def all_contacts(
