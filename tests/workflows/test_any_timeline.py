@@ -98,7 +98,7 @@ class Timeline:
         self.heard, self.unsaved, self.drafts = [], [], []
         self.ids, self.arrived, self.tried = defaultdict(set), defaultdict(dict), {}
         self.trouble, self.bad_address, self.was_lost, self.was_replaced = None, None, False, False
-        self.is_broken = False
+        self.is_broken, self.acknowledged = False, set()
 
     def name(self, kind):
         self.serial += 1
@@ -234,7 +234,7 @@ class Timeline:
             buyagain.reminders.remind(buyagain.load("model"), "whatif.csv")
 
     def night(self, days=None, calm=False):
-        days = self.chance.choice([0, 1, 1, 2, 5]) if days is None else days
+        days = self.chance.choice([0, 1, 1, 2, 5, 15]) if days is None else days
         since, self.now = self.now.date(), self.now + timedelta(days)
         if days or any(day == since for one in self.people.values() for day, *_ in one.orders):
             self.export(since)
@@ -280,9 +280,11 @@ class Timeline:
             self.choose(self.anyone(), at_once=True)
         if self.trouble in ("loses", "dies"):
             raise Killed if self.trouble == "dies" else TemporaryError("No answer came.")
+        self.acknowledged.add(message["id"])
 
     def check(self, one, address, message):
         """The independent model of who may be mailed."""
+        assert self.was_lost or message["id"] not in self.acknowledged, "it had arrived"
         assert not one.erased_on, f"{one.id} was erased"
         if not (self.was_replaced and one.moved_by_list):
             assert address == one.address, f"{one.id} has left {address}"

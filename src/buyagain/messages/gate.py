@@ -68,18 +68,22 @@ class Gate:
         recipients = list(
             self.audience.of(ids.filter(pc.is_in(ids, pa.array(asked, pa.string()))).to_pylist())
         )
-        earlier = self.log.of(name for one in recipients for name in {one.address, *one.ids})
+        moved_from = self.audience.moved_from
+        earlier = self.log.of(
+            name
+            for one in recipients
+            for name in (one.address, *one.ids, *moved_from.get(one.address, ()))
+        )
         for one in recipients:
             if why := one.exclusion or (
                 LeftOut.REORDERED if one.customer in ordered_later else None
             ):
                 yield Decision(one.customer, why)
                 continue
-            past = {
-                (m.day, m.customer): m
-                for name in {one.address, *one.ids}
-                for m in earlier.get(name, ())
-            }
+            own = [m for name in (one.address, *one.ids) for m in earlier.get(name, ())]
+            # Where a message's address is not on record, it may have been one that they have left.
+            theirs = (m for id in moved_from.get(one.address, ()) for m in earlier.get(id, ()))
+            past = {(m.day, m.customer): m for m in own + [m for m in theirs if not m.address]}
             yield self._decided(
                 one, [past[key] for key in sorted(past)], candidates.get(one.customer, []), shard
             )
