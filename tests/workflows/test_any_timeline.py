@@ -29,7 +29,8 @@ from buyagain.state.events import choose
 from buyagain.workflows.record import second_copy
 
 FIRST, _, END = os.environ.get("BUYAGAIN_TIMELINES", "25").rpartition(":")
-START = datetime(2025, 9, 1, 6, tzinfo=UTC)
+RARE = 167, 319, 1374, 1439  # a shared address after a lost record; an outage of weeks
+START, LONG_AGO = datetime(2025, 9, 1, 6, tzinfo=UTC), datetime.min.replace(tzinfo=UTC)
 # Each customer's id, address, products and days since their last order. They order every 30 days.
 PEOPLE = [
     ("1", "ann@x.org", ["coffee"], 24),
@@ -98,7 +99,7 @@ class Timeline:
         self.heard, self.unsaved, self.drafts = [], [], []
         self.ids, self.arrived, self.tried = defaultdict(set), defaultdict(dict), {}
         self.trouble, self.bad_address, self.was_lost, self.was_replaced = None, None, False, False
-        self.is_broken, self.acknowledged = False, set()
+        self.is_broken, self.acknowledged, self.last_tried = False, set(), {}
 
     def name(self, kind):
         self.serial += 1
@@ -264,7 +265,7 @@ class Timeline:
         reasons = {
             (one.id, item["product"], one.last(item["product"])) for item in message["items"]
         }
-        self.tried[message["id"]] = one, reasons
+        self.tried[message["id"]], self.last_tried[address] = (one, reasons), self.now
         if self.trouble == "rejects" or address == self.bad_address:
             raise RejectedError("it answered 404")
         if self.trouble == "down":
@@ -329,9 +330,8 @@ class Timeline:
                 continue
             reason = one.id, one.products[0], one.last(one.products[0])
             was_tried = any(reason in reasons for _, reasons in self.tried.values())
-            is_resting = any(
-                self.now - at <= timedelta(21) for at in self.arrived[one.address].values()
-            )
+            # The shop cannot know that an attempt without an answer did not arrive.
+            is_resting = self.now - self.last_tried.get(one.address, LONG_AGO) <= timedelta(21)
             if was_tried or (27 <= (self.now.date() - reason[2]).days <= 55 and not is_resting):
                 assert self.ids[reason], f"{reason} was never mailed"
 
@@ -347,7 +347,7 @@ def other_database(tmp_path_factory):
     return place / "state.db"
 
 
-@pytest.mark.parametrize("seed", range(int(FIRST or 0), int(END)))
+@pytest.mark.parametrize("seed", sorted({*range(int(FIRST or 0), int(END)), *RARE}))
 def test_nobody_is_mailed_wrongly_and_nothing_vanishes(seed, other_database, monkeypatch, tmp_path):
     monkeypatch.setitem(destinations.DESTINATIONS, "memory", Receiver)
     shutil.copy(other_database, "other.db")

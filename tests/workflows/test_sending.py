@@ -185,3 +185,15 @@ def test_a_sudden_backlog_is_spread_unless_a_limit_says_otherwise(live, night, w
     assert "--limit N sends more" in night(at=day(14))["remind"]
     live("limit = 500")
     assert sent_each_night(night, webhook, [15])[0] > 240
+
+
+def test_an_outage_does_not_make_an_owed_reminder_too_unlikely_to_send(live, night, webhook):
+    live("lead-days = 0")
+    webhook.trouble = lambda request: 500
+    night(fails=["remind"])
+
+    webhook.trouble = lambda request: None
+    live("lead-days = 0\nmin-probability = 1")
+    night(at=day(40))
+
+    assert sorted(mailed(webhook)) == ["c119", "c29", "c59", "c89"]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from buyagain.experiments.schedule import in_share
 from buyagain.ledger.shard import Shard
-from buyagain.messages.candidates import Candidate, Proposer, in_order
+from buyagain.messages.candidates import PASSED_OVER, Candidate, Proposer, in_order
 from buyagain.messages.policy import LeftOut
 from buyagain.messages.recipients import Audience, Recipient
 from buyagain.numeric.arrays import owners_of
@@ -171,7 +171,8 @@ class Gate:
                 return LeftOut.REORDERED
             if not self.proposer.may_offer(id, item.product):
                 return LeftOut.UNAVAILABLE
-            return reasons.get(item.product)
+            # It was worth a message when it was listed, and an outage does not change that.
+            return None if reasons.get(item.product) in PASSED_OVER else reasons.get(item.product)
 
         if not (items := [item for item in listed.items if not reason(item)]):
             return Decision(id, reason(listed.items[0]))

@@ -40,17 +40,20 @@ def note_list(state: State, day: int) -> None:
 
 
 def possible_messages(proposer: Proposer, day: int, shoppers: Shoppers) -> list[Message]:
-    """Return all that any list up to a day could have named and that is still to be reordered.
+    """Return all that any list up to a day could have named, if it still has a bearing.
 
-    That is what was due by then, and what could have joined a message about something else.
+    That is what was due by then, and what could have joined a message about something else. What
+    has been reordered since has a bearing only while its cooldown could last.
     """
     found, ids = [], shoppers.ids.to_pylist()
-    for kind, own in proposer.proposals(shoppers, Period(day - MAX_LEAD_DAYS - WEEK, day)).items():
+    recent = day - proposer.policy.cooldown_days
+    period = Period(min(day - MAX_LEAD_DAYS - WEEK, recent), day)
+    for kind, own in proposer.proposals(shoppers, period).items():
         own = own.take(own.reasons != REASONS.index(LeftOut.DURABLE))
-        owners, is_due = shoppers.owners[own.rows], own.due_from <= day
+        owners, is_due = shoppers.owners[own.rows], own.due_from <= np.minimum(day, own.ends)
         last_due = np.full(len(ids), -NEVER)
         np.maximum.at(last_due, owners[is_due], own.ends[is_due])
-        chosen = (own.ends == NEVER) & (own.joins_from <= np.minimum(day, last_due[owners]))
+        chosen = (own.ends >= recent) & (own.joins_from <= np.minimum(day, last_due[owners]))
         items: dict[str, list[Item]] = {}
         for owner, item in zip(
             owners[chosen], KINDS[kind].describe(shoppers, own.take(chosen), day), strict=True
