@@ -29,7 +29,8 @@ from buyagain.state.events import choose
 from buyagain.workflows.record import second_copy
 
 FIRST, _, END = os.environ.get("BUYAGAIN_TIMELINES", "25").rpartition(":")
-RARE = 167, 319, 1374, 1439  # a shared address after a lost record; an outage of weeks
+# Seeds with rare turns: a shared address that one leaves, a long outage, a look before any list.
+RARE = 167, 319, 1374, 1439, 1585, 1615
 START, LONG_AGO = datetime(2025, 9, 1, 6, tzinfo=UTC), datetime.min.replace(tzinfo=UTC)
 # Each customer's id, address, products and days since their last order. They order every 30 days.
 PEOPLE = [

@@ -80,24 +80,27 @@ class Gate:
             ):
                 yield Decision(one.customer, why)
                 continue
-            own = [m for name in (one.address, *one.ids) for m in earlier.get(name, ())]
-            # Where a message's address is not on record, it may have been one that they have left.
-            theirs = (m for id in moved_from.get(one.address, ()) for m in earlier.get(id, ()))
-            past = {(m.day, m.customer): m for m in own + [m for m in theirs if not m.address]}
-            yield self._decided(
-                one, [past[key] for key in sorted(past)], candidates.get(one.customer, []), shard
-            )
+            past = {
+                (m.day, m.customer): m
+                for name in {one.address, *one.ids}
+                for m in earlier.get(name, ())
+            }
+            # An attempt or a lost message may have come here before its customer moved away.
+            strays = [m for id in moved_from.get(one.address, ()) for m in earlier.get(id, ())]
+            due = candidates.get(one.customer, [])
+            yield self._decided(one, [past[key] for key in sorted(past)], strays, due, shard)
 
     def _decided(
         self,
         recipient: Recipient,
         past: list[Message],
+        strays: list[Message],
         candidates: list[Candidate[Item]],
         shard: Shard,
     ) -> Decision:
         id, day = recipient.customer, self.day
         listed = self.log.open.get(id) or self._revived(recipient, past, candidates)
-        others = (one.day for one in past if one != listed and one.outcome != Fate.OWED)
+        others = (one.day for one in past + strays if one != listed and one.outcome != Fate.OWED)
         if not self.log.is_closed and any(
             max(day, on) < self.policy.next_day(min(day, on)) for on in others
         ):
