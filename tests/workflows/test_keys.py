@@ -263,3 +263,12 @@ def test_every_key_reaches_its_command_as_the_flag_would(names, command):
     for one in keys.values():
         value = context.params[one.name]
         assert str(value[0] if isinstance(value, list | tuple) else value) in ("3", "3.0", "True")
+
+
+@pytest.mark.parametrize("command", ["remind", "publish", "fit", "serve", "experiment report"])
+def test_help_shows_no_secret_of_the_file(run, command):
+    Path("buyagain.toml").write_text('database = "postgresql://a:hush@b"\nsend = "https://b/hush"')
+
+    result = run(*command.split(), "--help")
+
+    assert "--database" in result.out and "hush" not in result.out

@@ -44,6 +44,7 @@ def _parameter(one: Key) -> Parameter:
     if one.flag != "":
         name = f"--{one.key}" + f"/--no-{one.key}" * (one.type in (bool, bool | None))
         declared = flag(one.help + " May be repeated." * one.is_list, one.metavar, one.flag or name)
+        declared.show_default = bool(one.default)  # else it shows the file's value, maybe a secret
         declared.hidden, declared.rich_help_panel = not one.help, PANELS.get(one.group)
     kind, default = (list[str] | None, None) if one.is_list else (one.type, one.default)
     parameter = Parameter(one.field, Parameter.KEYWORD_ONLY, annotation=Annotated[kind, declared])

@@ -45,7 +45,9 @@ class Policy:
     holdout: float = key(0.1, "The share of customers never reminded, to compare with.")
     max_age_days: int = key(3, "Refuse to run if the newest order is older.")
     closed: Collection[str] = key((), "Days without orders, as FIRST..LAST.", "DATES")
-    consent_checked_elsewhere: bool = key(False, "Your e-mail tool checks consent.")
+    consent_checked_elsewhere: bool = key(
+        False, "Your e-mail tool checks consent.", flag="--consent-checked-elsewhere"
+    )
     suppress: Collection[str] = ()  # customer ids and e-mail addresses, in any case
     suppress_files: Collection[str] = key((), "Ids or addresses to leave out.", "FILE", "suppress")
 

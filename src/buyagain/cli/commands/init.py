@@ -24,7 +24,9 @@ class Init:
     send: str | None = key(None, "klaviyo, or a webhook's URL, for reminders.", "WHERE")
     publish: Collection[str] = key((), "shopify or klaviyo.", "NAME")
     live: bool = key(False, "Really send and publish, from the first night.")
-    consent_checked_elsewhere: bool = key(False, "Your e-mail tool checks consent.")
+    consent_checked_elsewhere: bool = key(
+        False, "Your e-mail tool checks consent.", flag="--consent-checked-elsewhere"
+    )
     folder: str = key("model", "The model folder.")
     force: bool = key(False, "Replace the settings file.")
 
