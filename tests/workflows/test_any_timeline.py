@@ -203,6 +203,13 @@ class Timeline:
                 other.is_troubled |= other.address == one.address or other.id in removed
                 if name in (other.id, other.address) and (removed or not self.was_replaced):
                     other.erased_on, other.has_lost_history = self.now.date(), True
+                    self.forget_mail_to(other)
+
+    def forget_mail_to(self, one):
+        """An erasure takes the record of their mail with it, and so its cooldown."""
+        for own in self.arrived.values():
+            for id in [id for id in own if self.tried[id][0] is one]:
+                del own[id]
 
     def back_up(self):
         shutil.rmtree("backup", ignore_errors=True)
