@@ -53,7 +53,7 @@ def commands(orders: Path, products: Path, model: Path) -> dict[str, str]:
         "`evaluate`, one week": cost(*evaluate),
         "`evaluate --no-due --against`": cost(*evaluate, "--no-due", "--against", lists),
         "`remind`": cost("remind", model, "--dry-run", "--out", out, *today),
-        "`remind --lift --plan`": cost("remind", model, "--lift", "--plan", 10, *today),
+        "`remind --lift --plan`": cost("remind", model, "--lift", "--plan", 10, today[0]),
         "`nightly`, from a file": cost("--config", settings, "nightly", "--at", day),
         "`experiment plan`": cost("experiment", "plan", model, "--at", day),
         "`forget`": cost("forget", model, "--customer", customer),

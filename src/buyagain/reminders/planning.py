@@ -99,13 +99,16 @@ def _outcomes(proposer: Proposer, shoppers: Shoppers, period: Period, window: in
     There is a column for each customer reminded, had reminders begun with the period.
     """
     forecasts, size = shoppers.forecasts, len(shoppers.ids)
-    reorders = forecasts.customers.purchases.reorder_days
-    counts, first_days = np.zeros((2, size)), np.full(size, period.last)
-    for owner, day, named in replay(
-        proposer, shoppers, proposer.proposals(shoppers, period), period
-    ):
-        counts[:, owner] += 1, any(reorders[one.item] < day + window for one in named)
-        first_days[owner] = min(first_days[owner], day)
+    reorders = forecasts.customers.purchases.reorder_days.tolist()
+    sent = [
+        (owner, day, any(reorders[one.item] < day + window for one in named))
+        for owner, day, named in replay(
+            proposer, shoppers, proposer.proposals(shoppers, period), period
+        )
+    ]
+    owners, days, were_followed = np.array(sent, np.int64).reshape(-1, 3).T
+    counts = np.bincount(owners, None, size), np.bincount(owners, were_followed, size)
+    np.minimum.at(first_days := np.full(size, period.last), owners, days)
 
     baskets = forecasts.histories.baskets
     buyers = owners_of(baskets.starts)

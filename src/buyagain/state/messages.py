@@ -14,6 +14,7 @@ from buyagain.state.store import State, chunks
 from buyagain.state.tables import reminder_days, reminders
 
 RECENT_LISTS = 60
+NAMES_PER_QUERY = 500  # SQLite's time to prepare a query grows with the square of its parameters
 _decode_items = msgspec.json.Decoder(list[Item]).decode
 _IS_OWED = reminders.c.outcome.in_(OWED)
 _IS_ONE = (reminders.c.customer == sa.bindparam("who")) & (reminders.c.day == sa.bindparam("was"))
@@ -108,7 +109,7 @@ class MessageLog:
     def of(self, names: Iterable[str]) -> dict[str, list[Message]]:
         """Return the messages of some customers, and those to some addresses, oldest first."""
         found: dict[str, list[Message]] = {}
-        for chunk in chunks(set(filter(is_storable, names))):
+        for chunk in chunks(set(filter(is_storable, names)), NAMES_PER_QUERY):
             asked = set(chunk)
             for one in self._where(
                 reminders.c.customer.in_(chunk) | reminders.c.address.in_(chunk)

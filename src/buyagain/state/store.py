@@ -37,10 +37,10 @@ _RAISE_COUNTER = (
 )
 
 
-def chunks(items: Iterable[Value]) -> Iterator[list[Value]]:
+def chunks(items: Iterable[Value], size: int = ROWS_PER_BATCH) -> Iterator[list[Value]]:
     """Cut a long list of keys into pieces that fit in one query."""
     rest = iter(items)
-    while chunk := list(itertools.islice(rest, ROWS_PER_BATCH)):
+    while chunk := list(itertools.islice(rest, size)):
         yield chunk
 
 
