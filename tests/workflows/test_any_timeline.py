@@ -304,6 +304,8 @@ class Timeline:
             (at for yes, at, given, _ in self.heard if yes and given & names), default=START
         )
         for yes, at, given, who in self.heard:
+            if who.erased_on and address not in given:
+                continue  # nothing may link an erased id to an address any more
             is_theirs = given & names or (who is one and not self.was_replaced)
             assert yes or not is_theirs or at < latest_yes, f"{who.id} refused at {at}"
         for item in message["items"]:
