@@ -81,7 +81,6 @@ class Person:
     erased_on: date | None = None
     is_troubled: bool = False  # something may rightly keep their mail from them
     moved_by_list: bool = False
-    has_lost_history: bool = False  # so that their new orders alone set their cycle
 
     def last(self, product):
         return max(day for day, bought, _ in self.orders if bought == product)
@@ -202,7 +201,7 @@ class Timeline:
             for other in self.people.values():
                 other.is_troubled |= other.address == one.address or other.id in removed
                 if name in (other.id, other.address) and (removed or not self.was_replaced):
-                    other.erased_on, other.has_lost_history = self.now.date(), True
+                    other.erased_on = self.now.date()
                     self.forget_mail_to(other)
 
     def forget_mail_to(self, one):
@@ -309,8 +308,9 @@ class Timeline:
             is_theirs = given & names or (who is one and not self.was_replaced)
             assert yes or not is_theirs or at < latest_yes, f"{who.id} refused at {at}"
         for item in message["items"]:
-            since = (self.now.date() - one.last(item["product"])).days
-            assert since > (0 if one.has_lost_history else 7), "it is mid-cycle"
+            *_, before, last = sorted({d for d, p, _ in one.orders if p == item["product"]})
+            soonest = min(8, ((last - before).days + 1) // 2 - 1)  # a short gap shortens a cycle
+            assert (self.now.date() - last).days >= max(soonest, 1), "it is mid-cycle"
 
     def run(self):
         Path("in").mkdir()
