@@ -65,14 +65,14 @@ def remind(
         is_look = dry_run is None and not (send or nightly) and usual not in (None, "", way_out)
         dry_run = bool(dry_run or is_look)
         sender = destinations.sender(send) if send and not dry_run else None
-        state = stack.enter_context(record_of(model, dry_run))
-        if state and not dry_run and (send or nightly or way_out != usual):
-            state.store(WAY_OUT, way_out if send or nightly else "")  # even if this run is refused
+        if (send or nightly) and not dry_run and model.path:  # even if this run is refused
+            with open_state(model.path, model.database) as own:
+                own.store(WAY_OUT, way_out)
         day = day_for(model, at)
         if not was_just_fetched(model.contents, day, policy):
             check_freshness(model.day - 1, model.lookup.shards(), day, policy)
         writer, timing = ListWriter(model.contents, day, shop_url), model.fitted_timing()
-        if state:
+        if state := stack.enter_context(record_of(model, dry_run)):
             news = LateNews(model, state, policy)
             if not dry_run:
                 settle_deliveries(state)
@@ -101,6 +101,8 @@ def remind(
             return summary
         log.record((one.message for one in decisions if one.message and one.is_new), kept)
         note_list(state, day)
+        if usual and way_out != usual and not (send or nightly):
+            state.store(WAY_OUT, "")
         if sender is None:
             deliver(state, day, write, path)
             return summary
