@@ -1,6 +1,7 @@
 """How large a holdout, and how long, to see a lift: judged by replaying reminders on past days."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from buyagain.statistics.training_data import known_on
 
 HOLDOUTS = (0.05, 0.1, 0.2, 0.3, 0.5)
 LENGTHS = (21, 28, 42, 56, 84, 112, 140, 182, 224, 273, 364)
+LENGTHS_A_PASS = 4
 # A stretch is replayed only if this share of the history lies before it.
 MIN_PAST = 0.25
 # The fields of `ReminderLift` that a plan covers.
@@ -60,37 +62,56 @@ def reminder_plan(
     audience = audience_of(recommender, lookup, policy)
     proposer = Proposer(statistics, timing, policy, lookup.rules(rules))
 
-    def replayed(shoppers: Shoppers) -> list[FloatArray]:
-        return [
-            _outcomes(proposer, shoppers, Period(end - n, end - window), window) for n in lengths
-        ]
+    def replayed(some: list[int], shoppers: Shoppers) -> list[FloatArray]:
+        return [_outcomes(proposer, shoppers, Period(end - n, end - window), window) for n in some]
 
-    parts: list[list[FloatArray]] = []
-    for shard in track(lookup.shards(), "Replaying reminders", len(recommender.ledger)):
-        reachable = np.array(
-            [not one.exclusion for one in audience.of(shard.customers.to_pylist())], bool
-        )
-        known = known_on(shard.histories, end, statistics.settings, undo_returns=False)
-        parts += map_shoppers(replayed, shard, known, timing, statistics, reachable)
-    by_length = [np.hstack(own) for own in zip(*parts, strict=True)]
-    if not by_length or not by_length[-1].size:
+    by_length: dict[int, FloatArray] = {}
+    # Long stretches cost the most, and a large shop has its answers from the short ones.
+    for some in (
+        lengths[at : at + LENGTHS_A_PASS] for at in range(0, len(lengths), LENGTHS_A_PASS)
+    ):
+        parts: list[list[FloatArray]] = []
+        for shard in track(lookup.shards(), "Replaying reminders", len(recommender.ledger)):
+            reachable = np.array(
+                [not one.exclusion for one in audience.of(shard.customers.to_pylist())], bool
+            )
+            known = known_on(shard.histories, end, statistics.settings, undo_returns=False)
+            work = partial(replayed, some)
+            parts += map_shoppers(work, shard, known, timing, statistics, reachable)
+        if not parts:
+            break
+        by_length |= zip(some, map(np.hstack, zip(*parts, strict=True)), strict=True)
+        durations = {
+            holdout: _durations(by_length, lift, holdout)
+            for holdout in sorted({*HOLDOUTS, policy.holdout} - {0})
+        }
+        if all(map(_is_settled, durations.values())):
+            break
+    if not by_length or not by_length[days := max(by_length)].size:
         raise DataError(
             f"Nobody would have had a reminder in the last {lengths[-1]} days. If your e-mail tool "
             "checks consent, say so with --consent-checked-elsewhere."
         )
+    return ReminderPlan(lift, window, by_length[days].shape[1], days, durations)
 
+
+def _durations(
+    by_length: dict[int, FloatArray], lift: float, holdout: float
+) -> dict[str, Duration]:
     measures: list[list[Measure]] = [
         [(reorders, reminders), (orders, None), (revenue, None)]
-        for reminders, reorders, orders, revenue in by_length
+        for reminders, reorders, orders, revenue in by_length.values()
     ]
-    durations = {
-        holdout: {
-            name: shortest(zip(lengths, stretches, strict=True), lift, 1 - holdout)
-            for name, stretches in zip(MEASURES, zip(*measures, strict=True), strict=True)
-        }
-        for holdout in sorted({*HOLDOUTS, policy.holdout} - {0})
+    return {
+        name: shortest(zip(by_length, stretches, strict=True), lift, 1 - holdout)
+        for name, stretches in zip(MEASURES, zip(*measures, strict=True), strict=True)
     }
-    return ReminderPlan(lift, window, by_length[-1].shape[1], lengths[-1], durations)
+
+
+def _is_settled(durations: dict[str, Duration]) -> bool:
+    """Revenue has no days where the orders have no amounts."""
+    *counted, _ = durations.values()
+    return all(one.days for one in counted) and not any(d.at_least for d in durations.values())
 
 
 def _outcomes(proposer: Proposer, shoppers: Shoppers, period: Period, window: int) -> FloatArray:
