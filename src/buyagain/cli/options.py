@@ -43,8 +43,9 @@ def _parameter(one: Key) -> Parameter:
     declared = typer.Argument(help=one.help, metavar=one.metavar, show_default=False)
     if one.flag != "":
         name = f"--{one.key}" + f"/--no-{one.key}" * (one.type in (bool, bool | None))
-        declared = flag(one.help + " May be repeated." * one.is_list, one.metavar, one.flag or name)
-        declared.show_default = bool(one.default)  # else it shows the file's value, maybe a secret
+        text = one.help + " May be repeated." * one.is_list
+        # Without a default of its own, the help would show the file's value, which may be a secret.
+        declared = flag(text, one.metavar, one.flag or name, default=bool(one.default))
         declared.hidden, declared.rich_help_panel = not one.help, PANELS.get(one.group)
     kind, default = (list[str] | None, None) if one.is_list else (one.type, one.default)
     parameter = Parameter(one.field, Parameter.KEYWORD_ONLY, annotation=Annotated[kind, declared])

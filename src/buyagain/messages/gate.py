@@ -175,7 +175,8 @@ class Gate:
             if not self.proposer.may_offer(id, item.product):
                 return LeftOut.UNAVAILABLE
             # It was worth a message when it was listed, and an outage does not change that.
-            return None if reasons.get(item.product) in PASSED_OVER else reasons.get(item.product)
+            why = reasons.get(item.product)
+            return None if why in PASSED_OVER else why
 
         if not (items := [item for item in listed.items if not reason(item)]):
             return Decision(id, reason(listed.items[0]))

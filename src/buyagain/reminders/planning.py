@@ -18,6 +18,7 @@ from buyagain.ranking.rules import NO_RULES, Rules
 from buyagain.recommender import Recommender
 from buyagain.reminders.audience import audience_of
 from buyagain.reminders.lift import WINDOW_DAYS, check_window
+from buyagain.state.store import chunks
 from buyagain.statistics.training_data import known_on
 
 HOLDOUTS = (0.05, 0.1, 0.2, 0.3, 0.5)
@@ -65,20 +66,20 @@ def reminder_plan(
     def replayed(some: list[int], shoppers: Shoppers) -> list[FloatArray]:
         return [_outcomes(proposer, shoppers, Period(end - n, end - window), window) for n in some]
 
-    by_length: dict[int, FloatArray] = {}
-    # Long stretches cost the most, and a large shop has its answers from the short ones.
-    for some in (
-        lengths[at : at + LENGTHS_A_PASS] for at in range(0, len(lengths), LENGTHS_A_PASS)
-    ):
-        parts: list[list[FloatArray]] = []
+    def one_pass(some: list[int]) -> list[list[FloatArray]]:
+        work, parts = partial(replayed, some), list[list[FloatArray]]()
         for shard in track(lookup.shards(), "Replaying reminders", len(recommender.ledger)):
             reachable = np.array(
                 [not one.exclusion for one in audience.of(shard.customers.to_pylist())], bool
             )
             known = known_on(shard.histories, end, statistics.settings, undo_returns=False)
-            work = partial(replayed, some)
             parts += map_shoppers(work, shard, known, timing, statistics, reachable)
-        if not parts:
+        return parts
+
+    by_length: dict[int, FloatArray] = {}
+    # Long stretches cost the most, and a large shop has its answers from the short ones.
+    for some in chunks(lengths, LENGTHS_A_PASS):
+        if not (parts := one_pass(some)):
             break
         by_length |= zip(some, map(np.hstack, zip(*parts, strict=True)), strict=True)
         durations = {
